@@ -1,27 +1,40 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := .venv/demo-installed
 INSTALLED := .venv/installed
 REFERENCES := .venv/references-installed
+PIP := $(BIN)/python -m pip install --quiet
+# The files in requirements/ are complete, so pip has nothing to resolve.
+PINNED := --no-compile --no-deps --build-constraint requirements/build.txt
+COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate
 
 # The install compiles nothing, so each import has to keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-python installs collector grafana-checks pictures integration validate bench bench-peers lint format classifier
+.PHONY: install pins demo test test-python installs collector grafana-checks pictures integration validate bench bench-peers lint format classifier
 
 install: $(INSTALLED)
 
-# Dependency groups need pip 25.1.
-$(INSTALLED): pyproject.toml
+$(DEMO): pyproject.toml requirements/build.txt requirements/demo.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[estimator]" --group dev
+	$(PIP) --constraint requirements/build.txt pip
+	$(PIP) $(PINNED) --requirement requirements/demo.txt --editable .
+	touch $@
+
+$(INSTALLED): $(DEMO) requirements/dev.txt
+	$(PIP) $(PINNED) --requirement requirements/dev.txt
 	touch $@
 
 $(REFERENCES): $(INSTALLED)
-	$(BIN)/python -m pip install --quiet --group validation
+	$(PIP) --constraint requirements/dev.txt --group validation
 	touch $@
 
-demo: $(INSTALLED)
+pins: $(INSTALLED)
+	$(COMPILE) --group build --output-file requirements/build.txt
+	$(COMPILE) pyproject.toml --extra estimator --group dev --output-file requirements/dev.txt
+	$(COMPILE) pyproject.toml --extra estimator --constraint requirements/dev.txt --output-file requirements/demo.txt
+
+demo: $(DEMO)
 	$(BIN)/netlift demo
 
 test: $(INSTALLED)
@@ -32,8 +45,8 @@ installs: $(INSTALLED)
 
 test-python:
 	$(PYTHON) -m venv --clear .tools/other-python
-	.tools/other-python/bin/python -m pip install --quiet "pip>=25.1"
-	.tools/other-python/bin/python -m pip install --quiet --no-compile --editable ".[estimator]" --group dev
+	.tools/other-python/bin/python -m pip install --quiet --constraint requirements/build.txt pip
+	.tools/other-python/bin/python -m pip install --quiet $(PINNED) --requirement requirements/dev.txt --editable .
 	.tools/other-python/bin/pytest --numprocesses 2 --dist loadgroup
 
 collector: .tools/otelcol-netlift
