@@ -6,17 +6,17 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from netlift_estimator._dialects.grouping import SessionKey
-from netlift_estimator._dialects.registry import cures_for
 from netlift_estimator._errors import InputError
 from netlift_estimator._notes import Notes
 from netlift_estimator._sessions.model import Session
+from netlift_estimator._sources.ledger.bodies import decoded, encoded
 
 VERSION = 1
 """Of the tables and of a session's JSON. Raise the folder's `FORMAT_VERSION` with it."""
@@ -42,7 +42,6 @@ _SCHEMA = f"""
     COMMIT;
 """
 _LISTED = "(SELECT value FROM json_each(?))"
-_DECODER = msgspec.json.Decoder(Session)
 
 Mark = tuple[str, str, int]
 """Trace id, span id and start of a session's first span in one trace, by which it is known again."""
@@ -130,7 +129,7 @@ class Ledger:
 
     def get(self, key: SessionKey) -> Session:
         query = "SELECT body FROM sessions WHERE agent = ? AND id = ?"
-        return _decoded(self._db.execute(query, key).fetchone()[0])
+        return decoded(self._db.execute(query, key).fetchone()[0])
 
     def remove(self, key: SessionKey) -> None:
         self._db.execute("DELETE FROM sessions WHERE agent = ? AND id = ?", key)
@@ -138,7 +137,7 @@ class Ledger:
     def add(self, session: Session, marks: Iterable[Mark]) -> None:
         number = self._db.execute(
             "INSERT INTO sessions (agent, id, start, oldest_text, body) VALUES (?, ?, ?, ?, ?)",
-            (session.agent, session.id, session.start, _oldest_text(session), _encoded(session)),
+            (session.agent, session.id, session.start, _oldest_text(session), encoded(session)),
         ).lastrowid
         self._db.executemany("INSERT INTO marks VALUES (?, ?, ?, ?)", [(number, *mark) for mark in marks])
 
@@ -160,13 +159,13 @@ class Ledger:
             due = "SELECT number, body FROM sessions WHERE oldest_text < ? LIMIT 500"
             while rows := self._db.execute(due, (text_before,)).fetchall():
                 for number, body in rows:
-                    session = _decoded(body)
+                    session = decoded(body)
                     for turn in session.turns:
                         if turn.start < text_before:
                             turn.text = None
                     self._db.execute(
                         "UPDATE sessions SET oldest_text = ?, body = ? WHERE number = ?",
-                        (_oldest_text(session), _encoded(session), number),
+                        (_oldest_text(session), encoded(session), number),
                     )
         if self._db.total_changes > changes:
             # Or what was deleted would linger in the write-ahead log.
@@ -208,7 +207,7 @@ class Ledger:
 def _between(db: sqlite3.Connection, since: int | None, until: int | None) -> Iterator[Session]:
     query = "SELECT body FROM sessions WHERE start BETWEEN ? AND ? ORDER BY start, agent, id"
     period = -_LATEST if since is None else since, _LATEST if until is None else until - 1
-    return (_decoded(body) for (body,) in db.execute(query, period))
+    return (decoded(body) for (body,) in db.execute(query, period))
 
 
 def _listed(values: Collection[str] | Collection[int]) -> str:
@@ -217,20 +216,3 @@ def _listed(values: Collection[str] | Collection[int]) -> str:
 
 def _oldest_text(session: Session) -> int | None:
     return min((turn.start for turn in session.turns if turn.text is not None), default=None)
-
-
-def _encoded(session: Session) -> bytes:
-    bare = replace(session, cures={})
-    try:
-        text = msgspec.json.encode(bare)
-    except UnicodeEncodeError:
-        # Half a surrogate pair, as where a message was cut inside an emoji.
-        plain: Any = msgspec.to_builtins(bare)
-        text = json.dumps(plain, ensure_ascii=False).encode(errors="replace")
-    return zlib.compress(text, 1)
-
-
-def _decoded(body: bytes) -> Session:
-    session = _DECODER.decode(zlib.decompress(body))
-    session.cures = cures_for(session.dialects)
-    return session
