@@ -28,7 +28,7 @@ class Rollout:
             self.add(record["type"], **record["payload"])
 
     def add(self, envelope, **payload):
-        time = f"2026-01-01T00:00:{len(self.records):02}Z"
+        time = "2026-01-01T00:{:02}:{:02}Z".format(*divmod(len(self.records), 60))
         self.records.append({"timestamp": time, "type": envelope, "payload": payload})
         return self
 

@@ -161,7 +161,7 @@ def test_progress_is_the_share_of_bytes_read(receiver, log, monkeypatch, capsys,
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "_LINE_SECONDS", 0.01)
     notes, sender, printed = Notes(), Sender(receiver.url), ""
-    sender.send(list(read_files([log], notes, content=False)))
+    sender.send(list(read_files([log], notes, content=False, pseudonyms=True)))
     assert notes.bytes_read == notes.bytes_found == log.stat().st_size
     notes.bytes_found *= 2
     with progress.showing_progress(notes, sender):

@@ -17,7 +17,7 @@ from tests.support.command import NETLIFT
 
 
 def reading(path):
-    return read_sessions(read_files([path], Notes(), content=False), Notes())
+    return read_sessions(read_files([path], Notes(), content=False, pseudonyms=True), Notes())
 
 
 def wait_for(condition):

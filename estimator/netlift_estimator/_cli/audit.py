@@ -9,7 +9,13 @@ import typer
 
 from netlift_estimator._audit.draw import draw_sample, refuse_existing, write_sheet
 from netlift_estimator._audit.sheet import read_sheet
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, SourceNames, UntilOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    SourceNames,
+    UntilOption,
+    UserFolderOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.rows import ModelsOption, Selection
 from netlift_estimator._cli.sessions import Format, session_documents
@@ -33,13 +39,22 @@ def draw(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Draw whole sessions at random and write a sheet to label, blind to the model."""
     refuse_existing(output)
     notes = Notes()
     seed = secrets.randbelow(10**6) if seed is None else seed
     sample = draw_sample(
-        session_documents(sources, notes, content=True, classifier=classifier, since=since, until=until),
+        session_documents(
+            sources,
+            notes,
+            content=True,
+            classifier=classifier,
+            user_folder=user_folder,
+            since=since,
+            until=until,
+        ),
         sessions,
         seed,
     )
@@ -65,6 +80,7 @@ def score(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
     models: ModelsOption = None,
 ) -> None:
     """Report each signal's precision and recall, and each arm's effect on true success."""
@@ -78,7 +94,7 @@ def score(
     labels = read_sheet(sheet, notes)
     # Read as for the draw, so that turns and tasks come out the same.
     documents = session_documents(
-        sources, notes, content=True, classifier=classifier, since=since, until=until
+        sources, notes, content=True, classifier=classifier, user_folder=user_folder, since=since, until=until
     )
     audited = audited_sessions(labels, documents, notes)
     result = score_sheet(labels, audited, margin / 100, notes)
@@ -87,7 +103,12 @@ def score(
         try:
             # Read as for the report, whose horizon and window the headline has.
             rows = Selection(
-                sources=sources, classifier=classifier, since=since, until=until, models=models
+                sources=sources,
+                classifier=classifier,
+                user_folder=user_folder,
+                since=since,
+                until=until,
+                models=models,
             ).rows()
         except InputError as error:
             warnings.append(f"True success is not estimated. {error}")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption
+from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
 from netlift_estimator._errors import InputError
@@ -33,6 +33,7 @@ def compare(
     until: UntilOption = None,
     horizon: rows.HorizonOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
     models: rows.ModelsOption = None,
     arm: rows.ArmOption = None,
     outcome: rows.OutcomeOption = None,
@@ -55,6 +56,7 @@ def compare(
         until=until,
         horizon=horizon,
         classifier=classifier,
+        user_folder=user_folder,
         models=models,
         arm=arm,
         outcome=outcome,

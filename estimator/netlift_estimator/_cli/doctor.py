@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli.options import SinceOption, SourceNames, UntilOption
+from netlift_estimator._cli.options import SinceOption, SourceNames, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format, session_documents
 from netlift_estimator._notes import Notes
@@ -17,13 +17,14 @@ def doctor(
     format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE,
     since: SinceOption = None,
     until: UntilOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Check a set-up: which instrumentation was seen, what is missing, and the setting that cures it."""
     # Imported here so that --help stays quick.
     from netlift_estimator._publish.checkup import check_up, print_checkup
 
     notes = Notes()
-    checkups = check_up(session_documents(sources, notes, since=since, until=until))
+    checkups = check_up(session_documents(sources, notes, since=since, until=until, user_folder=user_folder))
     if not checkups:
         notes.add("The service has seen no session in its window. Check where the agent exports to.")
     if format is Format.JSON:

@@ -9,7 +9,13 @@ from typing import Annotated, Any
 import typer
 from rich.text import Text
 
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, SourceNames, UntilOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    SourceNames,
+    UntilOption,
+    UserFolderOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sources import Sources
 from netlift_estimator._errors import InputError
@@ -37,9 +43,10 @@ def failures(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Group failed commands and tools, loops, wasted calls and corrections, and rank them by tasks lost."""
-    named, notes = Sources.named(sources, classifier, since, until), Notes()
+    named, notes = Sources.named(sources, classifier, since, until, user_folder), Notes()
     if format is Format.TASKS:
         count = 0
         for task in _tasks(named, notes, cluster):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption
+from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
 
 
 def import_(
@@ -36,13 +36,15 @@ def import_(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Send logs to a netlift service or a Collector as spans. Doing it twice changes nothing."""
     from netlift_estimator._cli.importing import import_once, keep_importing
     from netlift_estimator._cli.sources import Sources
     from netlift_estimator._errors import InputError
 
-    named = Sources.named(sources, classifier, since, until)
+    named = Sources.named(sources, classifier, since, until, user_folder)
+    named.pseudonyms = True
     if named.service:
         raise InputError(
             f"{sources[0]}: a running service gives out no spans. Stop it and import its data folder."

@@ -22,6 +22,14 @@ SinceOption = Annotated[
 UntilOption = Annotated[
     str | None, typer.Option(metavar="TIME", help="Sessions that started before this date.")
 ]
+UserFolderOption = Annotated[
+    int | None,
+    typer.Option(
+        metavar="LEVEL",
+        min=1,
+        help="Name each log's user after its folder at this level: 1 is the first folder below SOURCE.",
+    ),
+]
 SourceNames = Annotated[
     list[str],
     typer.Argument(

@@ -12,7 +12,13 @@ import typer
 from rich.text import Text
 
 from netlift_estimator._cli.failures import clusters_in, no_such_cluster
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, SourceNames, UntilOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    SourceNames,
+    UntilOption,
+    UserFolderOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.services import prompt_statuses
 from netlift_estimator._cli.sources import Sources
@@ -53,6 +59,7 @@ def propose(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Suggest lines to add to the prompt, against the costliest failures. It changes nothing."""
     # Imported here so that --help stays quick.
@@ -64,7 +71,7 @@ def propose(
     if format is Format.DIFF and prompt is None:
         raise InputError("--format diff needs --prompt FILE.")
     text = _read(prompt, budget) if prompt else ""
-    named, notes = Sources.named(sources, classifier, since, until), Notes()
+    named, notes = Sources.named(sources, classifier, since, until, user_folder), Notes()
     clusters = [each for each in clusters_in(named, notes) if agent in (None, each.agent)]
     if cluster and not (clusters := [each for each in clusters if each.id == cluster]):
         raise no_such_cluster(cluster)

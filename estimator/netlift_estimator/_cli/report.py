@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption
+from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._errors import InputError
 from netlift_estimator._publish.breakdown import print_rates, write_rates
@@ -41,6 +41,7 @@ def report(
     until: UntilOption = None,
     horizon: rows.HorizonOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
     models: rows.ModelsOption = None,
     arm: rows.ArmOption = None,
     outcome: rows.OutcomeOption = None,
@@ -57,6 +58,7 @@ def report(
         until=until,
         horizon=horizon,
         classifier=classifier,
+        user_folder=user_folder,
         models=models,
         arm=arm,
         outcome=outcome,

@@ -54,6 +54,7 @@ class Selection:
     until: str | None = None
     horizon: str | None = None
     classifier: str | None = None
+    user_folder: int | None = None
     models: Path | None = None
     arm: str | None = None
     outcome: str | None = None
@@ -65,7 +66,7 @@ class Selection:
     _named: Sources = field(init=False)
 
     def __post_init__(self) -> None:
-        self._named = Sources.named(self.sources, self.classifier, self.since, self.until)
+        self._named = Sources.named(self.sources, self.classifier, self.since, self.until, self.user_folder)
 
     @property
     def is_table(self) -> bool:
@@ -118,6 +119,8 @@ class Selection:
         if self.horizon or self.classifier:
             flag = "--horizon" if self.horizon else "--classifier"
             raise InputError(f"{flag} does not apply to a table, whose sessions are already scored.")
+        if self.user_folder:
+            raise InputError("--user-folder does not apply to a table. Name its column with --user COL.")
         if not self.arm or not self.outcome:
             raise InputError("A table needs both --arm COL and --outcome COL.")
         if len(self._named.files) != 1 or self._named.folders or self._named.backends:

@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, SourceNames, UntilOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    SourceNames,
+    UntilOption,
+    UserFolderOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sources import Sources
 from netlift_estimator._notes import Notes
@@ -27,11 +33,19 @@ def sessions(
     since: SinceOption = None,
     until: UntilOption = None,
     classifier: ClassifierOption = None,
+    user_folder: UserFolderOption = None,
 ) -> None:
     """Show what was understood: each session's turns, signals and their reasons, tool calls and tasks."""
     notes, console = Notes(), open_console()
     for document in session_documents(
-        sources, notes, content=True, gaps=True, classifier=classifier, since=since, until=until
+        sources,
+        notes,
+        content=True,
+        gaps=True,
+        classifier=classifier,
+        user_folder=user_folder,
+        since=since,
+        until=until,
     ):
         if format is Format.JSON:
             print_json(document)
@@ -49,12 +63,13 @@ def session_documents(
     classifier: str | None = None,
     since: str | None = None,
     until: str | None = None,
+    user_folder: int | None = None,
 ) -> Iterator[Document]:
     """With `gaps`, what the traces leave out is noted too."""
     # Imported here so that --help stays quick.
     from netlift_estimator._sources.remote import fetch_sessions
 
-    named = Sources.named(sources, classifier, since, until)
+    named = Sources.named(sources, classifier, since, until, user_folder)
     if url := named.whole_service():
         return fetch_sessions(url)
     found = named.selected(notes, content=content)

@@ -39,6 +39,9 @@ class Sources:
     reclassified: bool = False
     since: int | None = None
     until: int | None = None
+    user_folder: int | None = None
+    pseudonyms: bool = False
+    """Whether the users that logs and folders name are hidden, as they are in what leaves the machine."""
 
     @classmethod
     def named(
@@ -47,8 +50,9 @@ class Sources:
         classifier: str | None = None,
         since: str | None = None,
         until: str | None = None,
+        user_folder: int | None = None,
     ) -> "Sources":
-        sources = cls(reclassified=classifier is not None)
+        sources = cls(reclassified=classifier is not None, user_folder=user_folder)
         sources.since, sources.until = parse_period(since, until)
         for name in names:
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown ~user)
@@ -73,6 +77,8 @@ class Sources:
             raise InputError("A running service cannot be combined with other sources. Give it alone.")
         if sources.service and classifier is not None:
             raise InputError("A running service has its own classifier. Give --classifier to netlift serve.")
+        if user_folder and not sources.files:
+            raise InputError("--user-folder applies to folders of logs. Give it to netlift import instead.")
         choose_classifier(classifier)
         return sources
 
@@ -124,7 +130,9 @@ class Sources:
             start = (self.until or time.time_ns()) - _BACKEND_PERIOD if self.since is None else self.since
             yield from read_period(url, start, self.until, notes)
         if self.files:
-            yield from read_files(self.files, notes, content=content)
+            yield from read_files(
+                self.files, notes, content=content, user_folder=self.user_folder, pseudonyms=self.pseudonyms
+            )
 
     def served_horizon(self) -> timedelta:
         return max((served_settings(folder).horizon for folder in self.folders), default=timedelta(0))

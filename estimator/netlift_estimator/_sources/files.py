@@ -10,6 +10,7 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._sources import otlp_file
 from netlift_estimator._sources.lines import Format, read_records, unreadable
 from netlift_estimator._sources.logs import chat, claude_code, codex
+from netlift_estimator._sources.users import Users, users_by_folder
 from netlift_estimator._spans import Span
 
 FORMATS = (otlp_file.FORMAT, claude_code.FORMAT, codex.FORMAT, chat.FORMAT)
@@ -20,19 +21,30 @@ _UNREADABLE = "Skipped {n} file(s) or folder(s) that cannot be read"
 _LOOKS_LIKE_A_LOG = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 
 
-def read_files(paths: Sequence[Path], notes: Notes, *, content: bool) -> Iterator[Span]:
+def read_files(
+    paths: Sequence[Path],
+    notes: Notes,
+    *,
+    content: bool,
+    user_folder: int | None = None,
+    pseudonyms: bool = False,
+) -> Iterator[Span]:
     """The spans in files and folder trees. Every path is checked before the first span is given.
 
-    Without `content`, the spans made from logs hold no messages, arguments or output.
+    Without `content`, the spans made from logs hold no messages, arguments or output. `user_folder` is the
+    level of folders below each path that names users, and `pseudonyms` hides the names read here.
     """
     found: dict[Format, dict[Path, Path]] = {known: {} for known in FORMATS}
+    sources: dict[Path, Path] = {}
     for source in paths:
         for path, known in _recognised(source, notes):
-            found[known].setdefault(path.resolve(), path)
-    notes.bytes_found += sum(path.stat().st_size for files in found.values() for path in files)
+            sources.setdefault(found[known].setdefault(path.resolve(), path), source)
+    by_file = users_by_folder(list(sources.items()), user_folder, notes) if user_folder else {}
+    users = Users(by_file, pseudonyms)
+    notes.bytes_found += sum(path.stat().st_size for path in sources)
     empty = True
     for known, files in found.items():
-        for span in known.read(list(files.values()), notes, content):
+        for span in known.read(list(files.values()), notes, content, users):
             empty = False
             yield span
     if empty:

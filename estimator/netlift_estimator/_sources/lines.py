@@ -21,6 +21,7 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import parse_json
 from netlift_estimator._sources.documents import BrokenDocument, split_document
+from netlift_estimator._sources.users import Users
 from netlift_estimator._spans import Span
 
 Record = dict[str, Any]
@@ -48,7 +49,7 @@ class Format:
 
     name: str
     recognises: Callable[[Record], bool]
-    read: Callable[[Sequence[Path], Notes, bool], Iterator[Span]]
+    read: Callable[[Sequence[Path], Notes, bool, Users], Iterator[Span]]
 
 
 def read_records(path: Path, notes: Notes, *, lines: int | None = None) -> Iterator[tuple[int, Record]]:

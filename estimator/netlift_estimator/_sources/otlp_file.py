@@ -8,6 +8,7 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import logs_from_json, spans_from_json
 from netlift_estimator._sources.lines import Format, Record, read_records
+from netlift_estimator._sources.users import Users
 from netlift_estimator._spans import Span
 
 _SIGNALS = ("resourceSpans", "resourceLogs")
@@ -23,10 +24,13 @@ def _recognises(record: Record) -> bool:
     return any(key in record for key in (*_SIGNALS, "resourceMetrics"))
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool) -> Iterator[Span]:
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
     for path in paths:
+        user = users.of(path)
         for number, record in read_records(path, notes):
             for span in _spans(record, notes, f"{path}:{number}"):
+                if user:
+                    span.attributes[attributes.USER_ID] = user
                 yield span if content else _without_content(span)
 
 

@@ -1,7 +1,5 @@
 """Claude Code's log events and its beta traces."""
 
-import re
-
 from netlift._shell.results import command_text, ending_of
 from netlift_estimator._dialects.coding_agents.reports import (
     Call,
@@ -11,6 +9,7 @@ from netlift_estimator._dialects.coding_agents.reports import (
     prompt,
     shown,
     total,
+    was_stopped,
 )
 from netlift_estimator._dialects.coding_agents.settling import settle
 from netlift_estimator._dialects.dialect import Dialect
@@ -22,7 +21,7 @@ _SHELLS = ("Bash", "PowerShell")
 _MAIN_THREAD = ("repl_main_thread", "sdk")
 _STEPS = ("tool.execution", "tool.blocked_on_user")
 _ANSWER_END = 500
-_is_generated = re.compile(r"<(?:\w+-notification|teammate-message|bash-input)\b").match
+_FAILURES = ("api_error", "api_refusal")
 
 
 def _recognises(span: Span) -> bool:
@@ -39,9 +38,11 @@ def _read(span: Span, record: Record) -> None:
     if event in ("user_prompt", "interaction"):
         asked = prompt(span, "prompt" if is_log(span) else "user_prompt")
         asked.command |= "command_name" in span.attributes
-        record.work = None if _is_generated(asked.text or "") else asked
-    elif event in ("api_request", "llm_request", "assistant_response"):
-        record.work = _reply(span)
+        record.work = asked
+    elif event in ("api_request", "llm_request", "assistant_response", *_FAILURES):
+        reply = _reply(span)
+        reply.failed = event in _FAILURES or span.error or span.flag("success") is False
+        record.work = None if reply.failed and was_stopped(span) else reply
     elif event in ("tool", "tool_result", *_STEPS) or (
         event == "tool_decision" and span.text("decision") == "reject"
     ):

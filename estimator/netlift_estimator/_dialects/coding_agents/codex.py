@@ -1,6 +1,7 @@
 """Codex CLI's log events. Its traces repeat them without the text, and are not read."""
 
 import re
+from http import HTTPStatus
 
 from netlift._shell.results import command_text, ending_of
 from netlift_estimator._dialects.coding_agents.reports import (
@@ -19,6 +20,9 @@ from netlift_estimator._spans import Span
 
 _SHELLS = ("shell", "shell_command", "exec_command", "local_shell", "container.exec")
 _POLL = "write_stdin"
+_MODEL_CALLS = ("codex.api_request", "codex.sse_event", "codex.websocket_request", "codex.websocket_event")
+# Codex names each conversation in a hidden one.
+_TITLE_REQUEST = "Generate a concise, single-line task title"
 _still_running = re.compile(r"^Process running with session ID (\d+)", re.MULTILINE).search
 _is_rejection = re.compile(r"[\w ]{0,40}rejected by user\W*").fullmatch
 
@@ -30,8 +34,9 @@ def _recognises(span: Span) -> bool:
 def _read(span: Span, record: Record) -> None:
     record.user = record.user or span.text("user.account_id")
     if span.name == "codex.user_prompt":
-        asked = record.work = prompt(span, "prompt")
+        asked = prompt(span, "prompt")
         asked.model = span.text("model")
+        record.work = None if (asked.text or "").startswith(_TITLE_REQUEST) else asked
     elif span.name == "codex.tool_result":
         record.work = _result(span)
     elif span.name == "codex.tool_decision":
@@ -39,9 +44,20 @@ def _read(span: Span, record: Record) -> None:
             call = record.work = _call(span)
             call.refused = True
             call.by_rule = (span.text("source") or "user").lower() != "user"
+    elif span.name in _MODEL_CALLS and _failed(span):
+        aside = not (span.text("endpoint") or "/responses").endswith(("/responses", "/completions"))
+        record.work = Reply(span.text("model"), None, aside, logged=True, failed=True)
     elif span.text("event.kind") == "response.completed":
         tokens = total(span, "input_token_count", "output_token_count")
         record.work = Reply(span.text("model"), tokens, logged=True)
+
+
+def _failed(span: Span) -> bool:
+    return bool(
+        span.text("error.message")
+        or span.text("event.kind") == "response.failed"
+        or (span.integer("http.response.status_code") or 0) >= HTTPStatus.BAD_REQUEST
+    )
 
 
 def _call(span: Span) -> Call:

@@ -12,6 +12,7 @@ from netlift_estimator._dialects.coding_agents.reports import (
     prompt,
     shown,
     total,
+    was_stopped,
 )
 from netlift_estimator._dialects.coding_agents.settling import settle
 from netlift_estimator._dialects.dialect import Dialect
@@ -37,12 +38,19 @@ def _read(span: Span, record: Record) -> None:
     if span.name == "gemini_cli.user_prompt":
         record.work = prompt(span, "prompt")
     elif span.name == "gemini_cli.api_response":
-        tokens = total(span, "input_token_count", "output_token_count")
-        record.work = Reply(span.text("model"), tokens, span.text("role") not in (None, "main"), logged=True)
+        record.work = _reply(span)
+    elif span.name == "gemini_cli.api_error" and not was_stopped(span):
+        record.work = _reply(span, failed=True)
     elif span.name == "gemini_cli.tool_call":
         record.work = _logged_call(span)
     elif span.text(attributes.OPERATION) == "tool_call" and not is_log(span):
         record.work = _traced_call(span)
+
+
+def _reply(span: Span, *, failed: bool = False) -> Reply:
+    tokens = total(span, "input_token_count", "output_token_count")
+    aside = span.text("role") not in (None, "main")
+    return Reply(span.text("model"), tokens, aside, logged=True, failed=failed)
 
 
 def _logged_call(span: Span) -> Call:

@@ -33,6 +33,7 @@ def merge(records: list[Record]) -> None:
         assert isinstance(span.work, Reply)
         assert isinstance(log.work, Reply)
         span.work.subagent |= log.work.subagent
+        span.work.failed |= log.work.failed
         log.work = None
 
 

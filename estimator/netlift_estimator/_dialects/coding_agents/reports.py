@@ -1,5 +1,6 @@
 """What one record reports. A log and several spans may each report a part of the same work."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,9 @@ from netlift_estimator._sessions.model import ToolCall, Turn
 from netlift_estimator._spans import LOG, Span
 
 _REDACTED = ("<REDACTED>", "[REDACTED]")
+_ABORTED = re.compile(
+    r"AbortError|APIUserAbort|(?:request|operation) was aborted|user aborted", re.IGNORECASE
+)
 
 
 @dataclass(slots=True)
@@ -25,6 +29,7 @@ class Prompt(Turn):
 class Reply(ModelCall):
     logged: bool = False
     words: str | None = None
+    failed: bool = False
 
 
 @dataclass(slots=True)
@@ -63,6 +68,12 @@ def prompt(span: Span, key: str) -> Prompt:
     text = shown(span, key)
     command = text is not None and text.startswith("/")
     return Prompt(span.span_id, span.start, span.end, None, text, logged=is_log(span), command=command)
+
+
+def was_stopped(span: Span) -> bool:
+    """A model call that the user stops is reported as an error too."""
+    said = (span.status_message, *map(span.text, ("error", "error.message", "error_type", "error.type")))
+    return any(_ABORTED.search(text) for text in said if text)
 
 
 def total(span: Span, *keys: str) -> int | None:

@@ -8,9 +8,15 @@ from netlift._shell.describe import tool_attributes
 from netlift._shell.results import Ending
 from netlift._signals.message import message_attributes
 from netlift_estimator._dialects import native
+from netlift_estimator._dialects.coding_agents.authors import (
+    QUESTION_TOOLS,
+    Author,
+    author_of,
+    unjudging_attributes,
+)
 from netlift_estimator._dialects.coding_agents.merging import merge
 from netlift_estimator._dialects.coding_agents.reports import Call, Prompt, Reply
-from netlift_estimator._dialects.records import ModelCall, Record
+from netlift_estimator._dialects.records import Record
 from netlift_estimator._sessions.model import ToolCall
 from netlift_estimator._spans import Attributes, Span
 
@@ -18,33 +24,75 @@ from netlift_estimator._spans import Attributes, Span
 def settle(records: list[Record]) -> None:
     """`records` are one session's, in time order."""
     merge(records)
-    turns: list[list[Record]] = []
+    exchanges: list[list[Record]] = []
     for record in records:
         if isinstance(record.work, Prompt):
-            turns.append([])
+            exchanges.append([])
         elif isinstance(record.work, Call):
             record.work = _tool_call(record, record.work)
-        if turns and record.work is not None:
-            turns[-1].append(record)
+        if exchanges and record.work is not None:
+            exchanges[-1].append(record)
     previous = None
-    for turn in turns:
+    for turn in _turns(exchanges):
         previous = _settle_turn(turn, previous)
+
+
+def _turns(exchanges: list[list[Record]]) -> list[list[Record]]:
+    """An exchange is a prompt and what follows it. One that a machine prompted joins the turn before it."""
+    turns: list[list[Record]] = []
+    for exchange in exchanges:
+        prompt, work = _prompt(exchange), _main_work(exchange)
+        if prompt.command and not work:
+            exchange[0].work = None
+        elif author_of(prompt.text or "") is not Author.MACHINE:
+            turns.append(exchange)
+        elif turns:
+            turns[-1] += exchange
+        elif any(isinstance(one, ToolCall) for one in work):
+            turns.append(exchange)
+        else:
+            exchange[0].work = None
+    # A machine's work is a turn only if a person comes to judge it.
+    if len(turns) == 1 and author_of(_prompt(turns[0]).text or "") is Author.MACHINE:
+        for record in turns.pop():
+            if isinstance(record.work, Prompt):
+                record.work = None
+    return turns
+
+
+def _prompt(records: list[Record]) -> Prompt:
+    assert isinstance(records[0].work, Prompt)
+    return records[0].work
+
+
+def _main_work(records: list[Record]) -> list[Reply | ToolCall]:
+    return [r.work for r in records if isinstance(r.work, Reply | ToolCall) and not r.work.subagent]
 
 
 def _settle_turn(records: list[Record], previous: str | None) -> str | None:
     """Returns the agent's last words, against which the next message is read."""
-    first = records[0]
-    prompt = first.work
-    assert isinstance(prompt, Prompt)
-    work = [r.work for r in records if isinstance(r.work, Reply | ToolCall) and not r.work.subagent]
-    if prompt.command and not work:
-        first.work = None
-        return previous
-    found: Attributes = {} if prompt.text is None else message_attributes(prompt.text, previous)
-    turn = first.work = native.turn(_span(first, found))
+    prompt, work = _prompt(records), _main_work(records)
+    found: Attributes = {}
+    if prompt.text is not None:
+        by_person = author_of(prompt.text) is Author.PERSON
+        found |= message_attributes(prompt.text, previous) if by_person else unjudging_attributes(prompt.text)
+    turn = records[0].work = native.turn(_span(records[0], found))
     turn.text, turn.model = prompt.text, prompt.model
     turn.end = max(record.end for record in records)
-    turn.answered = bool(work) and isinstance(work[-1], ModelCall)
+    replied = settled = failed = False
+    for record in records[1:]:
+        if isinstance(record.work, Prompt):
+            # What befalls the work that a machine prompts cannot undo an answer.
+            settled |= replied
+            record.work = None
+        elif isinstance(record.work, Reply | ToolCall) and not record.work.subagent:
+            failed = isinstance(record.work, Reply) and record.work.failed
+            replied = isinstance(record.work, Reply) and not failed
+            if isinstance(record.work, ToolCall) and record.work.name in QUESTION_TOOLS:
+                replied = record.work.status == "cancelled"
+    turn.answered = replied or settled
+    if failed and not settled:
+        turn.status = "error"
     return next((one.words for one in reversed(work) if isinstance(one, Reply) and one.words), None)
 
 
@@ -69,7 +117,7 @@ def _tool_call(record: Record, call: Call) -> ToolCall:
     if not (call.command or ending.output or ending.exit_code):
         # With the details withheld, nothing shows whose fault a failure was.
         found.pop(attributes.FAULT, None)
-    if call.refused and not call.by_rule:
+    if call.refused and not call.by_rule and call.name not in QUESTION_TOOLS:
         found[attributes.FAILURE_KIND] = "rejected"
     if arguments := call.command or call.arguments:
         secret = sha256(f"calls {record.session_id}".encode()).digest()

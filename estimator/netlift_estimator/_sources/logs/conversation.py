@@ -11,6 +11,7 @@ from netlift._messages import as_messages
 from netlift._privacy import call_hash, redact
 from netlift._shell.describe import tool_attributes
 from netlift._signals.message import message_attributes
+from netlift_estimator._dialects.coding_agents.authors import Author, author_of, unjudging_attributes
 from netlift_estimator._sessions.model import Status
 from netlift_estimator._spans import IMPORT_SCOPE, Attributes, Span
 
@@ -55,7 +56,17 @@ class _Turn:
     status: Status = "ok"
     answer: str = ""
     answered: bool = False
+    called: bool = False
+    settled: bool = False
+    """Whether it had been answered when a machine prompted more work."""
+    unasked: bool = False
+    """Whether it holds work that a machine prompted before any person wrote."""
     usage: dict[str, tuple[int, int]] = field(default_factory=dict)
+
+    @property
+    def idle(self) -> bool:
+        """A notice that led to no work leaves nothing to judge."""
+        return self.unasked and not self.called
 
 
 @dataclass(slots=True)
@@ -73,32 +84,49 @@ class Conversation:
     `secret` keys the hashes of calls: it must be stable for the log and never be exported.
     """
 
-    def __init__(self, agent: str, session: str, *, secret: str, project: str | None, content: bool) -> None:
+    def __init__(
+        self, agent: str, session: str, *, secret: str, user: str | None, project: str | None, content: bool
+    ) -> None:
+        self.project = project
         self._agent = agent
         self._session = session
         self._secret = hashlib.sha256(f"calls {secret}".encode()).digest()
-        self._project = project
+        self.user = user
         self._content = content
         self._turns: list[_Turn] = []
         self._turn: _Turn | None = None
+        self._trace: str | None = None
         self._tools: dict[str, _Tool] = {}
+
+    def prompt(self, key: str, time: int, text: str, author: Author | None = None) -> None:
+        """`text` came in as the user's input, whoever wrote it. The calls that follow share its trace."""
+        self._trace = self._id("trace", key, 16)
+        author = author or author_of(text)
+        if author is Author.PERSON:
+            self.message(key, time, text)
+        elif author is Author.PLAN:
+            self._start_turn(key, time, text, unjudging_attributes(text))
+        else:
+            self.generated(key, time, text)
 
     def message(self, key: str, time: int, text: str) -> None:
         """A person wrote `text`, which starts a turn."""
         previous = self._turn.answer if self._turn else None
-        span = self._span(
-            attributes.INVOKE_AGENT, self._agent, key, time, trace_id=self._id("trace", key, 16)
-        )
-        span.attributes |= {attributes.AGENT_NAME: self._agent, attributes.TURN_ID: span.span_id}
-        span.attributes |= message_attributes(text, previous)
-        if attributes.SIGNALS in span.attributes:
-            span.attributes[attributes.SIGNALS] = list(span.attributes[attributes.SIGNALS])
-        if self._project:
-            span.attributes[attributes.PROJECT] = self._project
-        if self._content:
-            span.attributes[attributes.INPUT_MESSAGES] = captured_message(text)
-        self._turn = _Turn(span)
-        self._turns.append(self._turn)
+        self._start_turn(key, time, text, dict(message_attributes(text, previous)))
+
+    def generated(self, key: str, time: int, text: str, *, plan: bool = False) -> None:
+        """A machine wrote `text`. It continues the turn at hand, and opens one only where there is none."""
+        if self._turn and not self._turn.idle:
+            self._turn.unasked &= not plan
+            self.resume()
+        else:
+            turn = self._start_turn(key, time, text, unjudging_attributes(text))
+            turn.unasked = not plan
+
+    def resume(self) -> None:
+        """The agent goes on without a word from the user, so an error cannot undo the answer that it gave."""
+        if turn := self._turn:
+            turn.settled |= turn.answered and turn.status == "ok"
 
     def reply(self, key: str, time: int, model: str | None, text: str, usage: tuple[int, int] | None) -> None:
         """A part of a main-thread reply. Parts with one `key` repeat its tokens (in, out), counted so far."""
@@ -112,22 +140,27 @@ class Conversation:
             turn.usage[key] = usage
         if text.strip():
             turn.answer, turn.answered = text.rstrip()[-_ANSWER_END:], True
-        if turn.status == "error":
-            turn.status = "ok"
+            if turn.status == "error":
+                turn.status = "ok"
 
     def set_status(self, status: Status, time: int) -> None:
         """The user interrupted the turn, or the model could not be reached and may yet reply."""
-        if (turn := self._turn) and not (turn.status == "cancelled" and status == "error"):
+        if (turn := self._turn) and not (status == "error" and (turn.settled or turn.status == "cancelled")):
             turn.status = status
             turn.span.end = max(turn.span.end, time)
+
+    def retry(self, time: int) -> None:
+        """A model call failed and will be tried again. Such a notice may be logged long after `time`."""
+        if (turn := self._turn) and not turn.answered and time >= turn.span.end:
+            self.set_status("error", time)
 
     def call(self, call: Call) -> None:
         turn = self._turn
         # A sub-agent may be logged apart from its turn, so its ids must not depend on knowing the turn.
-        parent = None if call.subagent or turn is None else turn.span
-        trace_id = parent.trace_id if parent else self._id("trace", call.subagent or call.key, 16)
+        shared = None if call.subagent else self._trace
+        trace_id = shared or self._id("trace", call.subagent or call.key, 16)
         span = self._span(attributes.EXECUTE_TOOL, call.name, call.key, call.time, trace_id=trace_id)
-        span.parent_id = parent.span_id if parent else ""
+        span.parent_id = turn.span.span_id if turn and turn.span.trace_id == trace_id else ""
         found = span.attributes
         found[attributes.TOOL_NAME] = call.name
         if call.command is not None:
@@ -144,7 +177,9 @@ class Conversation:
         asked = call.command or as_json(call.arguments)
         found[attributes.CALL_HASH] = call_hash(self._secret, call.name, asked)
         if turn and not call.subagent:
-            turn.answered = False
+            turn.answered, turn.called = False, True
+            if turn.status == "error":
+                turn.status = "ok"
         self._tools[call.key] = _Tool(span, call.command, None if call.subagent else turn)
 
     def result(self, key: str, time: int, outcome: Outcome) -> None:
@@ -159,10 +194,16 @@ class Conversation:
             tool.outcome[attributes.TOOL_RESULT] = redact(outcome.output, _VALUE_BYTES)
 
     def spans(self) -> Iterator[Span]:
-        for turn in self._turns:
+        # A machine's work is a turn only if a person comes to judge it.
+        turns = [turn for turn in self._turns if not (turn.unasked and turn is self._turn)]
+        for turn in turns:
             found = turn.span.attributes
+            if self.user:
+                found[attributes.USER_ID] = self.user
+            if self.project:
+                found[attributes.PROJECT] = self.project
             found[attributes.STATUS] = turn.status
-            found[attributes.ANSWERED] = turn.answered and turn.status != "error"
+            found[attributes.ANSWERED] = (turn.answered or turn.settled) and turn.status != "error"
             if turn.status == "cancelled":
                 found[attributes.FAILURE_KIND] = "interrupted"
             if turn.usage:
@@ -170,11 +211,31 @@ class Conversation:
                 found[attributes.OUTPUT_TOKENS] = sum(tokens for _, tokens in turn.usage.values())
             turn.span.error = turn.status == "error"
             yield turn.span
+        known = {turn.span.span_id for turn in turns}
         for tool in self._tools.values():
+            if tool.span.attributes.get(attributes.TURN_ID) not in known:
+                tool.span.attributes.pop(attributes.TURN_ID, None)
+                tool.span.parent_id = ""
             # A call without a result counts as neither a success nor a failure.
             tool.span.attributes |= tool.outcome or _described(Outcome(cancelled=True), tool.command)
             tool.span.error = tool.span.attributes.get(attributes.STATUS) == "error"
             yield tool.span
+
+    def _start_turn(self, key: str, time: int, text: str, found: Attributes) -> _Turn:
+        if self._turn and self._turn.idle:
+            self._turns.pop()
+        span = self._span(
+            attributes.INVOKE_AGENT, self._agent, key, time, trace_id=self._id("trace", key, 16)
+        )
+        span.attributes |= {attributes.AGENT_NAME: self._agent, attributes.TURN_ID: span.span_id}
+        span.attributes |= {
+            name: list(value) if isinstance(value, tuple) else value for name, value in found.items()
+        }
+        if self._content:
+            span.attributes[attributes.INPUT_MESSAGES] = captured_message(text)
+        self._turn = _Turn(span)
+        self._turns.append(self._turn)
+        return self._turn
 
     def _span(self, operation: str, name: str, key: str, time: int, *, trace_id: str) -> Span:
         found = {attributes.OPERATION: operation, attributes.SESSION_ID: self._session}

@@ -61,6 +61,14 @@ def texts_of(content: str | list[Record] | None) -> list[str]:
     return [block["text"] for block in blocks_of(content) if block.get("type") in _TEXT_TYPES]
 
 
+def question_in(arguments: object) -> str:
+    """The last question that a tool put to the user, or a bare question mark."""
+    match arguments:
+        case {"questions": [*_, {"question": str(question)}]} if question.strip():
+            return question
+    return "?"
+
+
 def decoded(value: object) -> object:
     """The object that a string of JSON holds, as arguments and results do. Anything else is unchanged."""
     if isinstance(value, str) and value.lstrip().startswith("{"):

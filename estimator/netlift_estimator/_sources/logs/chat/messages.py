@@ -61,7 +61,7 @@ class Dialogue:
             self._result(block, time)
         text = "\n".join(texts_of(content))
         if text or not results:
-            self._conversation.message(key, time, text)
+            self._conversation.prompt(key, time, text)
 
     def _assistant(self, message: Record, key: str, time: int) -> None:
         content = message.get("content")

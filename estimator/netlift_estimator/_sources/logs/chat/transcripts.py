@@ -15,12 +15,15 @@ from netlift_estimator._sources.lines import LIST, Format, Record, read_records
 from netlift_estimator._sources.logs.chat.messages import ITEMS, ROLES, Dialogue, stated_time
 from netlift_estimator._sources.logs.conversation import Conversation
 from netlift_estimator._sources.logs.fields import UNKNOWN_SHAPE
+from netlift_estimator._sources.users import Users
 from netlift_estimator._spans import Span
 
 AGENT = "chat"
 
 _MESSAGE_LISTS = ("messages", "traj", "trajectory", "conversation", "history", LIST)
 _SESSION_IDS = ("session_id", "conversation_id", "thread_id")
+_USER_IDS = ("user_id", "user")
+_NO_USER_ID = ("", "user", "anonymous", "guest", "unknown", "undefined", "null", "none")
 _NOT_A_CHAT = "Skipped {n} record(s) without a readable list of messages in a transcript file"
 _UNKNOWN_MESSAGE = "Skipped {n} chat message(s) of an unknown shape"
 _NO_USER = "Passed over {n} transcript(s) with no user message and no tool call"
@@ -53,7 +56,7 @@ def _recognises(record: Record) -> bool:
     return _is_message(record) or _messages_in(record) is not None
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool) -> Iterator[Span]:
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
     # A log of requests repeats a conversation as it grows, so a first pass finds its longest form.
     longest: dict[str, int] = {}
     names: Counter[str] = Counter()
@@ -69,7 +72,8 @@ def _read(paths: Sequence[Path], notes: Notes, content: bool) -> Iterator[Span]:
             # Ids such as 1, 2, 3 recur from file to file.
             unique = chat.name and names[chat.name] == 1
             session = chat.name if unique else f"{chat.name or AGENT}-{chat.identity[:16]}"
-            yield from _spans(chat, session, f"{path}:{chat.line}", notes, content)
+            user = users.of(path, _stated_user(chat.fields))
+            yield from _spans(chat, session, user, f"{path}:{chat.line}", notes, content)
 
 
 def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
@@ -117,17 +121,27 @@ def _stated_session(record: Record) -> Record:
     return {key: record[key] for key in _SESSION_IDS if key in record}
 
 
+def _stated_user(fields: Record) -> str | None:
+    for value in map(fields.get, _USER_IDS):
+        stated = value.get("id") if isinstance(value, dict) else value
+        if type(stated) in (str, int) and (name := str(stated).strip()).lower() not in _NO_USER_ID:
+            return name
+    return None
+
+
 def _digest(*values: object) -> str:
     return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _spans(chat: _Chat, session: str, place: str, notes: Notes, content: bool) -> list[Span]:
+def _spans(
+    chat: _Chat, session: str, user: str | None, place: str, notes: Notes, content: bool
+) -> list[Span]:
     agent, model, project = (
         identifier(value) if isinstance(value := chat.fields.get(key), str) and value else None
         for key in ("agent", "model", "project")
     )
     conversation = Conversation(
-        agent or AGENT, session, secret=chat.identity, project=project, content=content
+        agent or AGENT, session, secret=chat.identity, user=user, project=project, content=content
     )
     start = next(filter(None, map(stated_time, (chat.fields, *chat.messages))), None)
     dialogue = Dialogue(conversation, model, start)

@@ -1,6 +1,7 @@
 """Reads a set of logs so that records which they share, being copies or resumptions, count once."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._sources.lines import Format, Record, read_records
 from netlift_estimator._sources.logs.claude_code.transcript import Transcript
 from netlift_estimator._sources.logs.fields import UNKNOWN_SHAPE, required_text
+from netlift_estimator._sources.users import Users
 from netlift_estimator._spans import Span
 
 _EVENTS = ("user", "assistant", "attachment", "progress")
@@ -24,12 +26,14 @@ class _Opening(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, notes: Notes, content: bool) -> None:
+    def __init__(self, notes: Notes, content: bool, users: Users) -> None:
+        self._users = users
         self._notes = notes
         self._content = content
         self._session_of_record: dict[str, str] = {}
         self._resumes: dict[str, str] = {}
         self._calls_seen: set[str] = set()
+        self._notices_seen: set[str] = set()
 
     def read(self, paths: Sequence[Path]) -> Iterator[Span]:
         """Reads logs with a common start as one, so that a turn cut short in one is finished by another."""
@@ -37,7 +41,7 @@ class _Reader:
         for path in paths:
             for number, record in read_records(path, self._notes):
                 try:
-                    self._take(record, transcripts)
+                    self._take(record, path, transcripts)
                 except UNKNOWN_SHAPE:
                     self._notes.add(
                         "Skipped {n} Claude Code record(s) of an unknown shape", f"{path}:{number}"
@@ -45,7 +49,10 @@ class _Reader:
         for transcript in transcripts.values():
             yield from transcript.spans()
 
-    def _take(self, record: Record, transcripts: dict[str, Transcript]) -> None:
+    def _take(self, record: Record, path: Path, transcripts: dict[str, Transcript]) -> None:
+        if record["type"] == "system":
+            self._take_notice(record, transcripts)
+            return
         if record["type"] not in _EVENTS:
             # New kinds of bookkeeping come with most releases. Only one that holds a message is a loss.
             if isinstance(record.get("message"), dict):
@@ -59,9 +66,20 @@ class _Reader:
             return
         session = self._resumes.get(session, session)
         if session not in transcripts:
-            transcripts[session] = Transcript(session, record, self._calls_seen, content=self._content)
+            user_of = partial(self._users.of, path)
+            transcripts[session] = Transcript(
+                session, record, user_of, self._calls_seen, content=self._content
+            )
         transcripts[session].take(record)
         self._session_of_record[uuid] = transcripts[session].session
+
+    def _take_notice(self, record: Record, transcripts: dict[str, Transcript]) -> None:
+        """A notice only qualifies the messages around it, so it neither starts nor links sessions."""
+        uuid, session = str(record.get("uuid")), str(record.get("sessionId"))
+        transcript = transcripts.get(self._resumes.get(session, session))
+        if transcript and uuid not in self._notices_seen and not record.get("isSidechain"):
+            self._notices_seen.add(uuid)
+            transcript.take_notice(record)
 
 
 def _recognises(record: Record) -> bool:
@@ -69,8 +87,8 @@ def _recognises(record: Record) -> bool:
     return _BOOKKEEPING.get(kind) in record or ("sessionId" in record and "parentUuid" in record)
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool) -> Iterator[Span]:
-    reader = _Reader(notes, content)
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
+    reader = _Reader(notes, content, users)
     # Logs only grow, so the smallest is the original, whose id the session keeps.
     logs = sorted((_opening(path), path.stat().st_size, path) for path in paths)
     for _, related in groupby(logs, key=lambda log: log[0]):

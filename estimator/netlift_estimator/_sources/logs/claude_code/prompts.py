@@ -2,6 +2,7 @@
 
 from enum import Enum, auto
 
+from netlift_estimator._dialects.coding_agents.authors import CLAUDE_CODE_OPENINGS, NOTIFICATIONS
 from netlift_estimator._sources.lines import Record
 from netlift_estimator._sources.logs.fields import blocks_of, texts_of
 
@@ -10,6 +11,7 @@ INTERRUPT = "[Request interrupted by user"
 
 class Kind(Enum):
     TYPED = auto()
+    """Came in as the user's input, to which programs can write too."""
     COMMAND = auto()
     """A slash command that may run locally or may prompt the agent."""
     COMMAND_OUTPUT = auto()
@@ -23,22 +25,11 @@ class Kind(Enum):
 
 _OPENINGS = {
     Kind.INTERRUPT: (INTERRUPT,),
-    Kind.NOTIFICATION: ("<task-notification>", "<bash-notification>"),
+    Kind.NOTIFICATION: NOTIFICATIONS,
     Kind.PLAN: ("Implement the following plan:",),
     Kind.COMMAND: ("<command-name>",),
     Kind.COMMAND_OUTPUT: ("<local-command-stdout>", "<local-command-stderr>"),
-    Kind.GENERATED: (
-        "<teammate-message",
-        "<agent-notification>",
-        "<bash-input>",
-        "<bash-stdout>",
-        "<bash-stderr>",
-        "<user-memory-input>",
-        "<local-command-caveat>",
-        "Caveat: The messages below were generated",
-        "This session is being continued from a previous conversation",
-        "Stop hook feedback:",
-    ),
+    Kind.GENERATED: CLAUDE_CODE_OPENINGS,
 }
 _CONTEXT_TAGS = (
     "system-reminder",
@@ -55,10 +46,10 @@ def read_prompt(record: Record, content: str | list[Record]) -> tuple[Kind, str]
     for kind, openings in _OPENINGS.items():
         if text.startswith(openings):
             return kind, _command_line(text) if kind is Kind.COMMAND else text
-    if record.get("isMeta"):
-        return Kind.CONTEXT, text
     if _flagged_as_generated(record):
         return Kind.GENERATED, text
+    if record.get("isMeta"):
+        return Kind.CONTEXT, text
     # Commands that expand to a prompt are logged with their tags in this order.
     if text.startswith("<command-message>"):
         return Kind.TYPED, _command_line(text)

@@ -1,39 +1,61 @@
 """Follows the records of one session and tells a conversation what happened."""
 
-from collections.abc import Iterator
-from pathlib import PureWindowsPath
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from netlift_estimator._dialects.coding_agents.authors import QUESTION_TOOLS, Author
+from netlift_estimator._sessions.model import Status
 from netlift_estimator._sources.lines import Record
 from netlift_estimator._sources.logs.claude_code.outcomes import notified_outcome, outcome_of, polled_outcome
 from netlift_estimator._sources.logs.claude_code.prompts import INTERRUPT, Kind, read_prompt
-from netlift_estimator._sources.logs.claude_code.records import time_of, usage_of
+from netlift_estimator._sources.logs.claude_code.records import is_error_notice, time_of, usage_of
 from netlift_estimator._sources.logs.conversation import REJECTED, Call, Conversation, Outcome
-from netlift_estimator._sources.logs.fields import blocks_of, required_text, texts_of
+from netlift_estimator._sources.logs.fields import blocks_of, question_in, required_text, texts_of
+from netlift_estimator._sources.logs.workplace import outermost, project_in, user_in
 from netlift_estimator._spans import Span
 
 AGENT = "claude-code"
 
 _SHELLS = ("Bash", "PowerShell")
 _NOT_A_MODEL = "<synthetic>"
+_NO_REPLY = "No response requested."
+_PLAN, _GOAL = "/plan ", "/goal "
+_SCHEDULERS = ("ScheduleWakeup", "CronCreate")
+_REASON_GIVEN = ("the user said", "reason for the rejection")
 
 
 class Transcript:
-    def __init__(self, session: str, first: Record, calls_seen: set[str], *, content: bool) -> None:
+    def __init__(
+        self,
+        session: str,
+        first: Record,
+        user_of: Callable[[str | None], str | None],
+        calls_seen: set[str],
+        *,
+        content: bool,
+    ) -> None:
         """`calls_seen` is shared by all logs: a sub-agent's calls are in its own log and in its parent's."""
         self.session = session
-        # A Windows path splits on both kinds of slash.
-        project = PureWindowsPath(first.get("cwd") or "").name or None
+        self._user_of = user_of
+        self._folder = ""
+        self._folders_seen = {""}
         self._conversation = Conversation(
-            AGENT, session, secret=first["uuid"], project=project, content=content
+            AGENT, session, secret=first["uuid"], user=user_of(None), project=None, content=content
         )
         self._calls_seen = calls_seen
         self._open_calls: dict[str, Call] = {}
         self._background: dict[str, str] = {}
         self._command: tuple[str, int, str] | None = None
         self._left_plan: tuple[str, int] | None = None
+        self._scheduled: set[str] = set()
+        self._timer_fired = False
+        self._question_dismissed = False
+        self._unfinished_text = ""
 
     def take(self, record: Record) -> None:
         subagent = str(record.get("agentId") or self.session) if record.get("isSidechain") else None
+        if not subagent and (folder := record.get("cwd") or "") not in self._folders_seen:
+            self._take_folder(folder)
         if record["type"] == "progress":
             if record["data"].get("type") != "agent_progress":
                 return
@@ -48,21 +70,38 @@ class Transcript:
             if attachment.get("type") == "queued_command":
                 self._prompt(record, *read_prompt(attachment, attachment["prompt"]))
 
+    def take_notice(self, record: Record) -> None:
+        if record.get("subtype") == "api_error":
+            self._conversation.retry(time_of(record))
+        elif record.get("subtype") == "scheduled_task_fire":
+            self._timer_fired = True
+
     def spans(self) -> Iterator[Span]:
         self._accept_plan()
         return self._conversation.spans()
+
+    def _take_folder(self, folder: str) -> None:
+        """Not every record names one, and a log can begin while the shell is in a subfolder."""
+        self._folders_seen.add(folder)
+        self._folder = outermost(self._folder or folder, folder)
+        self._conversation.project = project_in(self._folder)
+        self._conversation.user = self._user_of(user_in(self._folder))
 
     def _assistant(self, record: Record, subagent: str | None) -> None:
         message, time = record["message"], time_of(record)
         model = required_text(message, "model") if message.get("model") else None
         if model == _NOT_A_MODEL:
-            if record.get("isApiErrorMessage") and not subagent:
-                self._conversation.set_status("error", time)
+            if not subagent:
+                self._synthetic(record, "\n".join(texts_of(message["content"])), time)
             return
         if not subagent:
-            if self._command:
+            if self._command and self._command[2].startswith(_GOAL):
+                # A goal is kept by a hook, whose prompts start no trace.
                 self._conversation.message(*self._command)
+            elif self._command:
+                self._conversation.prompt(*self._command, Author.PERSON)
             self._command = self._left_plan = None
+            self._timer_fired = self._question_dismissed = False
             text = "\n".join(texts_of(message["content"]))
             self._conversation.reply(
                 message.get("id") or record["uuid"], time, model, text, usage_of(message)
@@ -70,6 +109,21 @@ class Transcript:
         for position, block in enumerate(blocks_of(message["content"])):
             if block.get("type") == "tool_use":
                 self._call(block, f"{record['uuid']} {position}", time, model, subagent)
+        if not subagent and (message.get("stop_reason") == "refusal" or record.get("isApiErrorMessage")):
+            self._conversation.set_status("error", time)
+
+    def _synthetic(self, record: Record, text: str, time: int) -> None:
+        if is_error_notice(record, text):
+            self._end_turn("error", time)
+        elif text != _NO_REPLY:
+            self._unfinished_text = text
+
+    def _end_turn(self, status: Status, time: int) -> None:
+        """A slash command that ends so did prompt the agent, and the turn before it is not at fault."""
+        if self._command:
+            self._conversation.message(*self._command)
+            self._command = None
+        self._conversation.set_status(status, time)
 
     def _call(self, block: Record, place: str, time: int, model: str | None, subagent: str | None) -> None:
         call_id, name, arguments = (
@@ -82,6 +136,8 @@ class Transcript:
         if key in self._calls_seen:
             return
         self._calls_seen.add(key)
+        if name in _SCHEDULERS and isinstance(arguments, dict):
+            self._scheduled.add(str(arguments.get("prompt")).strip())
         command = None
         if name in _SHELLS:
             command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
@@ -95,7 +151,9 @@ class Transcript:
         for block in results:
             self._result(block, details if isinstance(details, dict) else {}, time_of(record))
         kind, text = read_prompt(record, content)
-        if kind is Kind.NOTIFICATION or not (subagent or (results and kind is not Kind.INTERRUPT)):
+        if kind is Kind.NOTIFICATION and subagent:
+            self._finish_background(notified_outcome(text), time_of(record))
+        elif not subagent and (not results or kind in (Kind.INTERRUPT, Kind.NOTIFICATION)):
             self._prompt(record, kind, text)
 
     def _result(self, block: Record, details: Record, time: int) -> None:
@@ -103,35 +161,64 @@ class Transcript:
         if call is None:
             return
         outcome = outcome_of(block, details, shell=call.command is not None)
+        dismissed = call.name in QUESTION_TOOLS and outcome.cancelled
+        if dismissed:
+            outcome = replace(outcome, kind=None)
         self._conversation.result(call.key, time, outcome)
         if isinstance(details.get("backgroundTaskId"), str):
             self._background[details["backgroundTaskId"]] = call.key
         self._finish_background(polled_outcome(details), time)
         if call.subagent:
             return
-        if outcome.cancelled and outcome.output.startswith(INTERRUPT):
+        if dismissed:
+            # The question is then the agent's last word, which the next message answers.
+            self._question_dismissed = True
+            self._conversation.reply(call.key, time, None, question_in(call.arguments), None)
+        elif outcome.cancelled and outcome.output.startswith(INTERRUPT):
             self._conversation.set_status("cancelled", time)
-        if call.name == "ExitPlanMode" and outcome.kind == REJECTED and "the user said" not in outcome.output:
+        explained = any(words in outcome.output for words in _REASON_GIVEN)
+        if call.name == "ExitPlanMode" and outcome.kind == REJECTED and not explained:
             self._left_plan = call.key, time
 
     def _prompt(self, record: Record, kind: Kind, text: str) -> None:
+        scheduled = bool(text) and (self._timer_fired or text in self._scheduled)
         if kind is Kind.CONTEXT:
+            if scheduled:
+                self._timer_fired = False
+                self._conversation.generated(record["uuid"], time_of(record), text)
             return
-        time = time_of(record)
-        # "/plan TEXT" both prints a line and prompts the agent.
-        if not (kind is Kind.COMMAND_OUTPUT and self._command and self._command[2].startswith("/plan ")):
+        key, time = record["uuid"], time_of(record)
+        if kind is Kind.INTERRUPT:
+            self._interrupt(record, time)
+        # These commands both print a line and prompt the agent.
+        if not (
+            kind is Kind.COMMAND_OUTPUT and self._command and self._command[2].startswith((_PLAN, _GOAL))
+        ):
             self._command = None
+        self._timer_fired = self._question_dismissed = False
+        self._unfinished_text = ""
         if kind is Kind.TYPED:
             self._left_plan = None
-            self._conversation.message(record["uuid"], time, text)
+            author = Author.MACHINE if scheduled else None
+            typed = record.get("promptSource") == "typed"
+            self._conversation.prompt(key, time, text, Author.PERSON if typed else author)
         elif kind is Kind.COMMAND:
-            self._command = record["uuid"], time, text
-        elif kind is Kind.INTERRUPT:
-            self._conversation.set_status("cancelled", time)
+            self._command = key, time, text
         elif kind is Kind.PLAN:
             self._accept_plan()
-        elif kind is Kind.NOTIFICATION:
+            self._conversation.generated(key, time, text, plan=True)
+        elif kind in (Kind.NOTIFICATION, Kind.GENERATED):
+            self._conversation.generated(key, time, text)
+        if kind is Kind.NOTIFICATION:
             self._finish_background(notified_outcome(text), time)
+
+    def _interrupt(self, record: Record, time: int) -> None:
+        if self._question_dismissed:
+            return
+        if self._unfinished_text:
+            self._conversation.reply(record["uuid"], time, None, self._unfinished_text, None)
+        # The program's own exit is logged in the words of a user's interrupt.
+        self._end_turn("error" if record.get("interruptedByShutdown") else "cancelled", time)
 
     def _finish_background(self, finished: tuple[str, Outcome] | None, time: int) -> None:
         if finished and (key := self._background.pop(finished[0], None)):

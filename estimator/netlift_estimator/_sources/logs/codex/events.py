@@ -26,6 +26,7 @@ _KINDS = {
     "token_count": "tokens",
     "turn_aborted": "abort",
     "error": "error",
+    "stream_error": "retry",
 }
 # These give no span its id and hold no long text, so their keys need no hashing.
 _BRIEF = frozenset(("result", "exit", "tokens"))
@@ -119,8 +120,14 @@ def _kind_and_text(item: str, payload: Record) -> tuple[str | None, str]:
             return "reply" if payload["role"] == "assistant" else None, "\n".join(texts)
         if any(text.startswith("<turn_aborted>") for text in texts):
             return "abort", ""
-        typed = [text for text in texts if not (_INJECTED.match(text.strip()) or _IMAGE_TAG.match(text))]
+        typed = [text for text in texts if not _looks_injected(text)]
         return "user" if typed else None, _request("\n".join(typed))
+    if item == "item_completed" and payload["item"].get("type") == "UserMessage":
+        # This repeats the item above, and alone shows that a message inside tags was the user's input.
+        texts = texts_of(payload["item"]["content"])
+        return "user" if texts and all(map(_looks_injected, texts)) else None, _request("\n".join(texts))
+    if item in ("task_complete", "turn_complete"):
+        return "error" if payload.get("error") else None, ""
     kind = _KINDS.get(item)
     if kind == "typed":
         return kind, _request(payload["message"])
@@ -129,6 +136,10 @@ def _kind_and_text(item: str, payload: Record) -> tuple[str | None, str]:
         total = (payload.get("info") or {}).get("total_token_usage")
         return (kind, as_json(total)) if total else (None, "")
     return kind, payload.get("message", "") if kind == "reply" else ""
+
+
+def _looks_injected(text: str) -> bool:
+    return bool(_INJECTED.match(text.strip()) or _IMAGE_TAG.match(text))
 
 
 def _request(text: str) -> str:

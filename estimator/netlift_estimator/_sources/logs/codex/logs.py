@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from netlift_estimator._notes import Notes
@@ -12,6 +12,8 @@ from netlift_estimator._sources.logs.codex.events import UNKNOWN_RECORD, Event, 
 from netlift_estimator._sources.logs.codex.thread import Thread
 from netlift_estimator._sources.logs.conversation import Conversation
 from netlift_estimator._sources.logs.fields import UNKNOWN_SHAPE
+from netlift_estimator._sources.logs.workplace import project_in, user_in
+from netlift_estimator._sources.users import Users
 from netlift_estimator._spans import Span
 
 AGENT = "codex"
@@ -34,6 +36,7 @@ class _Log(NamedTuple):
     path: Path
     parent: str
     project: str
+    user: str
 
 
 def _recognises(record: Record) -> bool:
@@ -45,17 +48,19 @@ def _is_bare_header(record: Record) -> bool:
     return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool) -> Iterator[Span]:
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
     logs = sorted(map(_log, paths))
     parents = {log.thread: log.parent for log in logs if log.parent}
     sessions = defaultdict(list)
     for log in logs:
         sessions[_root(log.thread, parents)].append(log)
     for session, related in sessions.items():
-        yield from _read_session(session, related, notes, content)
+        yield from _read_session(session, related, notes, content, users)
 
 
-def _read_session(session: str, logs: list[_Log], notes: Notes, content: bool) -> Iterator[Span]:
+def _read_session(
+    session: str, logs: list[_Log], notes: Notes, content: bool, users: Users
+) -> Iterator[Span]:
     threads: dict[str | None, Thread] = {}
     seen: set[tuple[str, str]] = set()
     for log in logs:
@@ -66,7 +71,10 @@ def _read_session(session: str, logs: list[_Log], notes: Notes, content: bool) -
                 continue
             if subagent not in threads:
                 secret, project = f"{event.turn} {event.key}", log.project or None
-                conversation = Conversation(AGENT, session, secret=secret, project=project, content=content)
+                user = users.of(log.path, log.user)
+                conversation = Conversation(
+                    AGENT, session, secret=secret, user=user, project=project, content=content
+                )
                 threads[subagent] = Thread(conversation, subagent)
             seen.add(identity)
             try:
@@ -103,9 +111,9 @@ def _log(path: Path) -> _Log:
                 named = _UUID7.search(path.name)
                 header = {"id": named[0] if named else None, "timestamp": record.get("timestamp")}
             break
-    source = header.get("source")
+    source, remote = header.get("source"), _nested(header, "git", "repository_url")
     header = {key: value for key, value in header.items() if not isinstance(value, list | dict)}
-    started = str(header.get("timestamp"))
+    started, folder = str(header.get("timestamp")), str(header.get("cwd") or "")
     spawn = _nested(source, "subagent", "thread_spawn", "parent_thread_id")
     return _Log(
         subagent=isinstance(source, dict) or bool(header.get("parent_thread_id")),
@@ -115,8 +123,9 @@ def _log(path: Path) -> _Log:
         path=path,
         parent=(spawn if isinstance(spawn, str) else "")
         or str(header.get("parent_thread_id") or header.get("forked_from_id") or ""),
-        # A Windows path splits on both kinds of slash.
-        project=PureWindowsPath(str(header.get("cwd") or "")).name,
+        project=project_in(folder, remote if isinstance(remote, str) else "") or "",
+        # The account id beside it is a workspace's, which a team shares.
+        user=str(header.get("creator_user_id") or user_in(folder) or ""),
     )
 
 

@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass, replace
 
 from netlift._shell.results import command_text, edges
+from netlift_estimator._dialects.coding_agents.authors import QUESTION_TOOLS
 from netlift_estimator._sources.logs.codex.events import Event
 from netlift_estimator._sources.logs.codex.outcomes import exited, outcome_of
 from netlift_estimator._sources.logs.conversation import Call, Conversation, Outcome
-from netlift_estimator._sources.logs.fields import decoded, required_text
+from netlift_estimator._sources.logs.fields import decoded, question_in, required_text
 
 _SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
 _SCRIPTED_COMMAND = re.compile(
@@ -32,12 +33,19 @@ class Thread:
         self.scripted_commands = 0
         self._subagent = subagent
         self._total = ""
+        self._turn = ""
+        self._question: tuple[str, str] | None = None
         self._calls: dict[str, _Running] = {}
         self._processes: dict[str, _Running] = {}
 
     def take(self, event: Event) -> None:
         # The reviewer of approvals is prompted by Codex, whichever log it writes to.
         subagent = self._subagent or (_REVIEWER if event.model == _REVIEWER else None)
+        if not subagent and event.turn != self._turn and event.kind not in ("tokens", "result", "exit"):
+            self._turn = event.turn
+            if event.kind != "typed":
+                # Codex began this turn itself, as it does when a sub-agent reports.
+                self.conversation.generated(f"turn {event.turn}", event.time, "")
         if event.kind == "call":
             self._call(event, subagent)
         elif event.kind == "search":
@@ -54,7 +62,8 @@ class Thread:
 
     def _talk(self, event: Event) -> None:
         if event.kind == "typed":
-            self.conversation.message(event.key, event.time, event.text)
+            self._question = None
+            self.conversation.prompt(event.key, event.time, event.text)
         elif event.kind == "reply":
             self.conversation.reply(event.key, event.time, event.model, event.text, None)
         elif event.kind == "tokens":
@@ -64,9 +73,15 @@ class Thread:
                 usage = int(last["input_tokens"]), int(last["output_tokens"])
                 self.conversation.reply(event.key, event.time, event.model, "", usage)
             self._total = event.text
-        elif event.kind == "error":
-            self.conversation.set_status("error", event.time)
-        elif event.payload.get("reason", "interrupted") == "interrupted":
+        elif event.kind == "retry":
+            self.conversation.retry(event.time)
+        elif event.kind == "error" or event.payload.get("reason", "interrupted") != "interrupted":
+            # A turn that another replaces may be reported once that one has begun.
+            if not event.turn or event.payload.get("turn_id") in (None, event.turn):
+                self.conversation.set_status("error", event.time)
+        elif self._question:
+            self.conversation.reply(event.key, event.time, None, self._question[1], None)
+        else:
             self.conversation.set_status("cancelled", event.time)
 
     def _call(self, event: Event, subagent: str | None) -> None:
@@ -82,6 +97,7 @@ class Thread:
             command = scripted[1] or ""
             self.scripted_commands += 1
         self.conversation.call(Call(event.key, name, arguments, event.time, command, event.model, subagent))
+        self._question = (event.key, question_in(arguments)) if name in QUESTION_TOOLS else None
         polls = str(fields.get("session_id")) if name == "write_stdin" else None
         self._calls[call_id] = _Running(event.key, polls)
 
@@ -90,6 +106,9 @@ class Thread:
         if call is None:
             return
         outcome, process = outcome_of(event.payload["output"])
+        if self._question and self._question[0] == call.key:
+            outcome.kind = None if outcome.cancelled else outcome.kind
+            self._question = self._question if outcome.cancelled else None
         if call.polls is None:
             self._update(call, outcome, event.time)
             if process:
