@@ -1,67 +1,74 @@
-"""Fits the model. Regularisation and thresholds are chosen among the rows given, by holding out owners."""
+"""Fits the model. Its settings were chosen by log loss on held-out owners, without the report owners."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
-from sklearn.feature_extraction import DictVectorizer
+from scipy.sparse import csr_matrix, hstack
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
 
 from netlift._signals import rules
 from netlift._signals.dictionary import built_in
+from netlift._signals.features import Features
 from netlift._signals.model import HEADS, Model, packed
 from netlift._signals.prose import read_prose
 from training import metrics
-from training.rows import LABELS, Row, owner_folds, truth
+from training.rows import LABELS, Row, truth
 
 Floats = NDArray[np.float64]
+Feature = tuple[str, str]
+"""A group and a name."""
 
-_STRENGTHS = (0.2, 0.5, 1.5)
-_THRESHOLDS = np.arange(20, 71, 5) / 100
-_INNER_FOLDS = 4
-# Cues are fitted at this value, so that the penalty holds them tighter than a value of 1 would.
-_CUE_VALUE = 0.6
+_STRENGTH = 0.35
+# Multiples of that. Rare heads have few, telling words, and a new task has hardly any.
+_LOOSER = {"confirm": 2, "praise": 2, "positive": 2, "accept": 2, "new_task": 0.6}
+# A feature is fitted at this multiple of its value: the smaller, the tighter the penalty holds it.
+_SCALES = {"words": 0.2, "opening": 0.65, "cues": 0.35}
+_PHRASE_SCALE = 1.0
+_FEWEST_ROWS = {"words": 3, "opening": 2, "cues": 2}
+_ROWS_OF_AN_OWNER = 300
 
 
-def readings(rows: Sequence[Row]) -> list[rules.Reading]:
-    return [rules.read(read_prose(row.text), row.previous, built_in()) for row in rows]
+@cache
+def features(row: Row) -> Features:
+    return rules.read(read_prose(row.text), row.previous, built_in()).features
 
 
 def fit(rows: Sequence[Row]) -> bytes:
     """The contents of a weights file."""
-    read = readings(rows)
-    design = _design(rows, read)
-    labels = truth(rows)
-    approves = labels[:, LABELS.index("confirm")] | labels[:, LABELS.index("praise")]
-    targets = np.column_stack([labels, approves, metrics.negative(labels)])
-    folds = owner_folds(rows, _INNER_FOLDS)
-    scored = np.array([row.sampling == "random" for row in rows])
-    regressions, held_out = [], []
-    for target in targets.T:
-        tried = {
-            strength: _held_out(design.matrix, target, folds, strength)[scored] for strength in _STRENGTHS
-        }
-        losses = {strength: log_loss(target[scored], found) for strength, found in tried.items()}
-        best = min(losses, key=losses.__getitem__)
-        held_out.append(tried[best])
-        regressions.append(_regression(design.matrix, target, best))
-    certain = [read[index].certain for index in np.flatnonzero(scored)]
-    thresholds = _thresholds(certain, np.column_stack(held_out), labels[scored])
-    weights = np.column_stack([regression.coef_[0] for regression in regressions])
-    cues = {cue for reading in read for cue in reading.features.cues}
+    scales = _scales(rows)
+    matrix, weights = _design(rows, scales), row_weights(rows)
+    regressions = []
+    for head, target in zip(HEADS, metrics.heads(truth(rows)).T, strict=True):
+        kept = labelled_for(head, rows)
+        regression = LogisticRegression(
+            C=_STRENGTH * _LOOSER.get(head, 1), solver="liblinear", intercept_scaling=5, random_state=0
+        )
+        regressions.append(regression.fit(matrix[kept], target[kept], sample_weight=weights[kept]))
+    found = np.array([regression.coef_[0, : len(scales)] for regression in regressions]) * [*scales.values()]
     return packed(
         [regression.intercept_[0] for regression in regressions],
-        [thresholds[head] for head in HEADS],
-        {
-            name: (row * _CUE_VALUE if name in cues else row).tolist()
-            for name, row in zip(design.names, weights, strict=True)
-            if not name.startswith("sampling:")
-        },
+        dict(zip(scales, found.T.tolist(), strict=True)),
     )
+
+
+def labelled_for(head: str, rows: Sequence[Row]) -> metrics.Flags:
+    return np.array([head != "accept" or row.sampling not in ("earlier", "enriched") for row in rows])
+
+
+def row_weights(rows: Sequence[Row]) -> Floats:
+    """Less for each row of an owner with very many, lest the model learn that one's habits."""
+    sizes = Counter(row.owner for row in rows)
+    return np.array([min(1, _ROWS_OF_AN_OWNER / sizes[row.owner]) ** 0.5 if row.owner else 1 for row in rows])
+
+
+def sampling_columns(rows: Sequence[Row]) -> Floats:
+    """Rows that are not the scored kind have rates of their own, which these columns take up."""
+    ways = ("extra", "earlier", "enriched", "written")
+    return np.array([[row.sampling == way for way in ways] for row in rows], dtype=float)
 
 
 def fold_models(rows: Sequence[Row], folds: NDArray[np.int64]) -> dict[int, Model]:
@@ -73,73 +80,56 @@ def fold_models(rows: Sequence[Row], folds: NDArray[np.int64]) -> dict[int, Mode
 
 
 def out_of_fold(rows: Sequence[Row], folds: NDArray[np.int64]) -> tuple[Floats, metrics.Flags]:
-    """Probabilities (rows by HEADS) and signals (rows by LABELS). Rows of fold -1 get NaN and no signal."""
-    models = fold_models(rows, folds)
+    """Probabilities (rows by HEADS) and signals (rows by LABELS). Rows that are not scored get NaN and none."""
     probabilities = np.full((len(rows), len(HEADS)), np.nan)
     signals = np.zeros((len(rows), len(LABELS)), dtype=bool)
-    for index, (reading, fold) in enumerate(zip(readings(rows), folds, strict=True)):
-        if fold in models:
-            probabilities[index] = list(models[fold].probabilities(reading.features).values())
-            signals[index] = predict(rows[index], models[fold])
+    for fold, model in fold_models(rows, folds).items():
+        scored = [index for index, row in enumerate(rows) if folds[index] == fold and row.sampling == "random"]
+        if scored:
+            probabilities[scored], signals[scored] = predict([rows[index] for index in scored], model)
     return probabilities, signals
 
 
-def predict(row: Row, model: Model) -> list[bool]:
-    found = rules.reasons(read_prose(row.text), row.previous, built_in(), model)
-    return [label in found for label in LABELS]
+def predict(rows: Sequence[Row], model: Model) -> tuple[Floats, metrics.Flags]:
+    return arrays([rules.verdict(read_prose(row.text), row.previous, built_in(), model) for row in rows])
 
 
-class _Design(NamedTuple):
-    matrix: csr_matrix
-    names: list[str]
-
-
-def _design(rows: Sequence[Row], read: Sequence[rules.Reading]) -> _Design:
-    counts = Counter(word for reading in read for word in reading.features.words)
-    values = []
-    for row, (_, _, features) in zip(rows, read, strict=True):
-        words = dict.fromkeys((word for word in features.words if counts[word] > 1), features.word_value)
-        # Rows that were not drawn at random have rates of their own, which this column takes up.
-        sampling = {} if row.sampling == "random" else {f"sampling:{row.sampling}": 1.0}
-        values.append(words | dict.fromkeys(features.cues, _CUE_VALUE) | sampling)
-    vectorizer = DictVectorizer()
-    matrix = vectorizer.fit_transform(values)
-    # liblinear takes only 32-bit indices.
-    narrow = (matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32))
-    return _Design(csr_matrix(narrow, shape=matrix.shape), vectorizer.feature_names_)
-
-
-def _regression(matrix: csr_matrix, target: metrics.Flags, strength: float) -> LogisticRegression:
-    return LogisticRegression(C=strength, solver="liblinear", intercept_scaling=5, random_state=0).fit(
-        matrix, target
+def arrays(verdicts: Sequence[rules.Verdict]) -> tuple[Floats, metrics.Flags]:
+    return (
+        np.array([[verdict.probabilities[head] for head in HEADS] for verdict in verdicts]),
+        np.array([[label in verdict.reasons for label in LABELS] for verdict in verdicts]),
     )
 
 
-def _held_out(matrix: csr_matrix, target: metrics.Flags, folds: NDArray[np.int64], strength: float) -> Floats:
-    found = np.full(len(target), np.nan)
-    for fold in range(_INNER_FOLDS):
-        out = folds == fold
-        found[out] = _regression(matrix[~out], target[~out], strength).predict_proba(matrix[out])[:, 1]
-    return found
+def _scales(rows: Sequence[Row]) -> dict[Feature, float]:
+    """The features that are common enough to keep. A word's scale grows with its inverse document frequency."""
+    counts: dict[str, Counter[str]] = {group: Counter() for group in _SCALES}
+    for row in rows:
+        for group, (names, _) in features(row).groups().items():
+            counts[group].update(names)
+    scales = {}
+    for group, scale in _SCALES.items():
+        for name, count in sorted(item for item in counts[group].items() if item[1] >= _FEWEST_ROWS[group]):
+            if group == "cues" and name.startswith("phrase:"):
+                scales[group, name] = _PHRASE_SCALE
+            else:
+                scales[group, name] = scale * (math.log(len(rows) / count) if group == "words" else 1)
+    return scales
 
 
-def _thresholds(
-    certain: Sequence[dict[str, str]], held_out: Floats, labels: metrics.Flags
-) -> dict[str, float]:
-    """Each head in turn gets the threshold with the best F1.
-
-    A second signal of one polarity ("wrong" as a correction too) keeps 0.5: it must be likelier than not.
-    """
-    probabilities = [dict(zip(HEADS, row, strict=True)) for row in held_out.tolist()]
-    chosen = dict.fromkeys(HEADS, 0.5)
-
-    def score(head: str, threshold: float) -> float:
-        thresholds = chosen | {head: threshold}
-        fired = (rules.decide(*row, thresholds) for row in zip(certain, probabilities, strict=True))
-        return metrics.scores(labels, np.array([[label in found for label in LABELS] for found in fired]))[
-            head
-        ]
-
-    for head in ("negative", "positive", "new_task"):
-        chosen[head] = max((score(head, threshold), threshold) for threshold in _THRESHOLDS.tolist())[1]
-    return chosen
+def _design(rows: Sequence[Row], scales: dict[Feature, float]) -> csr_matrix:
+    places: dict[str, dict[str, int]] = {group: {} for group in _SCALES}
+    for place, (group, name) in enumerate(scales):
+        places[group][name] = place
+    columns: list[int] = []
+    values: list[float] = []
+    starts = [0]
+    for row in rows:
+        for group, (names, value) in features(row).groups().items():
+            known = sorted([places[group][name] for name in names if name in places[group]])
+            columns += known
+            values += [value] * len(known)
+        starts.append(len(columns))
+    scaled = np.array(values) * np.array([*scales.values()])[columns]
+    matrix = csr_matrix((scaled, columns, starts), shape=(len(rows), len(scales)))
+    return csr_matrix(hstack([matrix, csr_matrix(sampling_columns(rows))]))

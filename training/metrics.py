@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from netlift._signals.model import HEADS
 from training.rows import LABELS
 
 Flags = NDArray[np.bool_]
@@ -16,6 +17,13 @@ def negative(signals: Flags) -> Flags:
 
 def positive(signals: Flags) -> Flags:
     return (signals[:, LABELS.index("confirm")] | signals[:, LABELS.index("praise")]) & ~negative(signals)
+
+
+def heads(signals: Flags) -> Flags:
+    """Rows by HEADS. As a head, `positive` is approval whether or not an objection comes with it."""
+    columns = dict(zip(LABELS, signals.T, strict=True))
+    columns |= {"positive": columns["confirm"] | columns["praise"], "negative": negative(signals)}
+    return np.column_stack([columns[head] for head in HEADS])
 
 
 def f1(true: Flags, predicted: Flags) -> float:

@@ -1,19 +1,32 @@
 """The labelled messages, and folds that keep each repository owner's messages together."""
 
+import gzip
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-LABELS = ("confirm", "praise", "complaint", "correction", "new_task")
+from netlift._signals.language import UNDETERMINED, language_of
+from netlift._signals.prose import read_prose
+
+LABELS = ("confirm", "praise", "complaint", "correction", "new_task", "accept")
+# Designs are compared on the other owners, so that the figures on these are not flattered by the choice.
+REPORT_OWNERS = frozenset(
+    {"armelhbobdad", "PackmindHub", "pc035860", "desplega-ai", "polecatspeaks", "stat-guy"}
+)
 DATA = Path(os.environ.get("NETLIFT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 _WRITTEN = Path(__file__).with_name("messages.model-written.txt")
-_CODES = dict(zip("CPXRN", LABELS, strict=True))
+_CODES = dict(zip("CPXRNA", LABELS, strict=True))
+_EXTRA = Path(__file__).with_name("turns.model-labelled.tsv")
+_LETTERS = dict(zip("fpxcna", LABELS, strict=True))
+# As much of an answer as the product keeps.
+_ANSWER_END = 500
 
 
 class Row(NamedTuple):
@@ -23,25 +36,60 @@ class Row(NamedTuple):
     owner: str
     language: str
     sampling: str
-    """`random` (the only rows that are scored), `enriched`, `written` or `dialogue`."""
+    """`random` (the corpus's labelled sessions, the only rows that are scored), `extra` (more of its turns),
+    `earlier` and `enriched` (from turns/, which has no `accept`), `written` or `dialogue`."""
 
 
 def training_rows(data: Path = DATA) -> list[Row]:
     """Real turns of coding agents, then the model-written messages."""
-    names = ("coding_agent_turns.model-labelled.jsonl", "coding_agent_turns_2.model-labelled.jsonl")
-    real = [
-        Row(
-            line["text"],
-            line["previous_agent_text"],
-            frozenset(line["label"]),
-            line["source"].partition("/")[0],
-            line.get("language", "en"),
-            line.get("sampling", "random"),
-        )
-        for name in names
-        for line in _lines(data / "turns" / name)
-    ]
-    return real + written_rows()
+    corpus = [*_session_rows(data), *_extra_rows(data)]
+    seen = {_gist(row) for row in corpus}
+    return corpus + [row for row in _earlier_rows(data) if _gist(row) not in seen] + written_rows()
+
+
+def labelled_sessions(data: Path = DATA) -> list[dict[str, Any]]:
+    return _lines(data / "corpus" / "sessions.model-labelled.jsonl")
+
+
+def _session_rows(data: Path) -> Iterator[Row]:
+    for session in labelled_sessions(data):
+        for before, turn in pairwise(session["turns"]):
+            if "machine" not in turn["labels"]:
+                yield _corpus_row(turn["text"], before["answer"], turn["labels"], session["owner"], "random")
+
+
+def _extra_rows(data: Path) -> Iterator[Row]:
+    lines = _EXTRA.read_text(encoding="utf-8").splitlines()
+    letters = dict(line.split("\t") for line in lines if not line.startswith("#"))
+    for turn in _lines(data / "corpus" / "turns.unlabelled.jsonl.gz"):
+        if turn["id"] in letters:
+            labels = [_LETTERS[letter] for letter in letters[turn["id"]].strip("-")]
+            yield _corpus_row(turn["text"], turn["previous_agent_text"], labels, turn["owner"], "extra")
+
+
+def _corpus_row(text: str, answer: str | None, labels: Iterable[str], owner: str, sampling: str) -> Row:
+    language = language_of(read_prose(text))
+    # Messages that are too short to tell, such as "ok" and "git push", are English here.
+    language = "en" if language == UNDETERMINED else language
+    return Row(text, answer[-_ANSWER_END:] if answer else None, frozenset(labels), owner, language, sampling)
+
+
+def _earlier_rows(data: Path) -> Iterator[Row]:
+    for name in ("coding_agent_turns.model-labelled.jsonl", "coding_agent_turns_2.model-labelled.jsonl"):
+        for line in _lines(data / "turns" / name):
+            yield Row(
+                line["text"],
+                line["previous_agent_text"],
+                frozenset(line["label"]),
+                line["source"].partition("/")[0],
+                line.get("language", "en"),
+                "enriched" if line.get("sampling") == "enriched" else "earlier",
+            )
+
+
+def _gist(row: Row) -> str:
+    """The two sources cut and space a message differently."""
+    return " ".join(row.text.lower().split())[:80]
 
 
 def written_rows(path: Path = _WRITTEN) -> list[Row]:
@@ -74,9 +122,24 @@ def dialogue_rows(data: Path = DATA) -> list[Row]:
     ]
 
 
+def checkmate_rows(data: Path = DATA) -> list[Row]:
+    """Turns about proofs, labelled by Collins et al. as correcting the model or not. Never trained on."""
+    return [
+        Row(
+            line["text"],
+            line["previous_agent_text"][-_ANSWER_END:],
+            frozenset({"correction"} if line["correcting"] else ()),
+            str(number),
+            "en",
+            "dialogue",
+        )
+        for number, line in enumerate(_lines(data / "rated" / "checkmate_turns.jsonl"))
+    ]
+
+
 def owner_folds(rows: Sequence[Row], count: int = 10) -> NDArray[np.int64]:
-    """Each row's fold, balanced by scored rows. Written rows get -1: they are always trained on."""
-    sizes = Counter(row.owner for row in rows if row.sampling == "random")
+    """Each row's fold, balanced by size. Written rows get -1: they are always trained on."""
+    sizes = Counter(row.owner for row in rows)
     owners = sorted({row.owner for row in rows if row.owner}, key=lambda owner: (-sizes[owner], owner))
     filled, fold_of = [0] * count, {"": -1}
     for owner in owners:
@@ -91,5 +154,5 @@ def truth(rows: Sequence[Row]) -> NDArray[np.bool_]:
 
 
 def _lines(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    return [json.loads(line) for line in content.splitlines()]

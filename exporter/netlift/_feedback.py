@@ -9,7 +9,7 @@ from netlift._privacy import identifier
 from netlift._session import Attributes, Session, current_session, emit, is_sampled
 from netlift._signals.message import SIGNALS
 
-Signal = Literal["confirm", "praise", "complaint", "correction", "new_task"]
+Signal = Literal["confirm", "praise", "complaint", "correction", "new_task", "accept"]
 
 
 def feedback(
@@ -18,13 +18,14 @@ def feedback(
     """Record the user's verdict on a turn. It overrides the signals mined from that task.
 
     Args:
-        signal: confirm, praise, complaint or correction; or new_task, if the task ended with that turn.
+        signal: confirm, praise, complaint or correction; accept, if the user took the work into use;
+            or new_task, if the task ended with that turn.
         session: A session or its id. The default is the current one.
         turn: A `last_turn_id`. The default is the session's latest turn.
         agent: The agent's service name, when another service sends the feedback.
 
     Raises:
-        ValueError: `signal` is not one of the five.
+        ValueError: `signal` is not one of the six.
     """
     if signal not in SIGNALS:
         raise ValueError(f"signal must be one of {', '.join(sorted(SIGNALS))}, not {signal!r}")

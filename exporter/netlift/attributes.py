@@ -42,6 +42,7 @@ OUTPUT_TOKENS: Final = "gen_ai.usage.output_tokens"
 # Turns.
 AGENT_NAME: Final = "gen_ai.agent.name"
 SIGNALS: Final = "netlift.signals"
+SIGNAL_PROBABILITY: Final = "netlift.signal_probability."
 CLASSIFIER: Final = "netlift.classifier.version"
 LANGUAGE: Final = "netlift.language"
 LANGUAGE_KNOWN: Final = "netlift.language_known"

@@ -12,7 +12,9 @@ from netlift._privacy import identifier
 from netlift._signals import dictionary, rules
 from netlift._signals.configuration import SIGNALS, Configuration, read_configuration
 from netlift._signals.language import UNDETERMINED, language_of
+from netlift._signals.model import Model, trained
 from netlift._signals.prose import Prose, read_prose
+from netlift._signals.rules import Verdict
 from netlift._signals.task_types import TaskTypes
 
 Function = Callable[[str, str | None], Collection[str]]
@@ -25,11 +27,12 @@ _inside_function = ContextVar("netlift_inside_classifier", default=False)
 
 
 class Classifier:
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: Configuration, model: Model | None = None) -> None:
+        self.model = model or trained()
         phrases = configuration.phrases
         self.dictionary = dictionary.load(phrases) if phrases else dictionary.built_in()
         self.task_types = TaskTypes(configuration.task_types)
-        self.version = f"rules-{rules.REVISION}-{self.dictionary.digest}"
+        self.version = f"rules-{rules.REVISION}.{self.model.digest}-{self.dictionary.digest}"
         if configuration != Configuration():
             self.version += f"+{_digest(repr(configuration))}"
         self._languages: Collection[str] | None = (*_LANGUAGES, *configuration.languages)
@@ -40,9 +43,9 @@ class Classifier:
     def prepare(self, messages: Iterable[str]) -> None:
         """Announces messages that are about to be read, for a classifier that is faster in batches."""
 
-    def reasons(self, message: str, prose: Prose, previous: str | None) -> dict[str, str] | None:
-        """Each signal with why it fired. None if the message could not be classified."""
-        return rules.reasons(prose, previous, self.dictionary)
+    def verdict(self, message: str, prose: Prose, previous: str | None) -> Verdict | None:
+        """None if the message could not be classified."""
+        return rules.verdict(prose, previous, self.dictionary, self.model)
 
 
 class _TeamFunction(Classifier):
@@ -58,12 +61,12 @@ class _TeamFunction(Classifier):
         if not isinstance(self._languages, set | frozenset | list | tuple | None):
             raise ValueError("a classifier's languages must be a list of codes, such as ['en', 'es']")
 
-    def reasons(self, message: str, prose: Prose, previous: str | None) -> dict[str, str] | None:
+    def verdict(self, message: str, prose: Prose, previous: str | None) -> Verdict | None:
         token = _inside_function.set(True)
         try:
             found = self._function(message, previous)
             if isinstance(found, set | frozenset | list | tuple) and SIGNALS.issuperset(found):
-                return dict.fromkeys(map(str, found), f"returned by {self.version}")
+                return Verdict(dict.fromkeys(map(str, found), f"returned by {self.version}"), {})
             problem = f"did not return a set of {', '.join(sorted(SIGNALS))}"
         except (Exception, SystemExit) as error:
             # Only the type: the error's text may quote the user.
@@ -87,7 +90,7 @@ def in_use() -> Classifier:
 def warm_up() -> None:
     """Load every table now, not during the first turn. A team's function is not called."""
     prose = read_prose("hello")
-    rules.reasons(prose, None, in_use().dictionary)
+    rules.verdict(prose, None, in_use().dictionary, trained())
     language_of(prose)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from netlift._signals.prose import words_of
 
-SIGNALS = frozenset({"confirm", "praise", "complaint", "correction", "new_task"})
+SIGNALS = frozenset({"confirm", "praise", "complaint", "correction", "new_task", "accept"})
 
 _KEYS = ("languages", "phrases", "task_types")
 _LANGUAGE = re.compile(r"[a-z]{2,3}")

@@ -42,6 +42,7 @@ class Dictionary:
         self.conditions = self._word_set(tables["words"]["conditions"])
         self.fillers = self._word_set(tables["words"]["fillers"])
         self.question_openers = self._word_set(tables["words"]["question_openers"])
+        self.grim = self._word_set(tables["words"]["grim"]) | self.negators
         self._root = _Node()
         for label, places in tables["phrases"].items():
             for place, patterns in places.items():

@@ -11,6 +11,7 @@ UNDETERMINED = "und"
 _OTHER = "mis"
 
 _WORDS_READ = 120
+_SHORT = 3
 _SCRIPTS = {
     "CJK": "zh", "HIRAGANA": "ja", "KATAKANA": "ja", "HANGUL": "ko", "CYRILLIC": "ru", "ARABIC": "ar",
     "HEBREW": "he", "DEVANAGARI": "hi", "BENGALI": "bn", "TAMIL": "ta", "THAI": "th", "GREEK": "el",
@@ -68,11 +69,18 @@ def _by_common_words(words: list[str]) -> str:
     distinct = set(words)
     hits = {language: len(distinct & common) for language, common in _common_words().items()}
     best = max(hits, key=hits.__getitem__)
-    # One foreign-looking word in a longer message is more likely a name.
-    if hits[best] >= 2 or (hits[best] and (best == "en" or len(words) <= 3)):
+    if hits[best] >= 2 or (hits[best] and best == "en"):
+        return best
+    # One foreign-looking word in a longer message is more likely a name, and a very short one an
+    # abbreviation or the letter of a choice: "y", "si", "da", "CI es lint".
+    if hits[best] and len(words) <= 3 and any(map(_is_telling, distinct & _common_words()[best])):
         return best
     accented = sum(not word.isascii() for word in words)
     return _OTHER if accented >= 2 and len(words) >= 4 else UNDETERMINED
+
+
+def _is_telling(word: str) -> bool:
+    return len(word) > _SHORT or word == "não"
 
 
 @cache

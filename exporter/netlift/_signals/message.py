@@ -15,10 +15,12 @@ __all__ = ["SIGNALS", "classify", "explain", "message_attributes"]
 AttributeValue = str | int | float | tuple[str, ...]
 
 _LINES_COUNTED_IN = 100_000
+# Exact probabilities would be a fingerprint of the text.
+_PROBABILITY_STEPS = 20
 
 
 def classify(message: str, previous: str | None = None) -> frozenset[str]:
-    """What `message` says of the agent's work: any of confirm, praise, complaint, correction, new_task.
+    """What `message` says of the work: any of confirm, praise, accept, complaint, correction, new_task.
 
     `previous` is the agent's last answer, or None if that is unknown. This follows `init(classifier=...)`.
     """
@@ -27,7 +29,8 @@ def classify(message: str, previous: str | None = None) -> frozenset[str]:
 
 def explain(message: str, previous: str | None) -> dict[str, str]:
     """Each signal with why it fired. Reasons quote the message, so they never go on a span."""
-    return in_use().reasons(message, read_prose(message), previous) or {}
+    verdict = in_use().verdict(message, read_prose(message), previous)
+    return verdict.reasons if verdict else {}
 
 
 def message_attributes(message: str, previous: str | None) -> dict[str, AttributeValue]:
@@ -52,8 +55,12 @@ def message_attributes(message: str, previous: str | None) -> dict[str, Attribut
     }
     if not (known := classifier.knows(language)):
         found[attributes.LANGUAGE_KNOWN] = False
-    if (reasons := classifier.reasons(message, prose, previous)) is not None:
+    if (verdict := classifier.verdict(message, prose, previous)) is not None:
         found[attributes.CLASSIFIER] = classifier.version
-        if reasons or known:
-            found[attributes.SIGNALS] = tuple(sorted(reasons))
+        if verdict.reasons or known:
+            found[attributes.SIGNALS] = tuple(sorted(verdict.reasons))
+            for name, probability in verdict.probabilities.items():
+                # `negative` is always written: it shows that the missing ones are zeros.
+                if (steps := round(probability * _PROBABILITY_STEPS)) or name == "negative":
+                    found[attributes.SIGNAL_PROBABILITY + name] = steps / _PROBABILITY_STEPS
     return found

@@ -12,17 +12,19 @@ _APPROVAL = frozenset({"confirm", "praise"})
 _VERDICTS = _APPROVAL | {"complaint"}
 _CONTENT = _APPROVAL | {"neutral"}
 _NEGATION_REACH = 3
+_EARLY_CLAUSES = 2
 _ANSWER_END = 200
 
 
 def built_in_signals(
     clauses: Sequence[Clause], previous: str | None, dictionary: Dictionary
-) -> tuple[dict[str, str], list[Clause]]:
-    """Each signal that a built-in phrase gives, with its reason, and the clauses for the model to read.
+) -> tuple[dict[str, str], set[str], list[Clause]]:
+    """Each label of a built-in phrase with its reason, those that come early, and the clauses for the model.
 
     There, a harmless phrase ("no problem", "if it fails") is blanked, lest its words count after all.
     """
     found: dict[str, str] = {}
+    early: set[str] = set()
     blanked = []
     for position, clause in enumerate(clauses):
         words = list(clause.words)
@@ -31,15 +33,28 @@ def built_in_signals(
             if "refusal" in labels and _only_answers(clauses, position, previous, dictionary):
                 words[match.start] = ANSWER
                 continue
+            if "summons" in labels:
+                if sum(len(one.words) for one in clauses) > match.end - match.start + 1 or (
+                    previous and ends_in_question(previous)
+                ):
+                    continue
+                labels = frozenset({"complaint"})
             if labels <= {"neutral"}:
                 words[match.start : match.end] = [HARMLESS] * (match.end - match.start)
                 continue
-            negated = "" if labels <= match.labels else "negated "
+            negated = "negated " if "complaint" in labels and not _APPROVAL.isdisjoint(match.labels) else ""
+            if not negated and not _APPROVAL.isdisjoint(labels):
+                # "No more errors" and "不错" are good news in the words of bad news.
+                words[match.start : match.end] = [
+                    HARMLESS if word in dictionary.grim else word for word in words[match.start : match.end]
+                ]
             reason = f"{negated}phrase {quoted(clause.words[match.start : match.end])}"
             for label in labels - {"neutral"}:
                 found.setdefault("correction" if label == "refusal" else label, reason)
         blanked.append(Clause(tuple(words), clause.asks))
-    return found, blanked
+        if position < _EARLY_CLAUSES:
+            early.update(found)
+    return found, early, blanked
 
 
 def team_signals(clauses: Sequence[Clause], dictionary: Dictionary) -> dict[str, str]:
@@ -67,6 +82,8 @@ def ends_in_question(answer: str) -> bool:
 
 def _in_context(match: Match, clause: Clause, dictionary: Dictionary) -> frozenset[str]:
     labels = match.labels
+    if "accept" in labels:
+        return frozenset() if _withholds(match, clause, dictionary) else labels
     if labels.isdisjoint(_VERDICTS):
         return labels
     if clause.words[match.start] in ("thanks", "thank"):
@@ -88,6 +105,16 @@ def _in_context(match: Match, clause: Clause, dictionary: Dictionary) -> frozens
     if not dictionary.negators.isdisjoint(near):
         return frozenset({"complaint"}) if approves else labels - _VERDICTS
     return labels
+
+
+def _withholds(match: Match, clause: Clause, dictionary: Dictionary) -> bool:
+    """Whether the words of an acceptance are denied or only asked about. "Can you push?" is a request."""
+    before = clause.words[: match.start]
+    return (
+        clause.words[0] in dictionary.question_openers
+        or (clause.asks and clause.words[match.end - 1].endswith("ed"))
+        or not dictionary.negators.isdisjoint(before[-_NEGATION_REACH:])
+    )
 
 
 def _only_answers(

@@ -19,6 +19,7 @@ _ERROR_LINE = re.compile(
 )
 _PASTED_LINE = re.compile(r"(?: {4}|\t|[>$] |  File \")(?![ \t]{0,16}[-*\d])")
 _QUOTED = re.compile(r"`[^`\n]{1,200}`|\"[^\"\n]{1,200}\"|“[^”\n]{1,200}”|https?://\S+")
+_COMMAND = re.compile(r"\s{0,8}/([A-Za-z][\w:-]{0,60})(?!\S)")
 _SOURCE_FILE = re.compile(r"\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|swift|sh|sql|css|vue|toml|ya?ml)\b")
 # Paths and dotted names stay one word, so that "errors.py" is not "errors". Han has no spaces.
 _TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+(?:[./-][^\W\u4e00-\u9fff]+)*|[^\w\s'()*]|\n")
@@ -40,6 +41,14 @@ class Prose(NamedTuple):
     has_code: bool
     has_error: bool
     names_source_file: bool
+    typed: str
+    """The text without what was pasted."""
+
+    @property
+    def command(self) -> str:
+        """The name of the slash command that the message is, if it is one."""
+        found = _COMMAND.match(self.typed)
+        return found[1].lower() if found else ""
 
 
 def read_prose(message: str) -> Prose:
@@ -58,7 +67,7 @@ def read_prose(message: str) -> Prose:
             typed.append(line[: error.start()] if error else line)
     text = "\n".join(typed)
     clauses = clauses_of(_QUOTED.sub(" _ ", text))
-    return Prose(clauses, has_code or "`" in text, has_error, bool(_SOURCE_FILE.search(text)))
+    return Prose(clauses, has_code or "`" in text, has_error, bool(_SOURCE_FILE.search(text)), text)
 
 
 def words_of(text: str) -> list[str]:

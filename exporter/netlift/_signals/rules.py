@@ -1,22 +1,38 @@
 """Decides a message's signals: a known phrase fires by itself, and the trained model reads the rest."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from netlift._signals import phrases
 from netlift._signals.dictionary import Dictionary
 from netlift._signals.features import Features, features_of
-from netlift._signals.model import Model, trained
+from netlift._signals.model import Model
 from netlift._signals.phrases import asks
 from netlift._signals.prose import Clause, Prose
 
-__all__ = ["REVISION", "Reading", "asks", "decide", "read", "reasons"]
+__all__ = ["REVISION", "THRESHOLDS", "Reading", "Verdict", "asks", "decide", "read", "settle", "verdict"]
 
 # Raise the number with any change of behaviour in this package: estimates adjust for the version.
-REVISION = f"2.{trained().digest}"
+REVISION = 3
 
+# Near the best F1 on held-out owners. A second signal of one polarity must be likelier than not.
+THRESHOLDS = {
+    "negative": 0.4, "positive": 0.4, "new_task": 0.2, "accept": 0.3,
+    "complaint": 0.5, "correction": 0.5, "confirm": 0.5, "praise": 0.5,
+}  # fmt: skip
+
+_TEAM_PHRASE = 0.95
+# The most that a suppressed guess keeps.
+_SUPPRESSED = 0.1
+_SHORT = 3
+_DOUBTED = {"confirm": "positive", "praise": "positive", "accept": "accept"}
 _ANNOUNCERS = frozenset({"now", "next", "new"})
 _POLARITIES = {"negative": ("complaint", "correction"), "positive": ("confirm", "praise")}
+_ACCEPTING_COMMAND = re.compile(
+    r"(?:.*:)?(?:git-|smart-)?(?:(?:commit|push|merge|ship|land|release|deploy|publish)(?:-(?:and|push|pr|it|all))*"
+    r"|(?:create|open|merge|submit)-(?:pr|pull-request))"
+)
 
 
 class Reading(NamedTuple):
@@ -24,58 +40,105 @@ class Reading(NamedTuple):
     certain: dict[str, str]
     """The signals that need no model, with their reasons."""
     features: Features
+    announced: bool
+    """Whether it is all request, like "Next, fix the failing test", whose grim words judge nothing."""
+
+    def standing(self, probabilities: Mapping[str, float]) -> list[str]:
+        """The certain signals, less approval deep in a long message that the model takes for a chance."""
+        if len(self.clauses) <= _SHORT:
+            return list(self.certain)
+        return [
+            signal
+            for signal in self.certain
+            if (head := _DOUBTED.get(signal)) is None or probabilities[head] >= THRESHOLDS[head]
+        ]
 
 
-def reasons(
-    prose: Prose, previous: str | None, dictionary: Dictionary, model: Model | None = None
-) -> dict[str, str]:
+class Verdict(NamedTuple):
+    reasons: dict[str, str]
     """Each signal that fires, with a short reason for people. Reasons quote the message."""
-    clauses, certain, features = read(prose, previous, dictionary)
-    model = model or trained()
-    probabilities = model.probabilities(features)
-    if "new_task" in certain and 0 < len(clauses) <= 2 and not _ANNOUNCERS.isdisjoint(clauses[0].words[:3]):
-        # "Next, fix the failing test" is all request: its grim words are not about the work before it.
-        probabilities["negative"] = 0.0
+    probabilities: dict[str, float]
+    """Of each signal and of `negative` and `positive`. Empty if the classifier gives none."""
+
+
+def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: Model) -> Verdict:
+    reading = read(prose, previous, dictionary)
+    probabilities = model.probabilities(reading.features)
+    if reading.announced:
+        probabilities["negative"] = min(probabilities["negative"], _SUPPRESSED)
     found = {}
-    for signal, head in decide(certain, probabilities, model.thresholds).items():
+    for signal, head in decide(reading.standing(probabilities), probabilities).items():
         if head is None:
-            found[signal] = certain[signal]
-        # Without one word that speaks for it, as in an unknown language, a signal would be a guess.
-        elif strongest := model.strongest(features, head):
+            found[signal] = reading.certain[signal]
+        elif strongest := model.strongest(reading.features, head):
             quotes = ", ".join(map(phrases.quoted, strongest))
             found[signal] = f"model: {probabilities[head]:.0%} {head}, from {quotes}"
-    return found | phrases.team_signals(clauses, dictionary)
+        else:
+            # Without one word that speaks for it, as in an unknown language, a signal would be a guess.
+            probabilities[head] = _SUPPRESSED
+    own = phrases.team_signals(reading.clauses, dictionary)
+    return Verdict(found | own, settle(probabilities | dict.fromkeys(own, _TEAM_PHRASE), found | own))
 
 
 def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
     clauses = [Clause(dictionary.spelling.read(clause.words), clause.asks) for clause in prose.clauses]
-    certain, clauses = phrases.built_in_signals(clauses, previous, dictionary)
+    certain, early, clauses = phrases.built_in_signals(clauses, previous, dictionary)
     if len(clauses) == 2 and clauses[0].words == ("next",):
-        certain.setdefault("new_task", 'phrase "next"')
+        certain.setdefault("request", 'phrase "next"')
     if prose.has_error:
         certain.setdefault("complaint", "a pasted error")
-    return Reading(clauses, certain, features_of(prose, clauses, certain, previous, dictionary))
+    if command := prose.command:
+        # The words of a command's name are not a sentence: "/release-notes" releases nothing.
+        certain.pop("accept", None)
+        if _ACCEPTING_COMMAND.fullmatch(command.replace("_", "-")):
+            certain["accept"] = f"the command /{command}"
+    announced = (
+        not certain.keys().isdisjoint(("request", "new_task"))
+        and certain.keys().isdisjoint(_POLARITIES["negative"])
+        and len(clauses) <= 2
+        and any(not _ANNOUNCERS.isdisjoint(clause.words[:3]) for clause in clauses[:2])
+    )
+    labels = [*certain, *[f"early {label}" for label in early], *["announced"] * announced]
+    if (request := certain.pop("request", None)) and announced:
+        certain.setdefault("new_task", request)
+    return Reading(clauses, certain, features_of(prose, clauses, labels, previous, dictionary), announced)
 
 
-def decide(
-    certain: Mapping[str, str], probabilities: Mapping[str, float], thresholds: Mapping[str, float]
-) -> dict[str, str | None]:
+def decide(certain: Collection[str], probabilities: Mapping[str, float]) -> dict[str, str | None]:
     """Each signal that fires, with the head of the model that fired it, or None if it is certain."""
     found: dict[str, str | None] = dict.fromkeys(certain)
     for polarity, signals in _POLARITIES.items():
         if found.keys().isdisjoint(signals):
-            if probabilities[polarity] < thresholds[polarity]:
+            if probabilities[polarity] < THRESHOLDS[polarity]:
                 continue
             found[max(signals, key=probabilities.__getitem__)] = polarity
         for signal in signals:
-            if probabilities[signal] >= thresholds[signal]:
+            if probabilities[signal] >= THRESHOLDS[signal]:
                 found.setdefault(signal, signal)
-    if probabilities["new_task"] >= thresholds["new_task"]:
-        found.setdefault("new_task", "new_task")
-    if "correction" in found:
+    for signal in ("new_task", "accept"):
+        if probabilities[signal] >= THRESHOLDS[signal]:
+            found.setdefault(signal, signal)
+    if "correction" in certain or ("correction" in found and probabilities["correction"] > probabilities["new_task"]):
         # "No, write it in Go" redoes the work at hand.
         found.pop("new_task", None)
     if "complaint" in found:
-        # "It works, but the tests fail" does not accept the work. Thanks still count.
+        # "It works, but the tests fail" does not confirm the work. Thanks still count.
         found.pop("confirm", None)
     return found
+
+
+def settle(probabilities: Mapping[str, float], fired: Collection[str]) -> dict[str, float]:
+    """Makes the heads agree with the signals that fired, and each polarity with its two signals."""
+    settled = dict(probabilities)
+    for signal in ("new_task", "accept"):
+        if signal in fired:
+            settled[signal] = max(settled[signal], THRESHOLDS[signal])
+    for polarity, signals in _POLARITIES.items():
+        for signal in signals:
+            if signal in fired:
+                settled[polarity] = max(settled[polarity], settled[signal], THRESHOLDS[polarity])
+        for signal in signals:
+            # One of the two makes the polarity, so one that fired takes at least half of it.
+            least = settled[polarity] / 2 if signal in fired else 0.0
+            settled[signal] = min(max(settled[signal], least), settled[polarity])
+    return settled
