@@ -8,7 +8,7 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana import boards, panels
 from grafana.panels import COUNT, PERCENT, Column, Line, Panel
 from grafana.queries import newest, series
-from netlift_estimator._metrics import SIGNAL_SHARES, Metric
+from netlift_estimator._metrics import OUTCOME_SHARES, SIGNAL_SHARES, Metric
 from netlift_estimator._publish import gauges
 from netlift_estimator._publish.standings import CAPABILITIES
 
@@ -33,6 +33,7 @@ def capabilities() -> dashboard.Dashboard:
             "Capabilities": [
                 each.span(12).height(6) for each in (*map(_capability, CAPABILITIES), _signals())
             ],
+            "How tasks ended": [_capability(each).span(8).height(6) for each in OUTCOME_SHARES],
             "Commands": [_commands().span(24).height(6)],
         },
     )
@@ -85,8 +86,8 @@ def _clusters() -> Panel:
     trends = {"rising": ("▲ rising", "red"), "falling": ("▼ falling", "green"), "unknown": "–"}
     return panels.columns_table(
         "Costliest failures",
-        "Failures that look alike, by the tasks that had one and scored 0 or were abandoned. It need "
-        "not be the cause. The trend compares the window's halves. `netlift tune propose` suggests a cure.",
+        "Failures that look alike, by the tasks that had one and failed or were left at an objection. "
+        "It need not be the cause. The trend compares the window's halves. `netlift tune propose` suggests a cure.",
         {"title": "Failure"},
         [
             Column(

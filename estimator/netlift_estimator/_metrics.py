@@ -51,7 +51,7 @@ TASK_COMPLETION = Metric(
     "Task completion",
     "level",
     "completion",
-    "Share of tasks that were confirmed, or ended in an answer that nothing spoke against.",
+    "Expected share of a session's tasks that got done, cleanly or after rework.",
 )
 BASH_RELIABILITY = Metric(
     "bash_reliability",
@@ -95,6 +95,17 @@ HEADLINE_METRICS = (
     STEERABILITY,
 )
 
+OUTCOME_SHARES = tuple(
+    Metric(
+        f"{name}_share", name.capitalize(), "level", name, f"Expected share of a session's tasks that {how}."
+    )
+    for name, how in (
+        ("clean", "got done with no objection"),
+        ("reworked", "got done after an objection"),
+        ("failed", "did not get done"),
+    )
+)
+
 SIGNAL_SHARES = tuple(
     Metric(
         f"{signal}_share",
@@ -104,7 +115,7 @@ SIGNAL_SHARES = tuple(
         f"Share of tasks that drew the signal {signal}.",
         per="tasks",
     )
-    for signal in ("confirm", "praise", "complaint", "correction")
+    for signal in ("confirm", "praise", "accept", "complaint", "correction")
 )
 
 TROUBLE_SHARES = (
@@ -171,7 +182,11 @@ FIRST_TASK_SCORE = Metric(
     "first_task_score", "First task", "level", "first_task_score", "Expected score of a session's first task."
 )
 SILENT_SHARE = Metric(
-    "silent_share", "Silent", "level", "silent", "Share of a session's tasks that drew no signal."
+    "silent_share",
+    "Silent",
+    "level",
+    "silent",
+    "Share of a session's tasks that drew no approval, acceptance, objection or feedback.",
 )
 RAW_NET_SIGNAL = Metric(
     "raw_net_signal",
@@ -244,7 +259,11 @@ FURTHER_METRICS = (
     SWITCHED_SHARE,
 )
 
-DETAILS = {metric.name: metric for group in (FURTHER_METRICS, *COMPANIONS.values()) for metric in group}
+DETAILS = {
+    metric.name: metric
+    for group in (OUTCOME_SHARES, FURTHER_METRICS, *COMPANIONS.values())
+    for metric in group
+}
 """Metrics that explain the others. They are left out, not refused, where no session records them."""
 
 METRICS = {metric.name: metric for metric in (*HEADLINE_METRICS, *SIGNAL_SHARES, *TROUBLE_SHARES)} | DETAILS

@@ -10,6 +10,16 @@ SESSION_SCORE = "session_score"
 JOINED = "+"
 """Between the names of two components, or of their arms, that are estimated in combination."""
 
+UNEQUAL_MESSAGES = "unequal messages"
+UNEQUAL_SILENCE = "unequal silence"
+DOUBTS = {
+    UNEQUAL_MESSAGES: "Users write more messages to an arm that trails, and some of any messages are misread "
+    "as objections. The intervals allow for that; explicit feedback would remove it.",
+    UNEQUAL_SILENCE: "The users of an arm that leads say less and approve less, as they would if they gave "
+    "up and left. The intervals allow for that; explicit feedback would tell.",
+}
+"""The caveats under which a lead may not be the work's, each with its reason."""
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
@@ -34,7 +44,7 @@ class Estimate:
     refused: str | None = None
     refusal: str | None = None
     caveats: tuple[str, ...] = ()
-    """Any of "chained", "these users only" and, on a preview that adjusts for nothing, "plain rate"."""
+    """Any of "chained", "these users only", `DOUBTS` and, on a preview that adjusts nothing, "plain rate"."""
     rank_lower: int | None = None
     """The best place that the arm may hold, 1 being the top. Only for causal net improvement."""
     rank_upper: int | None = None
@@ -167,7 +177,7 @@ class FailureCluster:
     sessions: int
     tasks: int
     tasks_lost: int
-    """Of those tasks, the ones that scored 0 or were abandoned. The failure need not be the cause."""
+    """Of those tasks, the ones that failed or were left at an objection, for whatever cause."""
     earlier_share: float | None
     """The share of the agent's sessions that have it, in the earlier half of them."""
     recent_share: float | None

@@ -1,6 +1,7 @@
 """Finding what the user said, and the answer before it, among a turn's arguments."""
 
 import json
+import re
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any, NamedTuple
@@ -31,6 +32,9 @@ _USER_ROLES = ("user", "human")
 _AGENT_ROLES = ("assistant", "ai", "model")
 _MESSAGES_SEARCHED = 200
 _PARTS_SEARCHED = 20
+_END_TYPES = ("done", "end", "final", "finish", "result", "message_stop", "response.completed")
+_END_EVENT = re.compile(rf'\[DONE\]|"done": ?true|(?:^event: ?|"type": ?")(?:{"|".join(_END_TYPES)})\b')
+_LONGEST_END = 500
 
 
 class Said(NamedTuple):
@@ -97,6 +101,19 @@ def answer_in(value: object) -> str | None:
         if isinstance(inner, str) or (name == "messages" and isinstance(inner, list)):
             return answer_in(inner)
     return None
+
+
+def ends_stream(item: object) -> bool:
+    """Whether this is the last piece of a streamed answer, after which readers often stop reading."""
+    if isinstance(item, bytes):
+        item = item[:_LONGEST_END].decode(errors="replace")
+    if isinstance(item, str):
+        return len(item) < _LONGEST_END and _END_EVENT.search(item) is not None
+    fields = _fields(item)
+    choices = fields.get("choices")
+    reason = (_fields(choices[0]) if isinstance(choices, list) and choices else fields).get("finish_reason")
+    kind = fields.get("type") or fields.get("event")
+    return bool(reason) or fields.get("done") is True or (isinstance(kind, str) and kind in _END_TYPES)
 
 
 def _role_and_text(message: object) -> tuple[object, str | None]:

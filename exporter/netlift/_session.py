@@ -46,6 +46,7 @@ class Session:
         """The latest turn that began in this object, for `netlift.feedback`."""
         self._made_at = time.time()
         self._last_answer: str | None = None
+        self._last_message: str | None = None
         self._stamp: Attributes = {attributes.SESSION_ID: id, attributes.CONVERSATION_ID: id}
         self._facts: Attributes = features if user is None else features | {attributes.USER_ID: user}
         self._choices: dict[str, Choice] = {}

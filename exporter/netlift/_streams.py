@@ -10,6 +10,8 @@ from typing import Any
 from opentelemetry import context as otel_context
 
 from netlift import _context
+from netlift._log import report_failure
+from netlift._messages import ends_stream
 from netlift._operation import Operation
 from netlift._privacy import MARGIN
 from netlift._shell.results import states_exit_code
@@ -28,6 +30,7 @@ class Stream:
         self._head: list[str] = []
         self._tail: deque[str] = deque(maxlen=_CHUNKS_KEPT_AT_END)
         self._last: object = None
+        self._latest: object = None
 
     def resume(self) -> _context.Tokens:
         return _context.enter(self._frame, self._context)
@@ -38,6 +41,7 @@ class Stream:
         _context.leave(tokens)
 
     def saw(self, item: object) -> None:
+        self._latest = item
         if type(item) is not str:
             # An item that tells how a command ended may be followed by others.
             if not states_exit_code(self._last) or states_exit_code(item):
@@ -52,6 +56,12 @@ class Stream:
     def finish(self, value: object, error: BaseException | None) -> None:
         if value is None:
             value = self._last if self._last is not None else "".join([*self._head, *self._tail]) or None
+        latest, self._latest = self._latest, None
+        try:
+            if isinstance(error, GeneratorExit) and ends_stream(latest):
+                error = None
+        except Exception as failure:
+            report_failure("read the end of a stream", failure)
         self.operation._finish(value, error)
 
     def __del__(self) -> None:

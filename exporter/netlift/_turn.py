@@ -13,6 +13,7 @@ from netlift._operation import Operation, error_type, status_of
 from netlift._parameters import Parameters, name_of
 from netlift._privacy import identifier
 from netlift._session import Attributes, Choice, Session
+from netlift._signals.cues import repeat_cues, reply_cues
 from netlift._signals.message import message_attributes
 from netlift._wrapping import Prepare, wrap
 
@@ -21,6 +22,7 @@ R = TypeVar("R")
 Source = str | Callable[..., Any] | None
 
 _END_OF_ANSWER = 500
+_START_OF_MESSAGE = 600
 
 
 class Turn(Operation):
@@ -28,6 +30,7 @@ class Turn(Operation):
 
     _session: Session | None = None
     _subagent = False
+    _cues: frozenset[str] = frozenset()
 
     def __init__(self, name: str | None, message: Any, previous: Any, task: Any) -> None:
         self._name, self._message, self._previous, self._task = name, message, previous, task
@@ -109,6 +112,9 @@ class Turn(Operation):
                 return described
             previous = said.previous or (session._last_answer if session else None)
             described |= message_attributes(said.message, previous)
+            if session is not None:
+                self._cues = repeat_cues(said.message, session._last_message)
+                session._last_message = said.message[:_START_OF_MESSAGE]
             if self._runtime.capture_content:
                 described[attributes.INPUT_MESSAGES] = self._as_content("user", said.message)
         except Exception as error:
@@ -149,13 +155,15 @@ class Turn(Operation):
 
     def _ending(self, error: BaseException | None) -> Attributes:
         status = status_of(error)
-        answered = error is None or (isinstance(error, GeneratorExit) and self._value is not None)
-        described: Attributes = {attributes.STATUS: status, attributes.ANSWERED: answered}
+        stopped = status == "cancelled" and self._value is not None
+        described: Attributes = {attributes.STATUS: status, attributes.ANSWERED: error is None or stopped}
         if error is not None and status == "error":
             described[attributes.ERROR_TYPE] = error_type(error)
-        if isinstance(error, KeyboardInterrupt):
+        if isinstance(error, KeyboardInterrupt) or stopped:
             described[attributes.FAILURE_KIND] = "interrupted"
         answer = answer_in(self._value)
+        if not self._subagent and (cues := self._cues | reply_cues(answer or "")):
+            described[attributes.CUES] = tuple(sorted(cues))
         if answer and self._runtime.capture_content:
             described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
         if self._session is not None:

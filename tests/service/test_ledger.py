@@ -227,7 +227,7 @@ def test_a_period_gives_the_sessions_that_started_in_it(ledger):
 def test_a_newer_or_damaged_ledger_is_refused_untouched(tmp_path):
     file = tmp_path / "ledger.sqlite"
     with closing(sqlite3.connect(file)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 99")
     for content, reason in [(file.read_bytes(), "Upgrade netlift"), (b"not a database" * 99, "damaged")]:
         file.write_bytes(content)
         with pytest.raises(InputError, match=reason):

@@ -4,8 +4,9 @@ format-1-every-field.sqlite.gz is a ledger in which release 0.1.0 stored `FORMAT
 """
 
 import gzip
+import sqlite3
 from contextlib import closing
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, fields, replace
 from pathlib import Path
 
 import pytest
@@ -78,7 +79,10 @@ def full_session(call=(), turn=()):
 
 
 FORMAT_1 = full_session()
-TODAY = full_session()
+TODAY = full_session(
+    call={"acts": ("check", "ship")},
+    turn={"probabilities": {"negative": 0.9, "praise": 0.55}, "cues": frozenset({"concedes"})},
+)
 
 
 @pytest.fixture
@@ -106,3 +110,13 @@ def test_every_field_is_stored(tmp_path):
         with ledger.transaction():
             ledger.add(TODAY, [])
         assert list(ledger.sessions()) == [TODAY]
+
+
+@pytest.mark.parametrize(("keep", "version"), [(False, 1), (True, 2)])
+def test_only_a_change_raises_an_old_ledgers_format(old_ledger, keep, version):
+    with closing(Ledger(old_ledger)) as ledger:
+        with ledger.transaction(keep=keep):
+            ledger.add(replace(TODAY, id="new"), [])
+        assert list(ledger.sessions()) == [FORMAT_1] + [replace(TODAY, id="new")] * keep
+    with closing(sqlite3.connect(old_ledger)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (version,)

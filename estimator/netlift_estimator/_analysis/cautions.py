@@ -1,19 +1,22 @@
 """Warnings: what a reader should know before trusting a cohort's estimates."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
 
 import numpy as np
 
 from netlift_estimator._analysis.cohort import SESSIONS_PER_USER, Cohort
+from netlift_estimator._analysis.doubts import ALARMING_Z, ROUNDING
 from netlift_estimator._analysis.findings import CHAINED, THESE_USERS_ONLY
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._causal.comparison import Comparison, Figures
 from netlift_estimator._metrics import NET_IMPROVEMENT
+from netlift_estimator._results import DOUBTS
 from netlift_estimator._sessions.row import SessionRow
 
-ALARMING_Z = 3
 NOTABLE_SHARE = 0.02
 NOTABLE_TASK_CHANGE = 0.05
+NOTABLE_ASSUMED = 0.1
 NAMES_SHOWN = 4
 
 
@@ -22,6 +25,12 @@ def about_sessions(rows: Sequence[SessionRow]) -> Iterator[str]:
         yield (
             f"{unread:,} of {len(rows):,} sessions have no readable message text or signals, so they are "
             "left out of net improvement, task completion, steerability and the signal shares."
+        )
+    scored = [row.outcomes["assumed"] for row in rows if "assumed" in row.outcomes]
+    if scored and (assumed := fmean(scored)) >= NOTABLE_ASSUMED:
+        yield (
+            f"{assumed:.0%} of tasks are outside coding and drew no approval. Each counts as done half as "
+            "often as in coding, which is an assumption. netlift.feedback() would tell."
         )
     if len(versions := {row.classifier for row in rows if row.classifier}) > 1:
         yield (
@@ -38,6 +47,7 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
     if not given:
         return
     caveats = {caveat for estimate in given for caveat in estimate.caveats}
+    yield from (reason for caveat, reason in DOUBTS.items() if caveat in caveats)
     if THESE_USERS_ONLY in caveats:
         yield "There are few users, so the estimates hold for these users only."
     elif beyond := int((~cohort.within_cap).sum()):
@@ -120,8 +130,7 @@ def silence_differs(scope: Scope) -> bool:
 
 
 def _alarming(comparison: Comparison, figures: Figures) -> list[int]:
-    # The constant keeps rounding noise in a constant outcome from passing for an effect.
-    limit = ALARMING_Z * comparison.standard_error(figures) + 1e-9
+    limit = ALARMING_Z * comparison.standard_error(figures) + ROUNDING
     return [int(at) for at in np.flatnonzero(np.abs(figures.value) > limit)]
 
 

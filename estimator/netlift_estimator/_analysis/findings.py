@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.plain import amounts, bearing_on, is_rate, sessions_by_arm
 from netlift_estimator._analysis.trial import Trial
 from netlift_estimator._causal.comparison import Comparison, Figures
 from netlift_estimator._causal.ranks import rank_intervals
 from netlift_estimator._causal.refusals import MIN_SESSIONS, Refusal
+from netlift_estimator._causal.study import Floats
 from netlift_estimator._metrics import NET_IMPROVEMENT, Metric
 
 CHAINED = "chained"
@@ -63,12 +65,17 @@ def findings_of(cohort: Cohort, trial: Trial, metric: Metric, open_weight: Colle
     caveats = (CHAINED,) * comparison.chained + (THESE_USERS_ONLY,) * trial.these_users_only
     if metric.name != NET_IMPROVEMENT.name:
         return Findings(figures, refusals, sessions, caveats)
-    ranks = _ranks(comparison, trial.outcomes.index(metric.outcome), arms, [arms, open_weight])
-    return Findings(figures, refusals, sessions, caveats, *ranks)
+    allowance, doubts = doubts_of(comparison, trial.outcomes)
+    for at, arm in enumerate(arms):
+        # An effect is the mean of the arm's gaps to all arms.
+        value, lower, upper = figures[arm]
+        figures[arm] = value, lower - float(allowance[at].mean()), upper + float(allowance[:, at].mean())
+    ranks = _ranks(comparison, trial.outcomes.index(metric.outcome), arms, [arms, open_weight], allowance)
+    return Findings(figures, refusals, sessions, caveats + doubts, *ranks)
 
 
 def _ranks(
-    comparison: Comparison, outcome: int, arms: list[int], fields: list[Collection[int]]
+    comparison: Comparison, outcome: int, arms: list[int], fields: list[Collection[int]], allowance: Floats
 ) -> list[Ranks]:
     """For each field of rivals, the places of its members that were compared."""
     effect = comparison.effect(outcome)
@@ -76,7 +83,7 @@ def _ranks(
     ranks = []
     for rivals in fields:
         among = [at for at, arm in enumerate(arms) if arm in rivals]
-        places = rank_intervals(effect.value, covariance, among, freedom)
+        places = rank_intervals(effect.value, covariance, among, freedom, allowance)
         ranks.append({arms[at]: place for at, place in places.items()})
     return ranks
 

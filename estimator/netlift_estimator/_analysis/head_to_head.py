@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis import cautions
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY
 from netlift_estimator._analysis.plain import bearing_on, is_rate, plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.reasons import explain
@@ -130,6 +131,13 @@ def _difference(
     )
     if metric is not NET_IMPROVEMENT:
         return result
+    allowance, doubts = doubts_of(paired, trial.outcomes)
+    result = replace(
+        result,
+        lower=value - margin - float(allowance[0, 1]),
+        upper=value + margin + float(allowance[1, 0]),
+        caveats=result.caveats + doubts,
+    )
     if blank.basis == "adjusted":
         return replace(result, robustness=robustness_value(paired, outcome, value))
     return replace(result, p_value=_p_value(cohort, paired, outcome))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from netlift_estimator._analysis import doubts
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY, Findings, findings_of
 from netlift_estimator._analysis.monitoring import splits
@@ -17,8 +18,11 @@ from netlift_estimator._causal.study import Ints, Mask
 from netlift_estimator._metrics import DETAILS, Metric
 from netlift_estimator._results import ALL_TASKS, Basis, Estimate
 
-SIDE_OUTCOMES = ("first_task_score", "silent", "tasks")
+SIDE_OUTCOMES = ("first_task_score", "tasks", *doubts.COLUMNS)
 """Fitted along with the metrics, for the warnings."""
+_NEVER_TINY = 30
+_TINY_SHARE = 0.25
+"""Of the busiest arm's sessions."""
 
 
 class Scope:
@@ -98,9 +102,9 @@ class Scope:
         if metric.name in DETAILS and not len(rows):
             return []
         rates = plain_rates(self.cohort, rows, metric)
-        if metric.centred:
-            rates = plain_gaps(rates, list(rates)) if len(rates) > 1 else {}
         sessions = sessions_by_arm(self.cohort, bearing_on(self.cohort, rows, metric))
+        if metric.centred:
+            rates = plain_gaps(rates, _sizeable(rates, sessions)) if len(rates) > 1 else {}
         if metric.kind == "share":
             return [self._descriptive(metric, arm, rate, sessions[arm]) for arm, rate in rates.items()]
 
@@ -115,7 +119,7 @@ class Scope:
         estimates = []
         for basis in sorted(found, key=lambda each: each != headline):
             findings = found[basis]
-            plain = _on_scale_of(metric, rates, findings)
+            plain = _on_scale_of(metric, rates, findings, sessions)
             for arm in range(len(self.cohort.arms)):
                 estimate = self._blank(metric, arm, basis, findings.sessions[arm], plain.get(arm))
                 if metric.kind == "effect":
@@ -196,7 +200,15 @@ def _headline(found: dict[Basis, Findings], trials: dict[Basis, Trial]) -> Basis
     return "randomised" if trusted and randomised and randomised >= adjusted else "adjusted"
 
 
-def _on_scale_of(metric: Metric, rates: dict[int, Rate], findings: Findings) -> dict[int, Rate]:
+def _on_scale_of(
+    metric: Metric, rates: dict[int, Rate], findings: Findings, sessions: list[int]
+) -> dict[int, Rate]:
     if metric.kind != "effect":
         return rates
-    return plain_gaps(rates, list(findings.figures or rates)) if len(rates) > 1 else {}
+    return plain_gaps(rates, list(findings.figures) or _sizeable(rates, sessions)) if len(rates) > 1 else {}
+
+
+def _sizeable(arms: Collection[int], sessions: list[int]) -> list[int]:
+    """The arms that make up a plain average. Each weighs the same, so a tiny one would swing it."""
+    most = max(sessions[arm] for arm in arms)
+    return [arm for arm in arms if sessions[arm] >= _NEVER_TINY or sessions[arm] > _TINY_SHARE * most]

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from netlift_estimator._audit.labels import AuditedSession
-from netlift_estimator._audit.rows import SIGNALS
 from netlift_estimator._audit.shares import Share, clustered_share
 from netlift_estimator._audit.sheet import Sheet
 from netlift_estimator._errors import InputError
 from netlift_estimator._notes import Notes
-from netlift_estimator._sessions.scores import NEGATIVE
+from netlift_estimator._sessions.messages import NEGATIVE, POSITIVE
 
 Signals = frozenset[str]
 Pairs = list[tuple[Signals, Signals]]
@@ -51,9 +50,9 @@ def score_sheet(sheet: Sheet, audited: list[AuditedSession], margin: float, note
         population=sheet.population,
         sessions=len(pairs),
         messages=sum(map(len, pairs)),
-        tasks_labelled=sum(task.succeeded is not None for one in audited for task in one.tasks),
+        tasks_labelled=sum(len(one.tasks) for one in audited),
         margin=margin,
-        signals={name: _accuracy(pairs, name, lambda signals: signals, margin) for name in SIGNALS},
+        signals={name: _accuracy(pairs, name, lambda signals: signals, margin) for name in sheet.signals},
         polarity={
             name: _accuracy(pairs, name, _polarity, margin) for name in ("positive", "negative", "none")
         },
@@ -63,7 +62,7 @@ def score_sheet(sheet: Sheet, audited: list[AuditedSession], margin: float, note
 def _polarity(signals: Signals) -> Signals:
     if signals & NEGATIVE:
         return frozenset({"negative"})
-    return frozenset({"positive" if signals & {"confirm", "praise"} else "none"})
+    return frozenset({"positive" if signals & POSITIVE else "none"})
 
 
 def _accuracy(

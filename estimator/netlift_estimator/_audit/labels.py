@@ -1,9 +1,9 @@
 """A sheet's labels, joined to the sessions that they describe."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from netlift_estimator._audit.rows import Row, session_rows
+from netlift_estimator._audit.rows import Row, session_of, session_rows
 from netlift_estimator._audit.sheet import Label, Sheet
 from netlift_estimator._errors import InputError
 from netlift_estimator._notes import Notes
@@ -19,11 +19,11 @@ class AuditedMessage:
 
 @dataclass(frozen=True, slots=True)
 class AuditedTask:
-    number: int
-    """Its position in `cut_tasks(session)`, with no horizon."""
-    turn_ids: tuple[str, ...]
-    succeeded: bool | None
-    """None: not labelled, or no longer the task that was labelled."""
+    """A task as the sheet has it. Another release or classifier may cut the same turns otherwise."""
+
+    numbers: tuple[int, ...]
+    """For each of its turns, the position of today's task in `cut_tasks(session)`, with no horizon."""
+    succeeded: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class AuditedSession:
     probability: float
     """Of being drawn."""
     tasks: tuple[AuditedTask, ...]
-    """All that have a user's turn, labelled or not."""
+    """Those with a success label."""
     messages: tuple[AuditedMessage, ...]
     """All but the first, which judges nothing."""
 
@@ -43,21 +43,26 @@ def audited_sessions(sheet: Sheet, sessions: Iterable[Document], notes: Notes) -
     unmatched = {key: label for key, label in sheet.labels.items() if not label.blank}
     if not unmatched:
         raise InputError(f"{sheet.path} has no labels yet. Mark each message's signals, or `none`, with x.")
+    judged: dict[tuple[str, str], list[str]] = {}
+    for key, label in unmatched.items():
+        if label.succeeded is not None:
+            judged.setdefault((session_of(key), label.task_key), []).append(key)
     audited = []
     for session in sessions:
-        rows = [(row, unmatched.pop(row.turn_key, None)) for row in session_rows(session)]
-        if any(label for _, label in rows):
+        rows = [(row, sheet.labels.get(row.turn_key)) for row in session_rows(session)]
+        tasks = tuple(_tasks(rows, sheet, judged, notes))
+        if [row for row, _ in rows if unmatched.pop(row.turn_key, None)] or tasks:
             messages = tuple(_message(row, label) for row, label in rows if not row.opens_session)
             probability = sheet.drawn / sheet.population
-            audited.append(
-                AuditedSession(session["agent"], session["id"], probability, _tasks(rows, notes), messages)
-            )
+            audited.append(AuditedSession(session["agent"], session["id"], probability, tasks, messages))
     if not audited:
         raise InputError(
             f"No labelled row of {sheet.path} is in these sources. Give those it was drawn from."
         )
-    for label in unmatched.values():
-        notes.add("{n} labelled rows are not in these sources and were left out.", label.place)
+    for key, label in unmatched.items():
+        # A success label has counted if any turn of its task was found.
+        if label.signals is not None or (session_of(key), label.task_key) in judged:
+            notes.add("{n} labelled rows are not in these sources and were left out.", label.place)
     return audited
 
 
@@ -73,25 +78,26 @@ def _said(turn: Document) -> frozenset[str]:
     return frozenset(signal for signal in turn["signals"] if not why.get(signal, "").startswith(deeds))
 
 
-def _tasks(rows: list[tuple[Row, Label | None]], notes: Notes) -> tuple[AuditedTask, ...]:
-    tasks, turn_ids = [], []
-    for row, label in rows:
-        turn_ids.append(row.turn["id"])
-        succeeded = _success(row, label, notes) if label else None
-        if row.closes_task:
-            tasks.append(AuditedTask(row.turn["task"], tuple(turn_ids), succeeded))
-            turn_ids = []
-    return tuple(tasks)
-
-
-def _success(row: Row, label: Label, notes: Notes) -> bool | None:
-    if label.succeeded is None:
-        return None
-    if label.task_key != row.task_key:
-        problem = "are for tasks whose turns have changed since the draw"
-    elif not row.closes_task:
-        problem = "are not on a task's last row"
-    else:
-        return label.succeeded
-    notes.add(f"{{n}} labels in column 'succeeded' {problem}, and were left out.", label.place)
-    return None
+def _tasks(
+    rows: list[tuple[Row, Label | None]], sheet: Sheet, judged: dict[tuple[str, str], list[str]], notes: Notes
+) -> Iterator[AuditedTask]:
+    """`judged` gives the rows with a success label, by session and task. Those that are found leave it."""
+    places: dict[str, list[int]] = {}
+    for at, (_, label) in enumerate(rows):
+        if label:
+            places.setdefault(label.task_key, []).append(at)
+    for task_key, own in places.items():
+        last = rows[own[-1]][0]
+        earlier = {rows[at][0].turn_key for at in own[:-1]}
+        grown = not last.closes_task and rows[own[-1] + 1][1] is None
+        # A key that is none of these turns' is that of a last message which no longer counts as a turn.
+        for key in judged.pop((session_of(last.turn_key), task_key), ()):
+            label = sheet.labels[key]
+            if key in earlier or (grown and task_key == last.task_key):
+                problem = "are not on a task's last row"
+            elif grown:
+                problem = "are for tasks whose turns have changed since the draw"
+            else:
+                yield AuditedTask(tuple(rows[at][0].turn["task"] for at in own), bool(label.succeeded))
+                continue
+            notes.add(f"{{n}} labels in column 'succeeded' {problem}, and were left out.", label.place)

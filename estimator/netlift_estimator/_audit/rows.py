@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from netlift_estimator._publish.documents import Document
 
-SIGNALS = ("confirm", "praise", "complaint", "correction", "new_task")
+SIGNALS = ("confirm", "praise", "accept", "complaint", "correction", "new_task")
 NOT_ASKED = "n/a"
 # The leading letter keeps a spreadsheet from taking a key for a number or a date.
 KEY = re.compile(r"(?P<turn>k[0-9a-f]{12}-[0-9a-f]{8})-(?P<task>[0-9a-f]{6})")
@@ -39,6 +39,10 @@ def session_rows(session: Document) -> list[Row]:
         closes_task = at + 1 == len(turns) or turns[at + 1]["task"] != turn["task"]
         rows.append(Row(turn, turn_key, task_keys[turn["task"]], at == 0, closes_task))
     return rows
+
+
+def session_of(turn_key: str) -> str:
+    return turn_key.partition("-")[0]
 
 
 def digest(*parts: str | int) -> str:

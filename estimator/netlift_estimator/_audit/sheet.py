@@ -9,7 +9,9 @@ from netlift_estimator._errors import InputError
 from netlift_estimator._notes import Notes
 from netlift_estimator._sources.table_cells import Cells, read_cells
 
-_LABELS = (*SIGNALS, "none", "succeeded")
+# Sheets of format 1 lack it.
+_OPTIONAL = ("accept",)
+_LABELS = (*(signal for signal in SIGNALS if signal not in _OPTIONAL), "none", "succeeded")
 # A spreadsheet saves a checkbox in its own language.
 _YES = {"x", "yes", "y", "true", "t", "✓", "✔", "✅", "☑", "wahr", "vrai", "verdadero", "ja", "oui", "是"}
 _NO = {"no", "n", "false", "f", "falsch", "faux", "falso", "nein", "non", "否"}
@@ -38,10 +40,12 @@ class Sheet:
     """By turn key."""
     drawn: int
     population: int
+    signals: tuple[str, ...]
+    """Those that it has a column for."""
 
 
 def read_sheet(path: Path, notes: Notes) -> Sheet:
-    cells = read_cells(path, ("key", *_LABELS, "drawn"), notes)
+    cells = read_cells(path, ("key", *_LABELS, "drawn"), notes, _OPTIONAL)
     labels: dict[str, Label] = {}
     draw: tuple[int, int] | None = None
     for row, text in enumerate(cells.columns["key"]):
@@ -60,7 +64,7 @@ def read_sheet(path: Path, notes: Notes) -> Sheet:
             raise cells.fault(row, "key", f"has other labels at {earlier.place}. Keep one of the rows.")
     if draw is None:
         raise InputError(f"{path} has no rows. Give a sheet from `netlift audit draw`.")
-    return Sheet(path, labels, *draw)
+    return Sheet(path, labels, *draw, tuple(signal for signal in SIGNALS if signal in cells.columns))
 
 
 def _draw(cells: Cells, row: int, above: tuple[int, int] | None) -> tuple[int, int]:
@@ -74,7 +78,7 @@ def _draw(cells: Cells, row: int, above: tuple[int, int] | None) -> tuple[int, i
 
 
 def _signals(cells: Cells, row: int, notes: Notes) -> frozenset[str] | None:
-    marks = {signal: _mark(cells, row, signal) for signal in SIGNALS}
+    marks = {signal: _mark(cells, row, signal) for signal in SIGNALS if signal in cells.columns}
     given = frozenset(signal for signal, mark in marks.items() if mark)
     none = _mark(cells, row, "none")
     if given and none:

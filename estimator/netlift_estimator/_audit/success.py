@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -67,8 +68,13 @@ def _labelled_tasks(
     for at, session in enumerate(audited):
         scores = {n: score for n, score in enumerate(by_id.get(session.id, ())) if score is not None}
         for task in session.tasks:
-            if task.succeeded is not None and task.number in scores:
-                yield scores[task.number], task.succeeded, 1 / (len(scores) * session.probability), at
+            if scores.keys() >= set(task.numbers):
+                yield (
+                    fmean(scores[number] for number in task.numbers),
+                    task.succeeded,
+                    1 / (len(scores) * session.probability),
+                    at,
+                )
 
 
 def _pooled(agent: str, audited: list[AuditedSession], rows: list[SessionRow]) -> TrueSuccess:
@@ -118,7 +124,8 @@ def _corrected(pooled: TrueSuccess, rows: list[SessionRow]) -> TrueSuccess:
 
 def _effect(estimate: Estimate, found: Separation) -> TrueEffect:
     effect = TrueEffect(estimate.arm, estimate.basis, estimate.value, caveats=estimate.caveats)
-    if estimate.value is None or estimate.upper is None:
+    if estimate.value is None or estimate.lower is None or estimate.upper is None:
         return replace(effect, refused=estimate.refused)
-    value, margin = found.corrected(estimate.value, estimate.upper - estimate.value)
+    wider = max(estimate.upper - estimate.value, estimate.value - estimate.lower)
+    value, margin = found.corrected(estimate.value, wider)
     return replace(effect, value=value, lower=value - margin, upper=value + margin)

@@ -60,7 +60,7 @@ class Batch:
     target: Floats
     """In [0, 1], and NaN where unknown. By default the same as `failed`."""
     failed: Floats
-    """F: the first task scored 0 or was abandoned."""
+    """F: the first task failed or was left at an objection."""
     user: Sequence[str]
     """A session without a user gives its own id."""
 

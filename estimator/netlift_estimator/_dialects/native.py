@@ -4,6 +4,8 @@ import math
 from functools import lru_cache
 
 from netlift import attributes
+from netlift._shell.acts import ACTS
+from netlift._signals.cues import CUES
 from netlift._signals.message import SIGNALS
 from netlift_estimator._dialects.chat.messages import last_user_text
 from netlift_estimator._dialects.dialect import Gap
@@ -31,7 +33,7 @@ OWN_KEYS = frozenset(
     {attributes.STATUS, attributes.SIGNALS, attributes.CLASSIFIER, attributes.FEEDBACK_SIGNAL}
 )
 _RARE_ON_CALLS = frozenset(
-    {attributes.PROGRAMS, attributes.MODEL, attributes.SUBAGENT, attributes.ENDING_KNOWN}
+    {attributes.PROGRAMS, attributes.ACTS, attributes.MODEL, attributes.SUBAGENT, attributes.ENDING_KNOWN}
 )
 _STATUSES: dict[str | None, Status] = {"ok": "ok", "error": "error", "cancelled": "cancelled"}
 _MODEL_ARM = f"{attributes.ARM}model"
@@ -164,6 +166,12 @@ def _signals(span: Span) -> frozenset[str] | None:
     return SIGNALS.intersection(map(str, listed))
 
 
+def _signal_probabilities(span: Span) -> dict[str, float] | None:
+    found = _features(span, attributes.SIGNAL_PROBABILITY)
+    valid = {name: value for name, value in found.items() if not isinstance(value, str) and 0 <= value <= 1}
+    return valid if "negative" in valid and len(valid) == len(found) else None
+
+
 def turn(span: Span) -> Turn:
     status = _status(span)
     answered = span.flag(attributes.ANSWERED)
@@ -184,6 +192,8 @@ def turn(span: Span) -> Turn:
         interrupted=span.text(attributes.FAILURE_KIND) == "interrupted",
         model=span.text(attributes.MODEL),
         tokens=tokens(span),
+        probabilities=_signal_probabilities(span),
+        cues=CUES.intersection(map(str, span.array(attributes.CUES) or ())),
     )
 
 
@@ -201,6 +211,7 @@ def tool_call(span: Span) -> ToolCall:
     )
     if not _RARE_ON_CALLS.isdisjoint(span.attributes):
         call.programs = tuple(map(str, span.array(attributes.PROGRAMS) or ()))
+        call.acts = tuple(sorted(ACTS.intersection(map(str, span.array(attributes.ACTS) or ()))))
         call.model = span.text(attributes.MODEL)
         call.subagent = bool(span.flag(attributes.SUBAGENT))
         call.ending_known = span.flag(attributes.ENDING_KNOWN) is not False

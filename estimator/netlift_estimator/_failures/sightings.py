@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import topic_of
 from netlift_estimator._failures.patterns import REPEATED, RETRIED, Pattern, is_trouble, name_of, pattern_of
-from netlift_estimator._sessions.errors import LOOP_FROM, looping, own_calls, unrecovered
+from netlift_estimator._sessions.errors import LOOP_FROM, looping, own_calls
 from netlift_estimator._sessions.model import Session, ToolCall
-from netlift_estimator._sessions.scores import is_abandoned, task_score
+from netlift_estimator._sessions.outcomes import outcome_of
 from netlift_estimator._sessions.sharing import shared
 from netlift_estimator._sessions.tasks import Task, cut_tasks
 
@@ -66,7 +66,7 @@ def troubles_of(session: Session) -> Troubles:
 
 
 def is_lost(task: Task) -> bool:
-    return task_score(task, unrecovered(own_calls(task))) == 0 or is_abandoned(task)
+    return (outcome := outcome_of(task)) is not None and outcome.lost
 
 
 def tasks_with_occurrences(session: Session) -> Iterator[tuple[Task, list[Occurrence]]]:

@@ -2,11 +2,14 @@
 
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import accumulate
+from statistics import fmean
 from typing import Any
 
 from netlift_estimator._publish.why import why_signals
 from netlift_estimator._results import Report
 from netlift_estimator._sessions.model import Session, ToolCall
+from netlift_estimator._sessions.outcomes import Outcome, outcome_of
 from netlift_estimator._sessions.tasks import cut_tasks
 from netlift_estimator._spans import SECOND, is_dated
 
@@ -23,8 +26,12 @@ def session_document(session: Session) -> Document:
     An interrupt or a rejected call is a correction on the turn in which it happened.
     """
     started = datetime.fromtimestamp(session.start // SECOND, UTC)
-    turns = [(number, turn) for number, task in enumerate(cut_tasks(session)) for turn in task.turns]
-    reasons = [why_signals(turn, first=not position) for position, (_, turn) in enumerate(turns)]
+    tasks = cut_tasks(session)
+    turns = [(number, turn) for number, task in enumerate(tasks) for turn in task.turns]
+    reasons = [why_signals(session.turns, position) for position in range(len(turns))]
+    outcomes = list(map(outcome_of, tasks))
+    scores = [outcome.score for outcome in outcomes if outcome]
+    firsts = accumulate((sum(turn.human for turn in task.turns) for task in tasks), initial=0)
     return {
         "id": session.id,
         "agent": session.agent,
@@ -35,6 +42,8 @@ def session_document(session: Session) -> Document:
         "randomised": [name for name, assignment in session.assignments.items() if assignment.probabilities],
         "dialects": sorted(session.dialects),
         "named": session.named,
+        "score": round(fmean(scores), 4) if scores else None,
+        "tasks": list(map(_task_document, firsts, outcomes)),
         "turns": [
             {
                 "id": turn.id,
@@ -54,6 +63,15 @@ def session_document(session: Session) -> Document:
             _tool_document(call) for _, turn in turns if not turn.human for call in turn.tools
         ],
         "feedback": [{"signal": given.signal, "turn": given.turn_id} for given in session.feedback],
+    }
+
+
+def _task_document(first_turn: int, outcome: Outcome | None) -> Document:
+    return {
+        "first_turn": first_turn,
+        "score": round(outcome.score, 4) if outcome else None,
+        "outcome": outcome.name if outcome else "unknown",
+        "why": outcome.why if outcome else "what the user said could not be read",
     }
 
 

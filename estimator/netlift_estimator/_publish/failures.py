@@ -8,7 +8,7 @@ from rich.text import Text
 from netlift_estimator._publish.console import plain_table, printable
 from netlift_estimator._results import FailureCluster
 
-LOST = "A lost task had the failure, and scored 0 or was abandoned. The failure need not be the cause."
+LOST = "A lost task failed or was left at an objection. The failure that it had need not be the cause."
 
 
 def failure_table(clusters: Sequence[FailureCluster], *, details: bool = False) -> RenderableType:

@@ -159,7 +159,9 @@ FAILURE = Gauge(
     "1 for each of the agent's costliest failure clusters.",
 )
 FAILURE_TASKS_LOST = Gauge(
-    "netlift_failure_tasks_lost", _CLUSTER, "Tasks with this failure that scored 0 or were abandoned."
+    "netlift_failure_tasks_lost",
+    _CLUSTER,
+    "Tasks with this failure that failed or were left at an objection.",
 )
 FAILURE_SESSIONS = Gauge("netlift_failure_sessions", _CLUSTER, "Sessions in the window with this failure.")
 FAILURE_EXAMPLE = Gauge(

@@ -9,6 +9,7 @@ from netlift_estimator._analysis.head_to_head import COMPARED, Difference, HeadT
 from netlift_estimator._causal.rates import Rate
 from netlift_estimator._metrics import NET_IMPROVEMENT
 from netlift_estimator._publish.console import percent, plain_table, points, printable
+from netlift_estimator._results import DOUBTS
 
 _TITLES = {metric.name: metric.title for metric in COMPARED} | {NET_IMPROVEMENT.name: "Session score"}
 
@@ -34,7 +35,8 @@ def _verdict(score: Difference, first: str, second: str) -> str:
         finding = f"These sessions do not tell {first} from {second}"
     labels = ", ".join((score.basis, *score.caveats))
     gap = _gap(score, score.value) + " points" * score.ratio
-    return f"{finding}: {gap} (95% interval {_interval(score)}; {labels})."
+    reasons = "".join(f" {DOUBTS[caveat]}" for caveat in score.caveats if caveat in DOUBTS)
+    return f"{finding}: {gap} (95% interval {_interval(score)}; {labels}).{reasons}"
 
 
 def _evidence(scores: list[Difference]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from netlift._prompts import COMPONENT, DEFAULT
 from netlift_estimator._metrics import COMPANIONS, HEADLINE_METRICS, NET_IMPROVEMENT, Metric
 from netlift_estimator._results import (
     ALL_TASKS,
+    DOUBTS,
     JOINED,
     Activity,
     Estimate,
@@ -87,7 +88,8 @@ class Standings:
             return f"{causal[0].arm} is clearly the best."
         rivals = [each.arm for each in causal[1:] if each.rank_lower == 1]
         named = " or ".join(rivals) if 0 < len(rivals) <= 3 else "another"
-        return f"{causal[0].arm} leads, but {named} could be as good."
+        reasons = "".join(f" {DOUBTS[caveat]}" for caveat in causal[0].caveats if caveat in DOUBTS)
+        return f"{causal[0].arm} leads, but {named} could be as good.{reasons}"
 
     def refusals(self) -> Iterator[list[str]]:
         """The reason in full for the arm nearest to an estimate; arms refused on the same ground follow."""

@@ -11,6 +11,7 @@ from netlift_estimator._metrics import (
     COMPANIONS,
     EXIT_ZERO_SHARE,
     FURTHER_METRICS,
+    OUTCOME_SHARES,
     SIGNAL_SHARES,
     TROUBLE_SHARES,
     Metric,
@@ -72,6 +73,7 @@ def _blocks(standings: Standings, *, wide: bool) -> Iterator[RenderableType]:
     if standings.task_types:
         yield _by_task_type(standings)
     for title, metrics in (
+        ("How tasks ended, with 95% intervals", OUTCOME_SHARES),
         ("Capabilities, with 95% intervals", CAPABILITIES),
         ("Signals and trouble: plain shares, with 95% intervals", (*SIGNAL_SHARES, *TROUBLE_SHARES)),
     ):
@@ -142,9 +144,9 @@ def _by_task_type(standings: Standings) -> RenderableType:
 
 
 def _with_margin(estimate: Estimate | None) -> Text:
-    if estimate is None or estimate.value is None or estimate.upper is None:
+    if estimate is None or estimate.value is None or estimate.lower is None or estimate.upper is None:
         return Text("-")
-    margin = f" ±{(estimate.upper - estimate.value) * 100:.1f}"
+    margin = f" ±{max(estimate.upper - estimate.value, estimate.value - estimate.lower) * 100:.1f}"
     return Text.assemble((points(estimate.value), _COLOURS[side(estimate)]), (margin, "dim"))
 
 

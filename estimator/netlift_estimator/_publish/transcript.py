@@ -8,17 +8,25 @@ from netlift_estimator._publish.console import printable
 from netlift_estimator._publish.documents import Document
 
 _LONGEST_MESSAGE = 90
-_COLOURS = {"confirm": "green", "praise": "green", "complaint": "red", "correction": "red"}
+_COLOURS = {
+    **dict.fromkeys(("confirm", "praise", "accept", "clean"), "green"),
+    **dict.fromkeys(("complaint", "correction", "failed"), "red"),
+    "reworked": "yellow",
+}
 
 
 def transcript(session: Document) -> Text:
     arms = " ".join(f"{component}={arm}" for component, arm in session["arms"].items())
-    text = Text(printable(session["id"]), "bold")
-    text = Text.assemble(
-        text, printable(f"  {session['agent']}  {session['started_at'] or 'no date'}  {arms}"), "\n"
-    )
-    for turn in session["turns"]:
-        text.append(f"  task {turn['task'] + 1}  ", "dim")
+    score = "no score" if session["score"] is None else f"score {session['score']:.2f}"
+    about = f"  {session['agent']}  {session['started_at'] or 'no date'}  {arms}  {score}"
+    text = Text.assemble((printable(session["id"]), "bold"), printable(about), "\n")
+    for number, turn in enumerate(session["turns"]):
+        if (task := session["tasks"][turn["task"]])["first_turn"] == number:
+            text.append(f"  task {turn['task'] + 1}: ")
+            text.append(printable(task["outcome"]), _COLOURS.get(task["outcome"], ""))
+            text.append("" if task["score"] is None else f", {task['score']:.2f}")
+            text.append(printable(f" ({task['why']})") + "\n", "dim")
+        text.append("    > ", "dim")
         for signal in turn["signals"]:
             text.append(f"[{signal}] ", _COLOURS.get(signal, "cyan"))
         text.append(_message(turn), "" if turn["text"] else "dim")

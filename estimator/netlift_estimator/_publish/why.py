@@ -1,17 +1,20 @@
 """Why each signal of a turn fired."""
 
+from collections.abc import Sequence
+
 from netlift._signals.classifier import in_use
 from netlift._signals.message import explain
+from netlift_estimator._sessions.messages import is_withdrawn, was_rejected
 from netlift_estimator._sessions.model import Turn
 
 
-def why_signals(turn: Turn, *, first: bool) -> dict[str, str]:
-    """The message's signals, of which a session's first has none, and what the user did during the turn."""
-    why = {} if first else _of_message(turn)
-    done = ["the user interrupted this turn"] * turn.interrupted
-    done += ["the user rejected a tool call in this turn"] * any(
-        call.kind == "rejected" for call in turn.tools
-    )
+def why_signals(turns: Sequence[Turn], number: int) -> dict[str, str]:
+    """The message's signals, if there is work for it to judge, and what the user did during the turn."""
+    turn = turns[number]
+    why = _of_message(turn) if number and not is_withdrawn(turns[number - 1]) else {}
+    retyped = is_withdrawn(turn) and number + 1 < len(turns)
+    done = ["the user interrupted this turn"] * (turn.interrupted and not retyped)
+    done += ["the user rejected a tool call in this turn"] * was_rejected(turn)
     if done:
         why["correction"] = "; ".join(filter(None, [why.get("correction"), *done]))
     return dict(sorted(why.items()))

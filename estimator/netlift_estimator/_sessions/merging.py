@@ -54,7 +54,7 @@ def _turns(known: Session, reading: Session) -> list[Turn]:
         if stored := by_id.get(turn.id):
             if turn.end > stored.end:
                 stored.end, stored.status, stored.answered = turn.end, turn.status, turn.answered
-                stored.interrupted, stored.tokens = turn.interrupted, turn.tokens
+                stored.interrupted, stored.tokens, stored.cues = turn.interrupted, turn.tokens, turn.cues
         # Another instrumentation's turn that has lost its first spans comes back under a new id.
         elif turn.human and not (
             turn is reading.turns[0]

@@ -29,6 +29,8 @@ class ToolCall:
     trace_id: str = ""
     ending_known: bool = True
     """False for a command whose result was withheld or cut: it is neither a success nor a failure."""
+    acts: tuple[str, ...] = ()
+    """What a command does with the work: any of ship, revert and check."""
 
 
 @dataclass(slots=True)
@@ -57,6 +59,10 @@ class Turn:
     tokens: int | None = None
     tools: list[ToolCall] = field(default_factory=list)
     trace_id: str = ""
+    probabilities: dict[str, float] | None = None
+    """Of each signal, and of `negative` and `positive`; 0 where absent. None: only `signals` are known."""
+    cues: frozenset[str] = frozenset()
+    """The agent's reply `concedes` a mistake or `repairs` a fault; the message `repeats` the one before."""
 
 
 @dataclass(frozen=True, slots=True)

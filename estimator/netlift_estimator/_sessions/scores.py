@@ -1,15 +1,21 @@
 """A session's outcomes: one number per column of the session table."""
 
+from statistics import fmean
+
 from netlift_estimator._sessions.errors import commands_to_recover, is_error, looping, own_calls, unrecovered
+from netlift_estimator._sessions.messages import APPROVING, NEGATIVE, POSITIVE
 from netlift_estimator._sessions.model import Session, ToolCall
+from netlift_estimator._sessions.outcomes import Outcome, outcome_of
 from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._sessions.steering import correction_held, turns_to_steer
 from netlift_estimator._sessions.tasks import Task, Verdict, cut_tasks
 from netlift_estimator._spans import SECOND, is_dated
 
-SILENT = 0.5
-POSITIVE = frozenset({"confirm", "praise"})
-NEGATIVE = frozenset({"complaint", "correction"})
-JUDGEMENTS = ("confirm", "praise", "complaint", "correction")
+JUDGEMENTS = ("confirm", "praise", "accept", "complaint", "correction")
+FALSE_ALARMS = 0.13
+"""The share of harmless messages that are assumed to be misread as objections."""
+FALSE_ALARM_COST = 0.25
+"""What that is assumed to take from a task's score, at most."""
 
 
 def score_session(session: Session, horizon: int = 0, *, commands_known: bool = True) -> SessionRow:
@@ -32,11 +38,12 @@ def score_session(session: Session, horizon: int = 0, *, commands_known: bool = 
         "loop_tasks": float(sum(bool(looping(each)) for each in calls)),
     }
     outcomes |= _token_outcomes(tasks)
-    if read := [at for at, task in enumerate(tasks) if _was_read(task, session)]:
-        outcomes |= _signal_outcomes([tasks[at] for at in read], [left[at] for at in read])
+    endings = list(map(outcome_of, tasks))
+    if read := {at: ending for at, ending in enumerate(endings) if ending}:
+        outcomes |= _task_outcomes(list(read.values())) | _signal_outcomes([tasks[at] for at in read])
         outcomes["net_signal"] = float(sum(_net_signal(tasks[at], calls[at], left[at]) for at in read))
-        if read[0]:
-            del outcomes["first_task_score"], outcomes["first_task_failed"]
+    if endings[0]:
+        outcomes |= {"first_task_score": endings[0].score, "first_task_failed": float(endings[0].lost)}
     first, last = session.turns[0], session.turns[-1]
     return SessionRow(
         agent=session.agent,
@@ -50,30 +57,8 @@ def score_session(session: Session, horizon: int = 0, *, commands_known: bool = 
         task_type=first.task_type,
         classifier=first.classifier,
         active_at_horizon=until is not None and last.end > until,
-        task_scores=tuple(
-            task_score(task, left[at]) if at in read else None for at, task in enumerate(tasks)
-        ),
+        task_scores=tuple(ending.score if ending else None for ending in endings),
     )
-
-
-def _was_read(task: Task, session: Session) -> bool:
-    """A message that nobody could read is not a silent user. The first one judges nothing, so may be lost."""
-    unread = [turn for turn in task.turns if turn.signals is None]
-    only_the_first = len(session.turns) > 1 and all(turn is session.turns[0] for turn in unread)
-    return bool(task.explicit) or not unread or only_the_first
-
-
-def task_score(task: Task, errors_left: list[tuple[int, ToolCall]]) -> float:
-    """1 if the task's last signal is positive, 0 if it is negative, 1/2 if it has none."""
-    verdicts = task.explicit or task.mined
-    # A turn that crashed is a failure that the user saw. As silence, it would outscore a wrong answer.
-    crashed = [len(task.turns) - 1] if task.turns[-1].status == "error" else []
-    failed_at = max(crashed + [position for position, _ in errors_left], default=-1)
-    if not task.explicit and failed_at > (verdicts[-1].turn if verdicts else -1):
-        return 0.0
-    if not verdicts:
-        return SILENT
-    return 0.0 if verdicts[-1].signals & NEGATIVE else 1.0
 
 
 def is_abandoned(task: Task) -> bool:
@@ -83,27 +68,37 @@ def is_abandoned(task: Task) -> bool:
     return bool(verdicts[-1].signals & NEGATIVE) if verdicts else not task.turns[last].answered
 
 
-def _signal_outcomes(tasks: list[Task], left: list[list[tuple[int, ToolCall]]]) -> dict[str, float]:
-    scores = [task_score(task, errors) for task, errors in zip(tasks, left, strict=True)]
-    kinds = [_kinds(task.explicit or task.mined) for task in tasks]
-    completed = [
-        _confirmed(task) or (score > 0 and task.turns[-1].answered)
-        for task, score in zip(tasks, scores, strict=True)
-    ]
-    steered = [turns for task in tasks if (turns := _turns_to_steer(task))]
+def _task_outcomes(endings: list[Outcome]) -> dict[str, float]:
     return {
-        "score": sum(scores) / len(tasks),
-        "first_task_score": scores[0],
-        "first_task_failed": float(scores[0] == 0 or is_abandoned(tasks[0])),
+        "score": fmean([ending.score for ending in endings]),
+        "clean": fmean([ending.clean for ending in endings]),
+        "reworked": fmean([ending.reworked for ending in endings]),
+        "failed": fmean([ending.failed for ending in endings]),
+        "completion": fmean([1 - ending.failed for ending in endings]),
+        "assumed": fmean([ending.assumed for ending in endings]),
+        "tasks": float(len(endings)),
+    }
+
+
+def _signal_outcomes(tasks: list[Task]) -> dict[str, float]:
+    kinds = [_kinds(task.explicit or task.mined) for task in tasks]
+    steered = [turns for task in tasks if (turns := turns_to_steer(task))]
+    return {
         "abandoned_tasks": float(sum(map(is_abandoned, tasks))),
-        "silent": scores.count(SILENT) / len(tasks),
-        "completion": sum(completed) / len(tasks),
-        "tasks": float(len(tasks)),
+        "silent": fmean([not seen for seen in kinds]),
+        "approved": fmean([bool(seen) and seen <= APPROVING for seen in kinds]),
+        "misreading": fmean(list(map(_at_risk, tasks))),
         **{f"{kind}_tasks": float(sum(kind in seen for seen in kinds)) for kind in JUDGEMENTS},
-        **_conditional("steer", [held for task in tasks if (held := _correction_held(task)) is not None]),
+        **_conditional("steer", [held for task in tasks if (held := correction_held(task)) is not None]),
         "steered_tasks": float(len(steered)),
         "steer_turns": float(sum(steered)),
     }
+
+
+def _at_risk(task: Task) -> float:
+    """The score that a task with so many harmless messages may lose to the misreading of one."""
+    harmless = 0 if task.explicit else sum(turn.signals == frozenset() for turn in task.turns[1:])
+    return FALSE_ALARM_COST * (1 - (1 - FALSE_ALARMS) ** harmless)
 
 
 def _net_signal(
@@ -127,46 +122,8 @@ def _token_outcomes(tasks: list[Task]) -> dict[str, float]:
     return {"tokens": float(sum(counted)), "token_tasks": float(len(counted))} if counted else {}
 
 
-def _confirmed(task: Task) -> bool:
-    verdicts = task.explicit or task.mined
-    return any("confirm" in verdict.signals and not verdict.signals & NEGATIVE for verdict in verdicts)
-
-
 def _kinds(verdicts: list[Verdict]) -> set[str]:
     return {signal for verdict in verdicts for signal in verdict.signals}
-
-
-def _correction_held(task: Task) -> bool | None:
-    """Whether the agent answered the first correction and drew no more. None without a correction."""
-    if (objections := _objections(task)) is None:
-        return None
-    first, last = objections
-    return first == last and _reply_to(task, last) is not None
-
-
-def _turns_to_steer(task: Task) -> int | None:
-    """From the first correction to the reply that stood, however many objections came between."""
-    if (objections := _objections(task)) is None or (reply := _reply_to(task, objections[1])) is None:
-        return None
-    return max(1, reply - objections[0])
-
-
-def _objections(task: Task) -> tuple[int, int] | None:
-    """The first turn that was corrected, and the last that drew a correction or a complaint."""
-    # Mined corrections count even beside explicit feedback, or a thumbs-up would erase the very
-    # corrections that worked.
-    verdicts = task.mined + task.explicit
-    corrected = [verdict.turn for verdict in verdicts if "correction" in verdict.signals]
-    if not corrected:
-        return None
-    return min(corrected), max(verdict.turn for verdict in verdicts if verdict.signals & NEGATIVE)
-
-
-def _reply_to(task: Task, objected: int) -> int | None:
-    """After a rejected call, the agent can answer within the same turn."""
-    went_on = any(call.kind == "rejected" for call in task.turns[objected].tools)
-    later = range(objected if went_on else objected + 1, len(task.turns))
-    return next((at for at in later if task.turns[at].answered), None)
 
 
 def _call_outcomes(

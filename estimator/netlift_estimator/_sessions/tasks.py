@@ -3,7 +3,12 @@
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 
+from netlift_estimator._sessions.messages import is_withdrawn, opens_task, was_rejected
 from netlift_estimator._sessions.model import Feedback, Session, Turn
+from netlift_estimator._sessions.outcome_model import TRAINED, OutcomeModel
+
+_CODING_AGENTS = ("claude-code", "codex", "gemini-cli")
+_CORRECTION = frozenset({"correction"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,32 +22,45 @@ class Verdict:
 @dataclass(slots=True)
 class Task:
     turns: list[Turn]
+    coding: bool
     mined: list[Verdict] = field(default_factory=list)
     """From messages, interrupts and rejected calls, in order."""
     explicit: list[Verdict] = field(default_factory=list)
     """From `netlift.feedback`, in the order given."""
+    following: Turn | None = None
+    """The next task's first turn, whose message judges this one."""
+    read: bool = True
+    """False where a message could not be read, which must not pass for a silent user."""
 
 
-_CORRECTION = frozenset({"correction"})
-
-
-def cut_tasks(session: Session, until: int | None = None) -> list[Task]:
+def cut_tasks(session: Session, until: int | None = None, model: OutcomeModel = TRAINED) -> list[Task]:
     """The tasks of the work that began before `until`. Explicit feedback on them counts whenever it came."""
     feedback = _feedback_by_turn(session)
+    # Only what was settled before the arm was chosen: a model must not gain by how it works.
+    coding = session.turns[0].task_type == "coding" or session.agent.startswith(_CODING_AGENTS)
+    turns = _turns_before(session.turns, until)
     tasks: list[Task] = []
     task_id: str | None = None
-    for number, turn in enumerate(_turns_before(session.turns, until)):
+    for number, turn in enumerate(turns):
+        before = turns[number - 1]
         # A message judges the work before it, so the first one judges nothing.
-        if tasks and turn.signals and (judgement := turn.signals - {"new_task"}):
+        if tasks and not is_withdrawn(before) and (judgement := (turn.signals or frozenset()) - {"new_task"}):
             tasks[-1].mined.append(Verdict(len(tasks[-1].turns) - 1, judgement))
-        closed = "new_task" in feedback.get(number - 1, ())
-        if not tasks or closed or _opens_task(turn, task_id):
-            tasks.append(Task([]))
+        if not tasks:
+            tasks.append(Task([], coding))
+        elif "new_task" in feedback.get(number - 1, ()) or (
+            opens_task(before, turn, model) if turn.task_id is None else turn.task_id != task_id
+        ):
+            tasks[-1].following = turn
+            tasks.append(Task([], coding))
             task_id = None
         task, position = tasks[-1], len(tasks[-1].turns)
         task_id = turn.task_id or task_id
         task.turns.append(turn)
-        if turn.interrupted or any(call.kind == "rejected" for call in turn.tools):
+        if turn.signals is None and (number or len(session.turns) == 1):
+            task.read = False
+        retyped = is_withdrawn(turn) and number + 1 < len(turns)
+        if (turn.interrupted and not retyped) or was_rejected(turn):
             task.mined.append(Verdict(position, _CORRECTION))
     _bind_feedback(tasks, session)
     return tasks
@@ -58,13 +76,6 @@ def _turns_before(turns: list[Turn], until: int | None) -> list[Turn]:
         for turn in turns
         if turn.start < until
     ]
-
-
-def _opens_task(turn: Turn, task_id: str | None) -> bool:
-    if turn.task_id is not None:
-        return turn.task_id != task_id
-    # A correction asks for more work on the same task, whatever else the message asks for.
-    return turn.signals is not None and "new_task" in turn.signals and "correction" not in turn.signals
 
 
 def judged_turn(session: Session, feedback: Feedback) -> int | None:
@@ -88,3 +99,4 @@ def _bind_feedback(tasks: list[Task], session: Session) -> None:
         if number is not None and number < len(places) and feedback.signal != "new_task":
             task, position = places[number]
             task.explicit.append(Verdict(position, frozenset({feedback.signal})))
+            task.read = True

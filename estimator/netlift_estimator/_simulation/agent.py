@@ -39,9 +39,9 @@ class Agent:
 
     @netlift.turn
     def reply(self, message: str, model: Model | None) -> str:
-        """Works on `message` as `model` would. Without one there is nothing to do but be polite."""
+        """Works on `message` as `model` would. Without one there is nothing to do but answer."""
         if model is None:
-            return "You're welcome."
+            return "Noted."
         if self._rng.random() < 0.1:
             self.bash(_FRUITLESS_SEARCH)
         mistyped, meant = self._rng.choice(_COMMANDS)

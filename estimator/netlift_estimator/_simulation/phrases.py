@@ -8,11 +8,9 @@ _JOBS = (
     "refactor the {name} module",
     "write a script that removes duplicate rows from the {name} database",
     "add logging to the {name} endpoint",
-    "draft an email to the team about the {name} deadline",
-    "summarise the {name} meeting notes",
-    "prepare a report on the {name} budget",
-    "write a short poem about {name}",
-    "suggest a name for the {name} party",
+    "write unit tests for the {name} API",
+    "add a retry to the {name} client in worker.py",
+    "migrate the {name} queries to the new schema",
 )
 _NAMES = ("billing", "search", "export", "signup", "inventory", "payroll", "calendar", "shipping")
 _OPENINGS = ("{job}", "Please {job}.", "Can you {job}?", "I need you to {job}.", "hi, could you {job}")
@@ -38,6 +36,21 @@ APPROVALS = (
     "LGTM",
     "Exactly what I needed, thanks.",
     "works now 👍",
+)
+ACCEPTANCES = (
+    "commit it",
+    "Commit and push.",
+    "ok, open a PR",
+    "push it to the branch",
+    "merged",
+    "commit this please",
+)
+QUESTIONS = (
+    "Which files did that touch?",
+    "How do I run it?",
+    "What does the second function do?",
+    "yes, go ahead",
+    "Is that covered by a test?",
 )
 CORRECTIONS = (
     "No, I meant the other file.",

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import netlift
 from netlift_estimator._simulation import phrases, world
@@ -11,32 +12,48 @@ from netlift_estimator._simulation.agent import Agent
 _SESSIONS_PER_USER = 4
 
 
-def play_sessions(count: int, seed: int, folder: Path) -> Iterator[float]:
-    """Plays one session per step, and yields its difficulty, which no span carries."""
+class Played(NamedTuple):
+    """What only the simulator knows of a session."""
+
+    id: str
+    hardness: float
+    endings: list[str]
+
+
+def play_sessions(count: int, seed: int, folder: Path) -> Iterator[Played]:
+    """Plays one session per step."""
     rng = random.Random(seed)
     agent = Agent(folder, rng)
     for number in range(count):
         request = phrases.first_request(rng)
-        hardness = world.difficulty(request)
-        model = world.route(rng, hardness)
-        with netlift.session(f"chat-{number}", user=f"user-{rng.randrange(count // _SESSIONS_PER_USER + 1)}"):
+        played = Played(f"chat-{number}", world.difficulty(request), [])
+        model = world.route(rng, played.hardness)
+        with netlift.session(played.id, user=f"user-{rng.randrange(count // _SESSIONS_PER_USER + 1)}"):
             netlift.observe("model", model.name)
-            last_words = _play_task(rng, agent, model, request, hardness)
-            while rng.random() < world.ASKS_FOR_MORE:
-                request = f"{last_words}\n{phrases.next_request(rng)}".strip()
-                last_words = _play_task(rng, agent, model, request, hardness)
-            if last_words:
-                agent.reply(last_words, None)
-        yield hardness
+            while not played.endings or rng.random() < world.ASKS_FOR_MORE:
+                played.endings.append(_play_task(rng, agent, model, request, played.hardness))
+                _react(rng, agent, played.endings[-1])
+                request = phrases.next_request(rng)
+        yield played
 
 
 def _play_task(rng: random.Random, agent: Agent, model: world.Model, request: str, hardness: float) -> str:
-    """Returns what the user has left to say about the task, which may be nothing."""
+    """Returns how it went, as a key of `world.WORTH`."""
     agent.reply(request, model)
-    if agent.stuck or rng.random() >= world.first_try(model, hardness):
-        if rng.random() >= world.OBJECTS:
-            return ""
-        agent.reply(rng.choice(phrases.CORRECTIONS + phrases.COMPLAINTS), model)
-        if agent.stuck or rng.random() >= model.steerability:
-            return rng.choice(("", *phrases.COMPLAINTS))
-    return rng.choice(phrases.APPROVALS) if rng.random() < world.SAYS_THANKS else ""
+    if not agent.stuck and rng.random() < world.first_try(model, hardness):
+        return "clean"
+    if rng.random() >= world.OBJECTS:
+        return "left in silence"
+    agent.reply(rng.choice(phrases.CORRECTIONS + 2 * phrases.COMPLAINTS), model)
+    return "reworked" if not agent.stuck and rng.random() < model.steerability else "given up"
+
+
+def _react(rng: random.Random, agent: Agent, ending: str) -> None:
+    if rng.random() < world.ASKS_A_QUESTION:
+        agent.reply(rng.choice(phrases.QUESTIONS), None)
+    if ending == "given up":
+        agent.reply(rng.choice(phrases.COMPLAINTS), None)
+    elif world.WORTH[ending]:
+        for chance, words in ((world.SAYS_THANKS, phrases.APPROVALS), (world.ACCEPTS, phrases.ACCEPTANCES)):
+            if rng.random() < chance:
+                agent.reply(rng.choice(words), None)

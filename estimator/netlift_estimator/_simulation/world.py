@@ -2,7 +2,9 @@
 
 import math
 import random
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,15 +23,21 @@ class Model:
 
 
 MODELS = (
-    Model("large", skill=0.99, slip=0.08, recovery=0.85, steerability=0.70, pull=3.6),
-    Model("medium", skill=0.92, slip=0.12, recovery=0.80, steerability=0.60, pull=0.0),
-    Model("small", skill=0.91, slip=0.17, recovery=0.75, steerability=0.55, pull=-3.6),
+    Model("large", skill=0.99, slip=0.08, recovery=0.85, steerability=0.85, pull=3.6),
+    Model("medium", skill=0.92, slip=0.12, recovery=0.80, steerability=0.75, pull=0.0),
+    Model("small", skill=0.91, slip=0.17, recovery=0.75, steerability=0.70, pull=-3.6),
 )
 
-SAYS_THANKS = 0.6
-OBJECTS = 0.75
+# Near the rates of public sessions with coding agents.
+SAYS_THANKS = 0.1
+ACCEPTS = 0.3
+ASKS_A_QUESTION = 0.3
+OBJECTS = 0.9
 ASKS_FOR_MORE = 0.35
-_COST_OF_DIFFICULTY = 0.9
+_COST_OF_DIFFICULTY = 0.7
+
+WORTH = {"clean": 1.0, "reworked": 0.5, "given up": 0.0, "left in silence": 0.0}
+"""The true score of each way in which a task can go."""
 
 
 def difficulty(request: str) -> float:
@@ -47,23 +55,26 @@ def first_try(model: Model, hardness: float) -> float:
     return model.skill - _COST_OF_DIFFICULTY * hardness
 
 
-def expected_score(model: Model, hardness: float) -> float:
-    """The exact mean task score, if every message is read as its author meant it."""
-    stuck = model.slip * (1 - model.recovery)
-    solved = (1 - stuck) * first_try(model, hardness)
-    wrong_answer = 1 - stuck - solved
-    thanked_after_objection = (1 - stuck) * model.steerability * SAYS_THANKS
-    return (
-        solved * (SAYS_THANKS + (1 - SAYS_THANKS) / 2)
-        + (1 - solved) * OBJECTS * thanked_after_objection
-        + wrong_answer * (1 - OBJECTS) / 2
-    )
-
-
-def true_effects(hardnesses: list[float]) -> dict[str, float]:
-    """Each model's expected score on all these sessions, minus the models' average."""
-    levels = {
-        model.name: sum(expected_score(model, h) for h in hardnesses) / len(hardnesses) for model in MODELS
+def endings(model: Model, hardness: float) -> dict[str, float]:
+    """The chance of each way in which a task can go."""
+    unstuck = 1 - model.slip * (1 - model.recovery)
+    missed = 1 - unstuck * first_try(model, hardness)
+    mended = unstuck * model.steerability
+    return {
+        "clean": 1 - missed,
+        "reworked": missed * OBJECTS * mended,
+        "given up": missed * OBJECTS * (1 - mended),
+        "left in silence": missed * (1 - OBJECTS),
     }
-    average = sum(levels.values()) / len(levels)
-    return {name: level - average for name, level in levels.items()}
+
+
+def true_effects(hardnesses: Sequence[float], worth: Mapping[str, float] = WORTH) -> dict[str, float]:
+    """Each model's mean `worth` of a task on all these sessions, minus the models' average."""
+    levels = {
+        model.name: fmean(
+            sum(chance * worth[ending] for ending, chance in endings(model, hardness).items())
+            for hardness in hardnesses
+        )
+        for model in MODELS
+    }
+    return {name: level - fmean(levels.values()) for name, level in levels.items()}

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from netlift_estimator._sources.clickhouse.embedded import EmbeddedStore
     from netlift_estimator._sources.ledger.store import Ledger
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Covers the store and the ledger."""
 PROMPTS = "prompts"
 

@@ -22,6 +22,7 @@ from netlift_estimator._spans import Span
 _FUNCTION = re.compile(r"(\w[\w.]*):(\w+)")
 _VERDICT = (
     attributes.SIGNALS,
+    attributes.SIGNAL_PROBABILITY,
     attributes.CLASSIFIER,
     attributes.LANGUAGE,
     attributes.LANGUAGE_KNOWN,
@@ -109,9 +110,10 @@ def _session_again(turns: list[Span], version: str, notes: Notes) -> Iterator[Sp
 
 def _read_again(span: Span, text: str, previous: str | None) -> Span:
     found = message_attributes(text, previous)
-    kept = {key: value for key, value in span.attributes.items() if key not in _VERDICT}
-    for key in found.keys() & _VERDICT:
-        kept[key] = list(value) if isinstance(value := found[key], tuple) else value
+    kept = {key: value for key, value in span.attributes.items() if not key.startswith(_VERDICT)}
+    for key, value in found.items():
+        if key.startswith(_VERDICT):
+            kept[key] = list(value) if isinstance(value, tuple) else value
     return replace(span, attributes=kept)
 
 

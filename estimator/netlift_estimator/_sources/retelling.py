@@ -117,7 +117,9 @@ def _of_session(session: Session) -> Attributes:
 
 def _of_turn(turn: Turn, content: bool) -> Attributes:
     read = turn.signals is not None
-    return {
+    found: Attributes = {attributes.SIGNAL_PROBABILITY + k: v for k, v in (turn.probabilities or {}).items()}
+    found |= {attributes.MESSAGE_FEATURE + k.removeprefix("message."): v for k, v in turn.features.items()}
+    return found | {
         attributes.STATUS: turn.status,
         attributes.ANSWERED: turn.answered,
         attributes.FAILURE_KIND: "interrupted" if turn.interrupted else None,
@@ -131,7 +133,8 @@ def _of_turn(turn: Turn, content: bool) -> Attributes:
         # A session keeps only the sum of both directions.
         attributes.INPUT_TOKENS: turn.tokens,
         attributes.INPUT_MESSAGES: captured_message(turn.text) if content and turn.text else None,
-    } | {attributes.MESSAGE_FEATURE + k.removeprefix("message."): v for k, v in turn.features.items()}
+        attributes.CUES: sorted(turn.cues) or None,
+    }
 
 
 def _of_call(call: ToolCall) -> Attributes:
@@ -146,6 +149,7 @@ def _of_call(call: ToolCall) -> Attributes:
         attributes.FAILURE_TEMPLATE: call.template,
         attributes.PROGRAM: call.program,
         attributes.PROGRAMS: list(call.programs) or None,
+        attributes.ACTS: list(call.acts) or None,
         attributes.MODEL: call.model,
         attributes.SUBAGENT: call.subagent or None,
     }

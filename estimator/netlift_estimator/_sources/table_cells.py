@@ -77,7 +77,8 @@ def looks_like_table(path: Path) -> bool:
     return False
 
 
-def read_cells(path: Path, wanted: Sequence[str], notes: Notes) -> Cells:
+def read_cells(path: Path, wanted: Sequence[str], notes: Notes, optional: Sequence[str] = ()) -> Cells:
+    """The `optional` columns are read from a delimited file that has them."""
     try:
         content = path.read_bytes()
         if content.startswith(GZIP):
@@ -91,7 +92,7 @@ def read_cells(path: Path, wanted: Sequence[str], notes: Notes) -> Cells:
         return _parquet(path, content, wanted)
     if content.startswith(WORKBOOKS):
         raise InputError(f"{path} is a workbook or an archive. Save the sheet of sessions as CSV.")
-    return _delimited(path, _decoded(path, content, notes), wanted, notes)
+    return _delimited(path, _decoded(path, content, notes), wanted, optional, notes)
 
 
 def frame_cells(frame: "DataFrame", wanted: Sequence[str]) -> Cells:
@@ -153,9 +154,10 @@ def _decoded(path: Path, content: bytes, notes: Notes) -> str:
     return text
 
 
-def _delimited(path: Path, text: str, wanted: Sequence[str], notes: Notes) -> Cells:
+def _delimited(path: Path, text: str, wanted: Sequence[str], optional: Sequence[str], notes: Notes) -> Cells:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     delimiter, header_line, header = _find_header(text, wanted)
+    wanted = [*wanted, *(name for name in optional if _key(name) in map(_key, header))]
     positions = _positions(f"{path}, line {header_line}", header, wanted)
     lines: list[int] = []
     kept: list[list[str]] = []

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from netlift._prompts import DEFAULT
 from netlift_estimator._errors import InputError
 from netlift_estimator._results import Decision
+from netlift_estimator._sessions.outcome_model import SCORE_VERSION
 from netlift_estimator._tuning.history import Actor, Period, Prompt, Trial, Version
 from netlift_estimator._tuning.proposals import MOST_ADDED, checked_line, length
 
@@ -114,6 +115,7 @@ def _open(prompt: Prompt, like: Trial, at: Moment) -> Trial:
         like.target,
         like.holdback,
         like.by_session,
+        score=SCORE_VERSION,
     )
     prompt.trials.append(trial)
     return trial

@@ -7,7 +7,8 @@ from msgspec import Struct, field
 from netlift._prompts import DEFAULT
 from netlift_estimator._results import Decision, Difference
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks `Trial.score`, and opens as it is."""
 FAILED_FIRST_TASKS = "Failed first tasks"
 LOSSES = ("rolled_back", "futile", "halted")
 
@@ -48,6 +49,8 @@ class Trial(Struct):
     sums: str | None = None
     """The statistics' own state. Like `counted`, it is dropped at the end."""
     counted: list[str] = field(default_factory=list)
+    score: str = "1"
+    """The version of the score that it is measured with."""
 
 
 class Period(Struct):

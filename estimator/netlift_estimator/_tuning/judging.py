@@ -11,6 +11,7 @@ from netlift_estimator._causal.promotion import CHALLENGER, INCUMBENT, Batch, Ex
 from netlift_estimator._pipeline import Scored
 from netlift_estimator._results import Difference
 from netlift_estimator._sessions.commands import failure_shares
+from netlift_estimator._sessions.outcome_model import SCORE_VERSION
 from netlift_estimator._spans import SECOND
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
@@ -55,8 +56,10 @@ def _outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Mo
     settled = len(usage.sessions) >= LATEST
     if settled and prompt.default not in usage.defaults:
         changes.stop(prompt, "stopped", "The default prompt changed, and its variants no longer apply.", at)
-    elif horizon != trial.horizon or (settled and trial.classifier not in usage.classifiers):
-        reason = "The horizon or the classifier changed, so it began again as a new experiment."
+    elif (horizon, SCORE_VERSION) != (trial.horizon, trial.score) or (
+        settled and trial.classifier not in usage.classifiers
+    ):
+        reason = "The horizon, the score or the classifier changed, so it began again as a new experiment."
         changes.start_again(
             prompt, reason, at, horizon=horizon, classifier=usage.classifiers.most_common()[0][0]
         )

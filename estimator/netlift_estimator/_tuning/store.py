@@ -52,8 +52,9 @@ class HistoryStore:
             history = self.read()
             before = msgspec.json.encode(history)
             yield history
-            if (after := msgspec.json.encode(history)) != before:
-                replace_file(self._file, after)
+            if msgspec.json.encode(history) != before:
+                history.format = FORMAT
+                replace_file(self._file, msgspec.json.encode(history))
 
     def decides(self) -> bool:
         """Whether this process is the one that decides. It takes over from one that has ended."""

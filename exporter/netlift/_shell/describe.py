@@ -3,6 +3,7 @@
 from opentelemetry.util.types import AttributeValue
 
 from netlift import attributes
+from netlift._shell.acts import acts_of
 from netlift._shell.commands import programs, steps
 from netlift._shell.faults import Failure, environment_cause, failure_of
 from netlift._shell.results import edges
@@ -32,6 +33,8 @@ def tool_attributes(
         described[attributes.PROGRAM] = names[0]
     if len(names) > 1:
         described[attributes.PROGRAMS] = tuple(names)
+    if found and (acts := acts_of(found)):
+        described[attributes.ACTS] = acts
     if cancelled:
         return described | _failure_attributes(Failure("cancelled", "cancelled"), exit_code)
     if not (failed or exit_code or timed_out):

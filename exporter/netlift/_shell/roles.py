@@ -37,7 +37,7 @@ _RUNS_HOOKS = _words("commit push")
 _INTERPRETER = re.compile(r"python[\d.]*|node|bun|deno|tsx|ruby|perl|php")
 
 
-def _subcommand(step: Step) -> str:
+def subcommand(step: Step) -> str:
     words = iter(step.arguments)
     for word in words:
         if word in ("-C", "-c"):
@@ -49,13 +49,13 @@ def _subcommand(step: Step) -> str:
 
 def answer_kind(step: Step) -> str | None:
     """The kind of answer that this step gives by exiting with 1, if it answers so."""
-    name = _subcommand(step) if step.program in ("git", "xargs") else step.program
+    name = subcommand(step) if step.program in ("git", "xargs") else step.program
     if name in _SEARCHES:
         return "no_match"
     if name in _COMPARISONS:
         return "difference"
     asks = (step.program == "jq" and "-e" in step.arguments) or (
-        step.program in _PACKAGE_MANAGERS and _subcommand(step) in _PACKAGE_QUERIES
+        step.program in _PACKAGE_MANAGERS and subcommand(step) in _PACKAGE_QUERIES
     )
     return "probe" if asks or name in _PROBES or (step.program == "git" and name in _GIT_PROBES) else None
 
@@ -79,7 +79,7 @@ def asks_if_installed(step: Step) -> bool:
 
 
 def runs_hooks(step: Step) -> bool:
-    return step.program == "git" and _subcommand(step) in _RUNS_HOOKS
+    return step.program == "git" and subcommand(step) in _RUNS_HOOKS
 
 
 def only_handles_text(step: Step) -> bool:

@@ -52,6 +52,7 @@ class Reply:
     requests: tuple[Request, ...]
     digest: bytes | None
     """Of the history with this reply added. None if that could not tell two conversations apart."""
+    cues: frozenset[str]
 
 
 @dataclass(slots=True)

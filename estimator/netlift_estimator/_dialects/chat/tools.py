@@ -82,6 +82,7 @@ def described(request: Request, result: Result | None, stated: ToolCall) -> Tool
     call.fault, call.kind = stated.fault or call.fault, stated.kind or call.kind
     call.program = stated.program or call.program
     call.programs = stated.programs or call.programs
+    call.acts = stated.acts or call.acts
     call.template = stated.template or call.template
     call.call_hash = stated.call_hash or request.call_hash
     call.model, call.subagent = stated.model, stated.subagent

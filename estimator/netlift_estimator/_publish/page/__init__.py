@@ -7,7 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from netlift_estimator._metrics import SIGNAL_SHARES, TROUBLE_SHARES
+from netlift_estimator._metrics import OUTCOME_SHARES, SIGNAL_SHARES, TROUBLE_SHARES
 from netlift_estimator._publish import failures, standings
 from netlift_estimator._publish.console import percent, points, printable
 from netlift_estimator._results import Report
@@ -57,6 +57,7 @@ def _template() -> Template:
     environment.filters |= {"points": points, "percent": percent, "number": "{:,}".format}
     environment.globals |= {
         "Axis": _Axis,
+        "OUTCOMES": OUTCOME_SHARES,
         "POLICY": POLICY,
         "SHARES": (*SIGNAL_SHARES, *TROUBLE_SHARES),
         "failures": failures,

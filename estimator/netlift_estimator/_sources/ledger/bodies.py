@@ -11,7 +11,7 @@ import msgspec
 
 from netlift_estimator._dialects.registry import cures_for
 from netlift_estimator._sessions.model import Assignment, Feedback, Session, ToolCall, Turn
-from netlift_estimator._sources.ledger import format1 as stored
+from netlift_estimator._sources.ledger import format2 as stored
 
 _DECODER = msgspec.json.Decoder(stored.Session)
 
@@ -72,6 +72,8 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         tokens=turn.tokens,
         tools=tuple(map(_stored_call, turn.tools)),
         trace_id=turn.trace_id,
+        probabilities=turn.probabilities,
+        cues=turn.cues,
     )
 
 
@@ -92,6 +94,7 @@ def _stored_call(call: ToolCall) -> stored.ToolCall:
         subagent=call.subagent,
         trace_id=call.trace_id,
         ending_known=call.ending_known,
+        acts=call.acts,
     )
 
 
@@ -136,6 +139,8 @@ def _live_turn(turn: stored.Turn) -> Turn:
         tokens=turn.tokens,
         tools=list(map(_live_call, turn.tools)),
         trace_id=turn.trace_id,
+        probabilities=turn.probabilities,
+        cues=turn.cues,
     )
 
 
@@ -156,4 +161,5 @@ def _live_call(call: stored.ToolCall) -> ToolCall:
         subagent=call.subagent,
         trace_id=call.trace_id,
         ending_known=call.ending_known,
+        acts=call.acts,
     )

@@ -18,7 +18,7 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._sessions.model import Session
 from netlift_estimator._sources.ledger.bodies import decoded, encoded
 
-VERSION = 1
+VERSION = 2
 """Of the tables and of a session's JSON. Raise the folder's `FORMAT_VERSION` with it."""
 
 _LATEST = 2**63 - 1
@@ -97,6 +97,9 @@ class Ledger:
         with self._clear_errors():
             self._db.execute("BEGIN IMMEDIATE")
             try:
+                # An older ledger is marked with its first change, and an older release then leaves it alone.
+                if self._db.execute("PRAGMA user_version").fetchone()[0] < VERSION:
+                    self._db.execute(f"PRAGMA user_version = {VERSION}")
                 yield
                 if keep:
                     self._db.commit()

@@ -1,0 +1,112 @@
+"""What a task's record says of how it ended. No count of turns, calls or tokens is among it."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from netlift._shell.acts import CHECK, REVERT, SHIP
+from netlift_estimator._sessions.messages import APPROVING, NEGATIVE, did, is_stopped, objection
+from netlift_estimator._sessions.model import ToolCall, Turn
+from netlift_estimator._sessions.outcome_model import Inputs, OutcomeModel
+from netlift_estimator._sessions.tasks import Task
+
+_MOST_OBJECTIONS = 3
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Objections are strengths from 0 to 1. The flags speak of the time since the last plain objection."""
+
+    strongest: float = 0.0
+    total: float = 0.0
+    standing: float = 0.0
+    """The strongest objection that no approval or shipping followed."""
+    objected: bool = False
+    """Whether any message carries a negative signal."""
+    approved: bool = False
+    shipped: bool = False
+    reverted: bool = False
+    answered: bool = False
+    check_passed: bool | None = None
+    """Of the last test, lint or build. None without one."""
+    moved_on: bool = False
+    crashed: bool = False
+    stopped: bool = False
+    labels_only: bool = False
+
+    @property
+    def taken(self) -> bool:
+        return self.approved or self.shipped
+
+    @property
+    def cut_short(self) -> bool:
+        return (self.crashed or self.stopped) and not self.taken
+
+    def rework_inputs(self) -> Inputs:
+        return {
+            "strongest": self.strongest,
+            "further": min(self.total - self.strongest, _MOST_OBJECTIONS),
+            "labels_only": self.labels_only,
+        }
+
+    def failure_inputs(self) -> Inputs:
+        return {
+            "standing": self.standing,
+            "standing_at_exit": self.standing * (not self.moved_on),
+            "approved": self.approved,
+            "shipped": self.shipped,
+            "moved_on": self.moved_on,
+            "unanswered": not (self.answered or self.taken),
+            "reverted": self.reverted,
+            "check_passed": self.check_passed is True,
+            "check_failed": self.check_passed is False,
+            "labels_only": self.labels_only,
+        }
+
+
+def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
+    first, last = task.turns[0], task.turns[-1]
+    found = Evidence(
+        moved_on=task.following is not None,
+        crashed=last.status == "error",
+        stopped=is_stopped(last),
+        labels_only=last.probabilities is None,
+    )
+    _take_work(found, first)
+    for before, turn in pairwise(task.turns):
+        _take_message(found, turn, objection(before, turn, model))
+        _take_work(found, turn)
+    if task.following is not None:
+        _take_message(found, task.following, objection(last, task.following, model))
+    return found
+
+
+def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
+    signals = turn.signals or frozenset()
+    found.strongest = max(found.strongest, strength)
+    found.total += strength
+    found.standing = max(found.standing, strength)
+    if signals & NEGATIVE:
+        found.objected = True
+        found.approved = found.shipped = found.answered = False
+        found.check_passed = None
+    elif signals & APPROVING:
+        found.approved, found.reverted, found.standing = True, False, 0.0
+
+
+def _take_work(found: Evidence, turn: Turn) -> None:
+    found.answered |= turn.answered
+    # Agents also undo their own experiments, which says nothing unless the user has objected.
+    if found.objected and did(turn, REVERT):
+        found.reverted = True
+    if did(turn, SHIP):
+        found.shipped, found.reverted, found.standing = True, False, 0.0
+    for call in turn.tools:
+        if (passed := _check_passed(call)) is not None:
+            found.check_passed = passed
+
+
+def _check_passed(call: ToolCall) -> bool | None:
+    """None for any other command, and for a check that did not get to run."""
+    if CHECK not in call.acts or call.subagent:
+        return None
+    return False if call.kind == "check_failed" else (call.exit_code == 0) or None

@@ -1,0 +1,98 @@
+"""How a task ended: clean (1), reworked (1/2) or failed (0). Its score is the expected value."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from netlift_estimator._sessions.evidence import Evidence, evidence_of
+from netlift_estimator._sessions.messages import NEGATIVE
+from netlift_estimator._sessions.outcome_model import TRAINED, OutcomeModel, chance
+from netlift_estimator._sessions.tasks import Task
+
+Name = Literal["clean", "reworked", "failed", "unknown"]
+
+UNAPPROVED_ELSEWHERE = 0.5
+"""Outside coding, work that nobody approved is assumed to be done this much as often as in coding."""
+_PLAIN = 0.3
+"""The strength from which an objection is spoken of as one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The chance of each ending. They add up to 1."""
+
+    clean: float
+    reworked: float
+    failed: float
+    name: Name
+    """The likeliest ending, or unknown where the record does not let one tell."""
+    why: str
+    lost: bool = False
+    """It failed, or was left at an objection with no sign that the answer mended it."""
+    assumed: bool = False
+    """It is outside coding, and nobody approved it."""
+
+    @property
+    def score(self) -> float:
+        return self.clean + self.reworked / 2
+
+
+def outcome_of(task: Task, model: OutcomeModel = TRAINED) -> Outcome | None:
+    """None where a message of the task could not be read."""
+    if task.explicit:
+        return _from_feedback(task)
+    evidence = evidence_of(task, model)
+    if evidence.cut_short:
+        how = "ended in an error" if evidence.crashed else "was stopped"
+        return Outcome(0, 0, 1, "failed", f"the last turn {how}", lost=True) if task.read else None
+    return _estimated(evidence, model, coding=task.coding) if task.read else None
+
+
+def _from_feedback(task: Task) -> Outcome:
+    last = task.explicit[-1]
+    why = f"explicit feedback: {min(last.signals)}"
+    if last.signals & NEGATIVE:
+        return Outcome(0, 0, 1, "failed", why, lost=True)
+    by_turn = {verdict.turn: verdict.signals for verdict in task.explicit}
+    if any(signals & NEGATIVE for turn, signals in by_turn.items() if turn < last.turn):
+        return Outcome(0, 1, 0, "reworked", f"{why}, after an objection to an earlier turn")
+    return Outcome(1, 0, 0, "clean", why)
+
+
+def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outcome:
+    assumed = not (coding or evidence.taken)
+    done = (1 - chance(model.failure, evidence.failure_inputs())) * (UNAPPROVED_ELSEWHERE if assumed else 1)
+    rework = chance(model.rework, evidence.rework_inputs())
+    chances: dict[Name, float] = {"clean": done * (1 - rework), "reworked": done * rework, "failed": 1 - done}
+    name = max(chances, key=chances.__getitem__)
+    went_on = evidence.taken or evidence.moved_on or evidence.check_passed
+    left = evidence.objected and evidence.standing >= _PLAIN and not went_on
+    if left:
+        name = "failed" if name == "failed" else "unknown"
+    elif assumed:
+        name = "unknown"
+    why = _why(evidence, assumed=assumed)
+    return Outcome(
+        chances["clean"], chances["reworked"], 1 - done, name, why, left or name == "failed", assumed
+    )
+
+
+def _why(evidence: Evidence, *, assumed: bool) -> str:
+    if evidence.strongest >= _PLAIN:
+        start = "the user objected" + " more than once" * (evidence.total - evidence.strongest >= _PLAIN)
+    elif evidence.objected or evidence.strongest >= _PLAIN / 2:
+        start = "a message may be an objection, or only a further wish"
+    else:
+        start = "no objection"
+    silent = not (evidence.approved or evidence.moved_on)
+    facts = {
+        "the agent gave no answer": not (evidence.answered or evidence.taken),
+        "work was reverted": evidence.reverted,
+        "the last check passed": evidence.check_passed is True,
+        "the last check failed": evidence.check_passed is False,
+        "the user approved or accepted the work": evidence.approved,
+        "it was committed or pushed": evidence.shipped,
+        "the user moved on": evidence.moved_on,
+        "no word from the user on the result": silent,
+        "outside coding, work that nobody approved counts as done half as often": assumed,
+    }
+    return "; ".join([start, *(fact for fact, holds in facts.items() if holds)])

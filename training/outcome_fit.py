@@ -1,0 +1,92 @@
+"""Fits the four regressions of the outcome model, each on what the one before it gives."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from netlift_estimator._sessions.evidence import evidence_of
+from netlift_estimator._sessions.messages import boundary_inputs, objection_inputs
+from netlift_estimator._sessions.model import Session
+from netlift_estimator._sessions.outcome_model import INTERCEPT, Inputs, OutcomeModel, Weights
+from netlift_estimator._sessions.tasks import cut_tasks
+from training.sessions import SCORES, Labelled, labels_only
+
+# Each weight has a normal prior of this spread. Its mean is 0, but for evidence that is too rare in the
+# corpus to be learnt from it alone. A weight that is listed keeps its sign.
+_SPREAD = 1.5
+_PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0}
+_FOR_FAILURE = ("standing", "standing_at_exit", *_PRIORS)
+_AGAINST_FAILURE = ("approved", "shipped", "moved_on", "check_passed")
+_SIGNS = dict.fromkeys((*_FOR_FAILURE, "further", "repeats"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)
+
+
+class Example(NamedTuple):
+    inputs: Inputs
+    target: float
+    weight: float = 1.0
+
+
+def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
+    """Every session is seen twice, with and without what older spans lack, so that both are calibrated."""
+    views = [(one, view) for one in sessions for view in (one.session, labels_only(one.session))]
+    messages = [
+        (before, turn, signals)
+        for one, view in views
+        for before, turn in pairwise(view.turns)
+        if turn.signals is not None and (signals := one.labels[turn.id].signals) is not None
+    ]
+    boundaries = [
+        Example(boundary_inputs(before, turn), "new_task" in signals)
+        for before, turn, signals in messages
+        if turn.probabilities is not None
+    ]
+    objections = [
+        Example(objection_inputs(before, turn), _shortfall(signals)) for before, turn, signals in messages
+    ]
+    model = OutcomeModel(_regression(boundaries), _regression(objections), {}, {})
+    pairs = [pair for one, view in views for pair in _task_examples(one, view, model)]
+    return model._replace(
+        rework=_regression([rework for rework, _ in pairs]),
+        failure=_regression([failure for _, failure in pairs]),
+    )
+
+
+def _shortfall(signals: frozenset[str]) -> float:
+    """A correction alone is more often a change of mind."""
+    return 1.0 if "complaint" in signals else 0.25 * ("correction" in signals)
+
+
+def _task_examples(one: Labelled, view: Session, model: OutcomeModel) -> Iterator[tuple[Example, Example]]:
+    """Tasks are cut as in use. One that spans several labelled tasks takes their outcomes by its turns."""
+    for task in cut_tasks(view, model=model):
+        known = [outcome for turn in task.turns if (outcome := one.labels[turn.id].outcome) in SCORES]
+        evidence = evidence_of(task, model)
+        if known and task.read and not evidence.cut_short:
+            reworked, failed = (known.count(name) / len(known) for name in ("reworked", "failed"))
+            done = 1 - failed
+            yield (
+                Example(evidence.rework_inputs(), reworked / done if done else 0, done / 2),
+                Example(evidence.failure_inputs(), failed, 1 / 2),
+            )
+
+
+def _regression(examples: Sequence[Example]) -> Weights:
+    names = [INTERCEPT, *sorted({name for example in examples for name in example.inputs})]
+    design = np.array([[1, *(each.inputs.get(name, 0) for name in names[1:])] for each in examples], float)
+    target, weight = np.array([(each.target, each.weight) for each in examples], float).T
+    prior = np.array([_PRIORS.get(name, 0.0) for name in names])
+    penalty = np.array([0 if name == INTERCEPT else _SPREAD**-2 for name in names])
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        odds, away = design @ weights, weights - prior
+        value = weight @ (np.logaddexp(0, odds) - target * odds) + penalty @ away**2 / 2
+        return value, design.T @ (weight * (expit(odds) - target)) + penalty * away
+
+    bounds = [{1: (0, None), -1: (None, 0), 0: (None, None)}[_SIGNS.get(name, 0)] for name in names]
+    best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds)
+    return {name: round(float(value), 3) + 0.0 for name, value in zip(names, best.x, strict=True)}
