@@ -11,7 +11,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 
 # The install compiles nothing, so each import has to keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install pins demo test test-python installs collector grafana-checks pictures integration validate bench bench-peers lint format classifier
+.PHONY: install pins demo test test-python installs collector grafana-checks pictures integration validate bench bench-peers lint format classifier outcomes
 
 install: $(INSTALLED)
 
@@ -87,6 +87,9 @@ bench-peers: $(INSTALLED)
 
 classifier: $(INSTALLED)
 	$(BIN)/python -m training
+
+outcomes: $(INSTALLED)
+	$(BIN)/python -m training.outcomes
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

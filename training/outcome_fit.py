@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from netlift_estimator._sessions.evidence import evidence_of
-from netlift_estimator._sessions.messages import boundary_inputs, objection_inputs
+from netlift_estimator._sessions.messages import NEGATIVE, boundary_inputs, objection_inputs
 from netlift_estimator._sessions.model import Session
 from netlift_estimator._sessions.outcome_model import INTERCEPT, Inputs, OutcomeModel, Weights
 from netlift_estimator._sessions.tasks import cut_tasks
@@ -23,30 +23,36 @@ _PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0}
 _FOR_FAILURE = ("standing", "standing_at_exit", *_PRIORS)
 _AGAINST_FAILURE = ("approved", "shipped", "moved_on", "check_passed")
 _SIGNS = dict.fromkeys((*_FOR_FAILURE, "further", "repeats"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)
+# Sessions that are read without their calls fail far more often. A column takes that up, or a passed check
+# would get the credit. The model keeps their share of the corpus.
+_TEXT_ONLY = "text_only"
+_TEXT_ONLY_SHARE = 0.3
 
 
 class Example(NamedTuple):
     inputs: Inputs
     target: float
     weight: float = 1.0
+    text_only: bool = False
 
 
 def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
     """Every session is seen twice, with and without what older spans lack, so that both are calibrated."""
     views = [(one, view) for one in sessions for view in (one.session, labels_only(one.session))]
     messages = [
-        (before, turn, signals)
+        (one, before, turn, signals)
         for one, view in views
         for before, turn in pairwise(view.turns)
         if turn.signals is not None and (signals := one.labels[turn.id].signals) is not None
     ]
     boundaries = [
-        Example(boundary_inputs(before, turn), "new_task" in signals)
-        for before, turn, signals in messages
+        Example(boundary_inputs(before, turn), "new_task" in signals, text_only=not one.native)
+        for one, before, turn, signals in messages
         if turn.probabilities is not None
     ]
     objections = [
-        Example(objection_inputs(before, turn), _shortfall(signals)) for before, turn, signals in messages
+        Example(objection_inputs(before, turn), _shortfall(signals, one.labels[before.id].outcome), text_only=not one.native)
+        for one, before, turn, signals in messages
     ]
     model = OutcomeModel(_regression(boundaries), _regression(objections), {}, {})
     pairs = [pair for one, view in views for pair in _task_examples(one, view, model)]
@@ -56,9 +62,9 @@ def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
     )
 
 
-def _shortfall(signals: frozenset[str]) -> float:
-    """A correction alone is more often a change of mind."""
-    return 1.0 if "complaint" in signals else 0.25 * ("correction" in signals)
+def _shortfall(signals: frozenset[str], outcome: str) -> float:
+    """In a task that was labelled clean, a correction was a change of mind."""
+    return bool(signals & NEGATIVE) and outcome != "clean"
 
 
 def _task_examples(one: Labelled, view: Session, model: OutcomeModel) -> Iterator[tuple[Example, Example]]:
@@ -70,12 +76,13 @@ def _task_examples(one: Labelled, view: Session, model: OutcomeModel) -> Iterato
             reworked, failed = (known.count(name) / len(known) for name in ("reworked", "failed"))
             done = 1 - failed
             yield (
-                Example(evidence.rework_inputs(), reworked / done if done else 0, done / 2),
-                Example(evidence.failure_inputs(), failed, 1 / 2),
+                Example(evidence.rework_inputs(), reworked / done if done else 0, done / 2, not one.native),
+                Example(evidence.failure_inputs(), failed, 1 / 2, not one.native),
             )
 
 
 def _regression(examples: Sequence[Example]) -> Weights:
+    examples = [each._replace(inputs={**each.inputs, _TEXT_ONLY: each.text_only}) for each in examples]
     names = [INTERCEPT, *sorted({name for example in examples for name in example.inputs})]
     design = np.array([[1, *(each.inputs.get(name, 0) for name in names[1:])] for each in examples], float)
     target, weight = np.array([(each.target, each.weight) for each in examples], float).T
@@ -89,4 +96,7 @@ def _regression(examples: Sequence[Example]) -> Weights:
 
     bounds = [{1: (0, None), -1: (None, 0), 0: (None, None)}[_SIGNS.get(name, 0)] for name in names]
     best = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds)
-    return {name: round(float(value), 3) + 0.0 for name, value in zip(names, best.x, strict=True)}
+    found = dict(zip(names, best.x.tolist(), strict=True))
+    shift = found.pop(_TEXT_ONLY) * _TEXT_ONLY_SHARE
+    found[INTERCEPT] += shift
+    return {name: round(value, 3) + 0.0 for name, value in found.items()}

@@ -67,6 +67,7 @@ def labels_only(session: Session) -> Session:
             signals=turn.signals and turn.signals - {"accept"},
             probabilities=None,
             cues=frozenset(),
+            continuity=None,
             tools=[replace(call, acts=()) for call in turn.tools],
         )
         for turn in session.turns

@@ -17,6 +17,7 @@ from netlift._context import Frame, frame
 from netlift._hashing import draw
 from netlift._log import report_failure, warn_once
 from netlift._privacy import identifier
+from netlift._signals.cues import Thread
 
 Attributes = dict[str, AttributeValue]
 
@@ -46,7 +47,7 @@ class Session:
         """The latest turn that began in this object, for `netlift.feedback`."""
         self._made_at = time.time()
         self._last_answer: str | None = None
-        self._last_message: str | None = None
+        self._thread = Thread()
         self._stamp: Attributes = {attributes.SESSION_ID: id, attributes.CONVERSATION_ID: id}
         self._facts: Attributes = features if user is None else features | {attributes.USER_ID: user}
         self._choices: dict[str, Choice] = {}

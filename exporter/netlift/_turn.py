@@ -13,7 +13,6 @@ from netlift._operation import Operation, error_type, status_of
 from netlift._parameters import Parameters, name_of
 from netlift._privacy import identifier
 from netlift._session import Attributes, Choice, Session
-from netlift._signals.cues import repeat_cues, reply_cues
 from netlift._signals.message import message_attributes
 from netlift._wrapping import Prepare, wrap
 
@@ -22,7 +21,6 @@ R = TypeVar("R")
 Source = str | Callable[..., Any] | None
 
 _END_OF_ANSWER = 500
-_START_OF_MESSAGE = 600
 
 
 class Turn(Operation):
@@ -30,7 +28,7 @@ class Turn(Operation):
 
     _session: Session | None = None
     _subagent = False
-    _cues: frozenset[str] = frozenset()
+    _asked: str | None = None
 
     def __init__(self, name: str | None, message: Any, previous: Any, task: Any) -> None:
         self._name, self._message, self._previous, self._task = name, message, previous, task
@@ -112,9 +110,7 @@ class Turn(Operation):
                 return described
             previous = said.previous or (session._last_answer if session else None)
             described |= message_attributes(said.message, previous)
-            if session is not None:
-                self._cues = repeat_cues(said.message, session._last_message)
-                session._last_message = said.message[:_START_OF_MESSAGE]
+            self._asked = said.message
             if self._runtime.capture_content:
                 described[attributes.INPUT_MESSAGES] = self._as_content("user", said.message)
         except Exception as error:
@@ -162,11 +158,10 @@ class Turn(Operation):
         if isinstance(error, KeyboardInterrupt) or stopped:
             described[attributes.FAILURE_KIND] = "interrupted"
         answer = answer_in(self._value)
-        if not self._subagent and (cues := self._cues | reply_cues(answer or "")):
-            described[attributes.CUES] = tuple(sorted(cues))
         if answer and self._runtime.capture_content:
             described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
         if self._session is not None:
+            described |= self._session._thread.follow(self._asked, [answer] if answer else []).attributes()
             self._session._last_answer = answer[-_END_OF_ANSWER:] if answer else None
             self._session._log_choices()
         elif not self._subagent:

@@ -51,6 +51,7 @@ TASK_ID: Final = "netlift.task.id"
 MESSAGE_FEATURE: Final = "netlift.message."
 ANSWERED: Final = "netlift.answered"
 CUES: Final = "netlift.cues"
+CONTINUITY: Final = "netlift.continuity"
 
 # Tool calls.
 TOOL_NAME: Final = "gen_ai.tool.name"

@@ -166,6 +166,10 @@ def _signals(span: Span) -> frozenset[str] | None:
     return SIGNALS.intersection(map(str, listed))
 
 
+def _share(value: float | None) -> float | None:
+    return value if value is not None and 0 <= value <= 1 else None
+
+
 def _signal_probabilities(span: Span) -> dict[str, float] | None:
     found = _features(span, attributes.SIGNAL_PROBABILITY)
     valid = {name: value for name, value in found.items() if not isinstance(value, str) and 0 <= value <= 1}
@@ -194,6 +198,7 @@ def turn(span: Span) -> Turn:
         tokens=tokens(span),
         probabilities=_signal_probabilities(span),
         cues=CUES.intersection(map(str, span.array(attributes.CUES) or ())),
+        continuity=_share(span.number(attributes.CONTINUITY)),
     )
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from netlift._shell.acts import CHECK, REVERT, SHIP
-from netlift_estimator._sessions.messages import APPROVING, NEGATIVE, did, is_stopped, objection
+from netlift_estimator._sessions.messages import APPROVING, NEGATIVE, did, is_stopped, is_withdrawn, objection
 from netlift_estimator._sessions.model import ToolCall, Turn
 from netlift_estimator._sessions.outcome_model import Inputs, OutcomeModel
 from netlift_estimator._sessions.tasks import Task
@@ -65,10 +65,12 @@ class Evidence:
 
 def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
     first, last = task.turns[0], task.turns[-1]
+    # A message that was taken back leaves the task as it stood.
+    ending = next((turn for turn in reversed(task.turns) if not is_withdrawn(turn)), last)
     found = Evidence(
         moved_on=task.following is not None,
-        crashed=last.status == "error",
-        stopped=is_stopped(last),
+        crashed=ending.status == "error",
+        stopped=is_stopped(ending),
         labels_only=last.probabilities is None,
     )
     _take_work(found, first)

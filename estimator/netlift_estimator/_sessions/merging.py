@@ -54,7 +54,8 @@ def _turns(known: Session, reading: Session) -> list[Turn]:
         if stored := by_id.get(turn.id):
             if turn.end > stored.end:
                 stored.end, stored.status, stored.answered = turn.end, turn.status, turn.answered
-                stored.interrupted, stored.tokens, stored.cues = turn.interrupted, turn.tokens, turn.cues
+                stored.interrupted, stored.tokens = turn.interrupted, turn.tokens
+                stored.cues, stored.continuity = turn.cues, turn.continuity
         # Another instrumentation's turn that has lost its first spans comes back under a new id.
         elif turn.human and not (
             turn is reading.turns[0]

@@ -1,16 +1,16 @@
 """What one message says of the work before it, as chances: its signals, weighed with what surrounds it."""
 
-import math
-
 from netlift._shell.acts import SHIP
 from netlift._signals.cues import CONCEDES, REPAIRS, REPEATS
 from netlift_estimator._sessions.model import Turn
 from netlift_estimator._sessions.outcome_model import Inputs, OutcomeModel, chance, log_odds
-from netlift_estimator._spans import SECOND
 
 POSITIVE = frozenset({"confirm", "praise"})
 APPROVING = POSITIVE | {"accept"}
 NEGATIVE = frozenset({"complaint", "correction"})
+BOUNDARY_FROM = 0.38
+NEUTRAL = 0.12
+"""Ordinary questions and answers stay below this chance of being an objection."""
 
 
 def is_stopped(turn: Turn) -> bool:
@@ -32,28 +32,30 @@ def did(turn: Turn, act: str) -> bool:
 
 
 def boundary_inputs(before: Turn, turn: Turn) -> Inputs:
-    said, earlier = turn.probabilities or {}, before.probabilities or {}
-    return {
-        "new_task": log_odds(said.get("new_task", 0)),
-        "negative": log_odds(said.get("negative", 0)),
+    context = {
         "after_shipping": did(before, SHIP),
-        "after_accepting": earlier.get("accept", 0),
         "after_stopping": is_stopped(before),
-        "pause": math.log1p(min(max(turn.start - before.end, 0) / SECOND / 60, 600)),
-        "mending": bool(turn.cues),
+        "concedes": CONCEDES in turn.cues,
+        "continuity": _continuity(turn),
     }
+    said = turn.probabilities or {}
+    accepted = (before.probabilities or {}).get("accept", 0)
+    return context | {"new_task": log_odds(said.get("new_task", 0)), "after_accepting": accepted}
 
 
 def opens_task(before: Turn, turn: Turn, model: OutcomeModel) -> bool:
-    if turn.signals is None or is_withdrawn(before) or REPEATS in turn.cues:
+    if turn.signals is None or is_withdrawn(before) or _is_retry(before, turn):
         return False
     if turn.probabilities is None:
-        # A correction asks for more work on the same task, whatever else the message asks for.
-        return "new_task" in turn.signals and "correction" not in turn.signals
+        # A correction, or a message that stops the agent, asks for more work on the same task.
+        return "new_task" in turn.signals and "correction" not in turn.signals and not is_stopped(before)
     return chance(model.boundary, boundary_inputs(before, turn)) >= BOUNDARY_FROM
 
 
-BOUNDARY_FROM = 0.4
+def _is_retry(before: Turn, turn: Turn) -> bool:
+    """Where the words were not compared, a message of the same length and form after a failure will do."""
+    alike = bool(turn.features) and turn.features == before.features
+    return REPEATS in turn.cues or (before.status != "ok" and alike)
 
 
 def objection_inputs(before: Turn, turn: Turn) -> Inputs:
@@ -61,7 +63,7 @@ def objection_inputs(before: Turn, turn: Turn) -> Inputs:
         "concedes": CONCEDES in turn.cues,
         "repairs": REPAIRS in turn.cues,
         "repeats": REPEATS in turn.cues,
-        "after_stopping": is_stopped(before) or was_rejected(before),
+        "continuity": _continuity(turn),
     }
     if (said := turn.probabilities) is None:
         signals = turn.signals or frozenset()
@@ -70,7 +72,7 @@ def objection_inputs(before: Turn, turn: Turn) -> Inputs:
             "labelled_complaint": "complaint" in signals,
             "labelled_correction": "correction" in signals,
         }
-    return context | {name: log_odds(said.get(name, 0)) for name in ("complaint", "negative", "new_task")}
+    return context | {name: log_odds(said.get(name, 0)) for name in ("complaint", "negative", "new_task", "accept")}
 
 
 def objection(before: Turn, turn: Turn, model: OutcomeModel) -> float:
@@ -80,4 +82,6 @@ def objection(before: Turn, turn: Turn, model: OutcomeModel) -> float:
     return max(0.0, (chance(model.objection, objection_inputs(before, turn)) - NEUTRAL) / (1 - NEUTRAL))
 
 
-NEUTRAL = 0.12
+def _continuity(turn: Turn) -> float:
+    """In standard deviations from the usual, which a turn without it is taken to have."""
+    return 0.0 if turn.continuity is None else (turn.continuity - 0.37) / 0.16

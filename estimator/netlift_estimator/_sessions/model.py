@@ -63,6 +63,8 @@ class Turn:
     """Of each signal, and of `negative` and `positive`; 0 where absent. None: only `signals` are known."""
     cues: frozenset[str] = frozenset()
     """The agent's reply `concedes` a mistake or `repairs` a fault; the message `repeats` the one before."""
+    continuity: float | None = None
+    """How much of the turn's vocabulary the turns before it had."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -134,6 +134,7 @@ def _of_turn(turn: Turn, content: bool) -> Attributes:
         attributes.INPUT_TOKENS: turn.tokens,
         attributes.INPUT_MESSAGES: captured_message(turn.text) if content and turn.text else None,
         attributes.CUES: sorted(turn.cues) or None,
+        attributes.CONTINUITY: turn.continuity,
     }
 
 

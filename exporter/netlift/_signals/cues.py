@@ -1,11 +1,17 @@
-"""What the rest of a turn says of its message: how the agent took it, and whether it was said before."""
+"""What the rest of a conversation says of a message: how the agent took it, and whether it is new."""
 
 import re
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from netlift import attributes
 
 CONCEDES, REPAIRS, REPEATS = "concedes", "repairs", "repeats"
 CUES = frozenset({CONCEDES, REPAIRS, REPEATS})
 
 _OPENING = 300
+_END = 500
 _REPLIES = {
     CONCEDES: re.compile(
         r"you(?:'re| are) (?:\w+ )?(?:right|correct)\b|(?:good|great|nice|fair) (?:catch|point)"
@@ -29,18 +35,55 @@ _WORD = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+")
 _COMPARED = 600
 _FEWEST_WORDS = 5
 _ALIKE = 0.7
+# Words of five letters or more, which leaves out most of grammar, or pairs of Chinese characters.
+_STEM = re.compile(r"[\u4e00-\u9fff]{2}|(?<![^\W\d_])[^\W\d_]{5,6}")
+_TURNS_KEPT = 3
+_STEPS = 20
 
 
-def reply_cues(reply: str) -> frozenset[str]:
-    """From the opening of one of the agent's replies, where it reacts to the message."""
-    opening = reply[:_OPENING].lower().replace("’", "'")
-    return frozenset(cue for cue, pattern in _REPLIES.items() if pattern.search(opening))
+class Context(NamedTuple):
+    cues: frozenset[str] = frozenset()
+    continuity: float | None = None
+    """How much of the turn's vocabulary the turns before it had, from 0 to 1. None without earlier turns."""
+
+    def attributes(self) -> dict[str, tuple[str, ...] | float]:
+        found: dict[str, tuple[str, ...] | float] = {}
+        if self.cues:
+            found[attributes.CUES] = tuple(sorted(self.cues))
+        if self.continuity is not None:
+            found[attributes.CONTINUITY] = self.continuity
+        return found
 
 
-def repeat_cues(message: str, earlier: str | None) -> frozenset[str]:
-    """Whether `message` has nearly the words of the user's message before it. Short ones recur anyway."""
-    if not earlier:
-        return frozenset()
-    words, before = (set(_WORD.findall(text[:_COMPARED].lower())) for text in (message, earlier))
-    alike = len(before) >= _FEWEST_WORDS and len(words & before) >= _ALIKE * len(words | before)
-    return frozenset({REPEATS} if alike else ())
+class Thread:
+    """The words of a conversation's last few turns."""
+
+    def __init__(self) -> None:
+        self._asked: set[str] = set()
+        self._stems: deque[set[str]] = deque(maxlen=_TURNS_KEPT)
+
+    def follow(self, message: str | None, replies: Sequence[str]) -> Context:
+        """Takes the next turn. Of what the agent said in it, the first and the last text are read."""
+        asked = (message or "")[:_COMPARED].lower()
+        said = [abridged(reply).lower().replace("’", "'") for reply in {*replies[:1], *replies[-1:]}]
+        cues = {cue for cue, pattern in _REPLIES.items() for one in said if pattern.search(one[:_OPENING])}
+        words, before = set(_WORD.findall(asked)), self._asked
+        # Short messages recur anyway.
+        if len(before) >= _FEWEST_WORDS and len(words & before) >= _ALIKE * len(words | before):
+            cues.add(REPEATS)
+        self._asked = words
+        return Context(frozenset(cues), self._continuity(set(_STEM.findall(" ".join([asked, *said])))))
+
+    def _continuity(self, stems: set[str]) -> float | None:
+        known: set[str] = set().union(*self._stems)
+        self._stems.append(stems)
+        if not (known and stems):
+            return None
+        # A few words say little, so they are drawn towards a third. The steps keep it from being a fingerprint.
+        return round(_STEPS * (len(stems & known) + 1) / (min(len(stems), len(known)) + 3)) / _STEPS
+
+
+def abridged(reply: str) -> str:
+    """All that is read of a reply: its opening, where the agent reacts, and its end."""
+    reply = reply.strip()
+    return reply if len(reply) <= _OPENING + _END else reply[:_OPENING] + reply[-_END:]

@@ -3,7 +3,7 @@
 import sys
 from hashlib import blake2b
 
-from netlift._signals.cues import reply_cues
+from netlift._signals.cues import abridged
 from netlift_estimator._dialects.chat.messages import Item
 from netlift_estimator._dialects.chat.parts import History, Reply, Result
 from netlift_estimator._dialects.chat.tools import request_of, result_of
@@ -36,13 +36,13 @@ def reply_of(items: list[Item] | None, history: History | None) -> Reply | None:
         return None
     answer = next((item.value for item in reversed(items) if item.kind == "answer"), None)
     requests = tuple(request_of(item) for item in items if item.kind == "call")
-    cues = reply_cues(answer or "")
+    gist = abridged(answer or "")
     if history is None or not (answer or any(request.id for request in requests)):
-        return Reply(_end(answer), requests, None, cues)
+        return Reply(_end(answer), requests, None, gist)
     digest = history.digest
     for item in items:
         digest = _extended(digest, item)
-    return Reply(_end(answer), requests, digest, cues)
+    return Reply(_end(answer), requests, digest, gist)
 
 
 def _extended(digest: bytes, item: Item) -> bytes:

@@ -52,7 +52,8 @@ class Reply:
     requests: tuple[Request, ...]
     digest: bytes | None
     """Of the history with this reply added. None if that could not tell two conversations apart."""
-    cues: frozenset[str]
+    gist: str
+    """The opening and the end of the answer."""
 
 
 @dataclass(slots=True)

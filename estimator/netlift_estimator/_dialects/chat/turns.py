@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from netlift._signals.cues import repeat_cues
+from netlift._signals.cues import Thread
 from netlift._signals.message import message_attributes
 from netlift_estimator._dialects import native
 from netlift_estimator._dialects.chat.calls import CallBook
@@ -30,15 +30,15 @@ def with_turns(records: list[Record]) -> list[Record]:
     has_turns = any(isinstance(record.work, Turn) for record in records)
     book = CallBook(from_histories=not has_turns and not any(record.native for record in records))
     added = []
-    answer = asked = None
+    answer, thread = None, Thread()
     for draft in _drafts(parts):
         for record in draft.records:
             if isinstance(record.part, Step):
                 record.work = ModelCall(record.part.model, record.part.tokens, record.subagent)
         if not has_turns and (draft.run or draft.steps):
             turn = _turn(draft, answer)
-            turn.cues |= _reply_cues(draft) | repeat_cues(turn.text or "", asked)
-            asked = turn.text
+            spoken = [step.reply.gist for step in draft.steps if step.reply and step.reply.gist]
+            turn.cues, turn.continuity = thread.follow(turn.text, spoken)
             for record in draft.records:
                 record.turn_id = turn.id
             added.append(replace(draft.first, work=turn, start=turn.start, assignments={}, part=None))
@@ -109,12 +109,6 @@ def _turn(draft: _Draft, answer: str | None) -> Turn:
     turn.start = min(turn.start, first.start)
     turn.end = max(record.end for record in draft.records)
     return _with_message(turn, history, answer)
-
-
-def _reply_cues(draft: _Draft) -> frozenset[str]:
-    """Of the turn's first and last words."""
-    spoken = [step.reply.cues for step in draft.steps if step.reply and step.reply.answer]
-    return spoken[0] | spoken[-1] if spoken else frozenset()
 
 
 def _with_message(turn: Turn, history: History | None, answer: str | None) -> Turn:

@@ -1,6 +1,7 @@
 """Claude Code's log events and its beta traces."""
 
 from netlift._shell.results import command_text, ending_of
+from netlift._signals.cues import abridged
 from netlift_estimator._dialects.coding_agents.reports import (
     Call,
     Reply,
@@ -20,7 +21,6 @@ _PREFIX = "claude_code."
 _SHELLS = ("Bash", "PowerShell")
 _MAIN_THREAD = ("repl_main_thread", "sdk")
 _STEPS = ("tool.execution", "tool.blocked_on_user")
-_ANSWER_END = 500
 _FAILURES = ("api_error", "api_refusal")
 
 
@@ -57,7 +57,7 @@ def _reply(span: Span) -> Reply:
     )
     tokens = total(span, "input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
     words = shown(span, "response")
-    return Reply(span.text("model"), tokens, aside, logged=is_log(span), words=words and words[-_ANSWER_END:])
+    return Reply(span.text("model"), tokens, aside, logged=is_log(span), words=words and abridged(words))
 
 
 def _call(span: Span, event: str) -> Call:

@@ -6,6 +6,7 @@ from netlift import attributes
 from netlift._privacy import call_hash
 from netlift._shell.describe import tool_attributes
 from netlift._shell.results import Ending
+from netlift._signals.cues import Thread
 from netlift._signals.message import message_attributes
 from netlift_estimator._dialects import native
 from netlift_estimator._dialects.coding_agents.authors import (
@@ -32,9 +33,9 @@ def settle(records: list[Record]) -> None:
             record.work = _tool_call(record, record.work)
         if exchanges and record.work is not None:
             exchanges[-1].append(record)
-    previous = None
+    previous, thread = None, Thread()
     for turn in _turns(exchanges):
-        previous = _settle_turn(turn, previous)
+        previous = _settle_turn(turn, previous, thread)
 
 
 def _turns(exchanges: list[list[Record]]) -> list[list[Record]]:
@@ -69,7 +70,7 @@ def _main_work(records: list[Record]) -> list[Reply | ToolCall]:
     return [r.work for r in records if isinstance(r.work, Reply | ToolCall) and not r.work.subagent]
 
 
-def _settle_turn(records: list[Record], previous: str | None) -> str | None:
+def _settle_turn(records: list[Record], previous: str | None, thread: Thread) -> str | None:
     """Returns the agent's last words, against which the next message is read."""
     prompt, work = _prompt(records), _main_work(records)
     found: Attributes = {}
@@ -80,6 +81,7 @@ def _settle_turn(records: list[Record], previous: str | None) -> str | None:
     turn.text, turn.model = prompt.text, prompt.model
     turn.end = max(record.end for record in records)
     replied = settled = failed = False
+    spoken: list[str] = []
     for record in records[1:]:
         if isinstance(record.work, Prompt):
             # What befalls the work that a machine prompts cannot undo an answer.
@@ -88,9 +90,12 @@ def _settle_turn(records: list[Record], previous: str | None) -> str | None:
         elif isinstance(record.work, Reply | ToolCall) and not record.work.subagent:
             failed = isinstance(record.work, Reply) and record.work.failed
             replied = isinstance(record.work, Reply) and not failed
+            if isinstance(record.work, Reply) and record.work.words and not settled:
+                spoken.append(record.work.words)
             if isinstance(record.work, ToolCall) and record.work.name in QUESTION_TOOLS:
                 replied = record.work.status == "cancelled"
     turn.answered = replied or settled
+    turn.cues, turn.continuity = thread.follow(prompt.text, spoken)
     if failed and not settled:
         turn.status = "error"
     return next((one.words for one in reversed(work) if isinstance(one, Reply) and one.words), None)

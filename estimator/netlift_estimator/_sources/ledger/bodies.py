@@ -74,6 +74,7 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         trace_id=turn.trace_id,
         probabilities=turn.probabilities,
         cues=turn.cues,
+        continuity=turn.continuity,
     )
 
 
@@ -141,6 +142,7 @@ def _live_turn(turn: stored.Turn) -> Turn:
         trace_id=turn.trace_id,
         probabilities=turn.probabilities,
         cues=turn.cues,
+        continuity=turn.continuity,
     )
 
 

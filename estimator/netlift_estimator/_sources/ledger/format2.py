@@ -14,6 +14,7 @@ class Turn(format1.Turn, omit_defaults=True):
     tools: tuple[ToolCall, ...]
     probabilities: dict[str, float] | None = None
     cues: frozenset[str] = frozenset()
+    continuity: float | None = None
 
 
 class Session(format1.Session):

@@ -1,8 +1,9 @@
 """Builds netlift's spans from the events of one conversation, whichever agent logged it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import orjson
 
@@ -10,6 +11,7 @@ from netlift import attributes
 from netlift._messages import as_messages
 from netlift._privacy import call_hash, redact
 from netlift._shell.describe import tool_attributes
+from netlift._signals.cues import Thread, abridged
 from netlift._signals.message import message_attributes
 from netlift_estimator._dialects.coding_agents.authors import Author, author_of, unjudging_attributes
 from netlift_estimator._sessions.model import Status
@@ -53,6 +55,7 @@ class Call:
 @dataclass(slots=True)
 class _Turn:
     span: Span
+    asked: str
     status: Status = "ok"
     answer: str = ""
     answered: bool = False
@@ -62,6 +65,8 @@ class _Turn:
     unasked: bool = False
     """Whether it holds work that a machine prompted before any person wrote."""
     usage: dict[str, tuple[int, int]] = field(default_factory=dict)
+    spoken: list[str] = field(default_factory=list)
+    """The agent's first and last words to the person."""
 
     @property
     def idle(self) -> bool:
@@ -139,6 +144,9 @@ class Conversation:
         if usage and usage >= turn.usage.get(key, usage):
             turn.usage[key] = usage
         if text.strip():
+            # What the agent then tells a machine says nothing of the person's message.
+            if not turn.settled:
+                turn.spoken[1:] = [abridged(text)]
             turn.answer, turn.answered = text.rstrip()[-_ANSWER_END:], True
             if turn.status == "error":
                 turn.status = "ok"
@@ -196,6 +204,7 @@ class Conversation:
     def spans(self) -> Iterator[Span]:
         # A machine's work is a turn only if a person comes to judge it.
         turns = [turn for turn in self._turns if not (turn.unasked and turn is self._turn)]
+        thread = Thread()
         for turn in turns:
             found = turn.span.attributes
             if self.user:
@@ -206,6 +215,7 @@ class Conversation:
             found[attributes.ANSWERED] = (turn.answered or turn.settled) and turn.status != "error"
             if turn.status == "cancelled":
                 found[attributes.FAILURE_KIND] = "interrupted"
+            found |= _listed(thread.follow(turn.asked, turn.spoken).attributes())
             if turn.usage:
                 found[attributes.INPUT_TOKENS] = sum(tokens for tokens, _ in turn.usage.values())
                 found[attributes.OUTPUT_TOKENS] = sum(tokens for _, tokens in turn.usage.values())
@@ -228,12 +238,10 @@ class Conversation:
             attributes.INVOKE_AGENT, self._agent, key, time, trace_id=self._id("trace", key, 16)
         )
         span.attributes |= {attributes.AGENT_NAME: self._agent, attributes.TURN_ID: span.span_id}
-        span.attributes |= {
-            name: list(value) if isinstance(value, tuple) else value for name, value in found.items()
-        }
+        span.attributes |= _listed(found)
         if self._content:
             span.attributes[attributes.INPUT_MESSAGES] = captured_message(text)
-        self._turn = _Turn(span)
+        self._turn = _Turn(span, abridged(text))
         self._turns.append(self._turn)
         return self._turn
 
@@ -246,6 +254,10 @@ class Conversation:
 
     def _id(self, purpose: str, key: str, size: int) -> str:
         return hashlib.blake2b(f"{self._agent} {purpose} {key}".encode(), digest_size=size).hexdigest()
+
+
+def _listed(found: Mapping[str, Any]) -> Attributes:
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in found.items()}
 
 
 def _described(outcome: Outcome, command: str | None) -> Attributes:
