@@ -84,7 +84,9 @@ def out_of_fold(rows: Sequence[Row], folds: NDArray[np.int64]) -> tuple[Floats, 
     probabilities = np.full((len(rows), len(HEADS)), np.nan)
     signals = np.zeros((len(rows), len(LABELS)), dtype=bool)
     for fold, model in fold_models(rows, folds).items():
-        scored = [index for index, row in enumerate(rows) if folds[index] == fold and row.sampling == "random"]
+        scored = [
+            index for index, row in enumerate(rows) if folds[index] == fold and row.sampling == "random"
+        ]
         if scored:
             probabilities[scored], signals[scored] = predict([rows[index] for index in scored], model)
     return probabilities, signals

@@ -7,6 +7,7 @@ TEAM = """
 languages = ["es"]
 [phrases]
 praise = ["chef's kiss"]
+accept = ["file the brief"]
 [task_types]
 legal = ["indemnity clause", "保密协议"]
 """
@@ -36,6 +37,20 @@ def test_a_file_adds_phrases_task_types_and_languages(read, team):
     assert read("看看这份保密协议", team)[attributes.TASK_TYPE] == "legal"
     assert read("el gato y los perros", team)[attributes.SIGNALS] == ()
     assert attributes.SIGNALS not in read("el gato y los perros")
+
+
+def test_a_teams_phrase_of_acceptance_is_all_but_certain(read, team):
+    assert read("file the brief")[attributes.SIGNALS] == ()
+    found = read("file the brief", team)
+    assert found[attributes.SIGNALS] == ("accept",)
+    assert found[attributes.SIGNAL_PROBABILITY + "accept"] == 0.95
+    assert "accept" not in read("don't file the brief", team)[attributes.SIGNALS]
+
+
+def test_a_function_may_accept_and_gives_no_probabilities(read):
+    found = read("/done", lambda message, previous: {"accept"})
+    assert found[attributes.SIGNALS] == ("accept",)
+    assert not any(key.startswith(attributes.SIGNAL_PROBABILITY) for key in found)
 
 
 def test_the_version_follows_the_settings_and_not_the_comments(read, team):

@@ -20,6 +20,13 @@ TRACEBACK = "Traceback (most recent call last):\n  File \"app.py\", line 3\n    
         ("Perfect, now add a test", "praise new_task"),
         ("thanks now write the changelog", "praise new_task"),
         ("Can you also add a dark theme?", "new_task"),
+        ("LGTM, commit and push", "confirm accept"),
+        ("merged", "accept"),
+        ("go ahead and commit", "accept"),
+        ("create a PR", "accept"),
+        ("/commit-push-pr", "accept"),
+        ("提交吧", "accept"),
+        ("pode commitar", "accept"),
         ("still broken", "complaint"),
         ("it doesn’t work", "complaint"),
         ("why did you delete that?", "complaint"),
@@ -47,8 +54,12 @@ def test_a_message_gives_its_signals(message, expected):
     [
         "",
         "yes",
-        "go ahead and commit",
-        "create a PR",
+        "go ahead",
+        "don't commit yet",
+        "did you push it?",
+        "is it merged?",
+        "show me the commit message",
+        "/release-notes",
         "no problem",
         "No worries, take your time",
         "no thanks",
@@ -80,6 +91,12 @@ def test_no_corrects_a_statement_and_answers_a_question():
     assert classify("no", previous=None) == set()
 
 
+def test_yes_accepts_only_an_offer_to_ship():
+    assert classify("yes", previous="The tests pass. Shall I commit this?") == {"accept"}
+    assert classify("yes", previous="The tests pass. Shall I rename it?") == set()
+    assert classify("not yet", previous="The tests pass. Shall I commit this?") == set()
+
+
 def test_a_complaint_counts_even_as_an_answer():
     assert classify("No, it still fails", previous="Does it run now?") == {"complaint"}
 
@@ -97,7 +114,26 @@ def test_a_megabyte_of_anything_is_read(unit):
 def test_attributes_agree_with_classify(message, previous):
     signals = classify(message, previous)
     assert signals <= SIGNALS
-    assert message_attributes(message, previous).get(attributes.SIGNALS, ()) == tuple(sorted(signals))
+    found = message_attributes(message, previous)
+    assert found.get(attributes.SIGNALS, ()) == tuple(sorted(signals))
+    for signal in signals:
+        assert 0 < found[attributes.SIGNAL_PROBABILITY + signal] <= 1
+
+
+def test_probabilities_come_in_twentieths_and_zeros_are_left_out_but_for_negative():
+    prefix = attributes.SIGNAL_PROBABILITY
+    found = message_attributes("LGTM, commit and push", None)
+    written = {key.removeprefix(prefix): value for key, value in found.items() if key.startswith(prefix)}
+    assert "complaint" not in written
+    assert written["negative"] == 0
+    assert min(written["accept"], written["positive"]) >= 0.8
+    assert set(written.values()) <= {step / 20 for step in range(21)}
+
+
+def test_an_unread_message_has_no_probabilities():
+    assert not any(
+        key.startswith(attributes.SIGNAL_PROBABILITY) for key in message_attributes("นี่คืออะไร", None)
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,6 +141,12 @@ def test_attributes_agree_with_classify(message, previous):
     [
         ("Refactor the parser", "coding"),
         ("have a look at main.go", "coding"),
+        ("can you review https://github.com/acme/shop/pull/7", "coding"),
+        ("How does this program pick its fonts?", "coding"),
+        ("Add ChartExportOptions also to UserSettings", "coding"),
+        ("why is retry_limit ignored?", "coding"),
+        ("I was charged twice for order #48213", "work"),
+        ("How do I maximise x^2y - xy^2?", "chat"),
         ("Draft an email about the budget", "work"),
         ("Where should I go on holiday?", "chat"),
     ],

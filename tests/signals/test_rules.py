@@ -7,7 +7,7 @@ import pytest
 
 from netlift._signals import dictionary, rules
 from netlift._signals.features import Features
-from netlift._signals.model import HEADS, Model, packed
+from netlift._signals.model import HEADS, Model, packed, trained
 from netlift._signals.prose import read_prose
 from netlift_estimator._simulation.phrases import next_request
 
@@ -15,9 +15,8 @@ NEGATIVE = {"complaint", "correction"}
 
 
 def reasons(message, extra=None):
-    return rules.reasons(
-        read_prose(message), None, dictionary.load(extra) if extra else dictionary.built_in()
-    )
+    phrases = dictionary.load(extra) if extra else dictionary.built_in()
+    return rules.verdict(read_prose(message), None, phrases, trained()).reasons
 
 
 @pytest.mark.parametrize(
@@ -75,12 +74,14 @@ def test_a_teams_phrases_change_the_digest():
 
 
 def test_weights_come_back_from_their_file():
-    size = len(HEADS)
-    model = Model(packed([-1.0] * size, [0.4] * size, {"word": [2.0] * size, "cue": [0.5] * size}))
-    features = Features({"word", "unknown"}, {"cue"}, {})
-    expected = 1 / (1 + math.exp(1 - 2 * features.word_value - 0.5))
-    assert model.probabilities(features) == pytest.approx(dict.fromkeys(HEADS, expected))
-    assert model.thresholds == dict.fromkeys(HEADS, 0.4)
+    weights = [place / 2 - 2 for place in range(len(HEADS))]
+    cue = [0.5] * len(HEADS)
+    model = Model(packed([-1.0] * len(HEADS), {("words", "word"): weights, ("cues", "cue"): cue}))
+    # "word" has no weight as an opening.
+    features = Features({"word", "unknown"}, {"word"}, {"cue"}, {})
+    _, value = features.groups()["words"]
+    expected = [1 / (1 + math.exp(1 - weight * value - 0.5)) for weight in weights]
+    assert model.probabilities(features) == pytest.approx(dict(zip(HEADS, expected, strict=True)), abs=1e-3)
 
 
 def test_an_announced_request_is_a_new_task_whatever_its_words():

@@ -61,13 +61,11 @@ class Dictionary:
 
     def hints(self, words: Sequence[str]) -> list[tuple[int, int, str]]:
         """The kind of every telling word, after its start and end."""
-        return [
-            (start, end, hint) for kinds, start, end in _every(self._hints, words) for hint in sorted(kinds)
-        ]
+        return [(start, end, hint) for kinds, start, end in _every(self._hints, words) for hint in kinds]
 
     def find_own(
         self, clauses: Sequence[Clause]
-    ) -> Iterator[tuple[frozenset[str], tuple[str, ...], tuple[str, ...]]]:
+    ) -> Iterator[tuple[list[str], tuple[str, ...], tuple[str, ...]]]:
         """Each of the team's phrases as its signals, its words, and the words before it in its clause."""
         if not self._own.following:
             return
@@ -127,13 +125,13 @@ def built_in() -> Dictionary:
     return load({})
 
 
-def _every(root: _Node, words: Sequence[str]) -> Iterator[Match]:
-    """All the phrases of a tree, overlapping or not."""
-    for start, word in enumerate(words):
-        node, end = root.following.get(word), start + 1
+def _every(root: _Node, words: Sequence[str]) -> Iterator[tuple[list[str], int, int]]:
+    """All the phrases of a tree, overlapping or not, each as its sorted labels, its start and its end."""
+    for start, node in enumerate(map(root.following.get, words)):
+        end = start + 1
         while node:
             if node.labels:
-                yield Match(node.labels["anywhere"], start, end)
+                yield sorted(node.labels["anywhere"]), start, end
             node, end = node.following.get(words[end]) if end < len(words) else None, end + 1
 
 

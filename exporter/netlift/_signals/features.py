@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ _GRIEVANCES = {
     )
 }
 _OPENING = 8
-_LENGTHS = (40, 80, 160, 320, 640, 1500)
+_LENGTHS = [(bound, f"typed:{bound}") for bound in (40, 80, 160, 320, 640, 1500)]
 _MARKS = re.compile(r"\?\?|!!|\.\.\.|\[Image|://|#(?=\d)|@")
 _OFFER_TO_SHIP = re.compile(r"(?:commit|push|merge|deploy| pr\b|pull request|提交|推送)[^.?？。]{0,60}[?？]")
 _ANSWER_READ = 500
@@ -61,7 +62,20 @@ _ANSWER_KINDS = {
     "wraps_up": ("next", "anything else", "complete", "all set", "ready"),
     "explains": ("the issue", "the problem", "root cause", "because", "should ", "问题", "問題"),
     "routine": ("commit", "pushed", "merged", "/pull/"),
+    "asks_for_work": (
+        "pick up",
+        "next?",
+        "next up",
+        "move on",
+        "start on",
+        "like to do",
+        "work on",
+        "tackle",
+    ),
+    "shipped": ("merged", "pushed", "is live", "deployed", "released"),
 }
+_ANSWER_MARKS = [(mark, f"answer:{kind}") for kind, marks in _ANSWER_KINDS.items() for mark in marks]
+_NUMBER = re.compile(r"#\d+")
 
 
 class Features(NamedTuple):
@@ -103,7 +117,9 @@ def features_of(
             [f"{first} ~{word[-2:]}" for first, word in pairwise(clause.words) if word.endswith(_ENDINGS)]
         )
         mood = "asked" if phrases.asks(clause, dictionary) else "stated"
-        hints = dictionary.hints(clause.words)
+        only_asks = only_asks and mood == "asked"
+        if not (hints := dictionary.hints(clause.words)):
+            continue
         evidence.update({clause.words[start:end]: f"any:{hint}" for start, end, hint in hints})
         kinds = {hint for _, _, hint in hints}
         cues.update([f"{mood}:{kind}" for kind in kinds], [f"any:{kind}" for kind in kinds])
@@ -111,7 +127,6 @@ def features_of(
         words.update([f"{first}+{second}" for (_, _, first), (_, _, second) in pairwise(hints)])
         if not position:
             cues.update([f"begins:{kind}" for kind in kinds])
-        only_asks = only_asks and mood == "asked"
         if approved and "contrast" in kinds:
             cues.add("approves:but")
         approved = approved or "approves" in kinds
@@ -122,7 +137,7 @@ def features_of(
     distinct = set(in_order)
     if clauses and only_asks:
         cues.add(f"only_asks:{len(distinct) > 10}")
-    cues.update([f"typed:{bound}" for bound in _LENGTHS if len(prose.typed) > bound])
+    cues.update([cue for bound, cue in _LENGTHS if len(prose.typed) > bound])
     cues.update([f"mark:{mark}" for mark in _MARKS.findall(prose.typed)])
     if prose.command:
         cues.add("has:command")
@@ -137,21 +152,30 @@ def features_of(
         end = answer[-_ANSWER_END:]
         cues.update(_overlap(distinct, answer))
         cues.add(f"answer_asks:{phrases.ends_in_question(previous)}")
-        cues.update(
-            f"answer:{kind}" for kind, marks in _ANSWER_KINDS.items() if any(map(end.__contains__, marks))
-        )
-        if "answer_asks:True" in cues and _OFFER_TO_SHIP.search(end) and not cues & {"any:denial", "any:forbids"}:
+        cues.update([cue for mark, cue in _ANSWER_MARKS if mark in end])
+        if "mark:#" in cues:
+            cues.add(f"numbers_known:{all(number in answer for number in _NUMBER.findall(prose.typed))}")
+        if (
+            "answer_asks:True" in cues
+            and _OFFER_TO_SHIP.search(end)
+            and not cues & {"any:denial", "any:forbids"}
+        ):
             cues.add(f"offer_to_ship:{'first:assents' in cues}")
     quotable = {(word,): word for word in distinct - _UNQUOTED}
     return Features(words, set(in_order[:_OPENING]), cues, quotable | evidence)
 
 
-def _overlap(words: set[str], answer: str) -> list[str]:
+def _overlap(words: set[str], answer: str) -> tuple[str, ...]:
     """A message that takes up the answer's words stays with its task, and one with many others leaves it."""
     stems = {word[:_STEM] for word in words if len(word) >= _STEM}
     shared = sum(map(answer.__contains__, stems))
-    return [
+    return _overlap_cues(shared, len(stems))
+
+
+@lru_cache(maxsize=1024)
+def _overlap_cues(shared: int, stems: int) -> tuple[str, ...]:
+    return (
         *[f"shared:{bound}" for bound in (0, 1, 3) if shared > bound],
-        *[f"shared_part:{bound}" for bound in (0.15, 0.3, 0.5) if shared > bound * len(stems)],
-        *[f"unshared:{bound}" for bound in (0, 1, 3, 7) if len(stems) - shared > bound],
-    ]
+        *[f"shared_part:{bound}" for bound in (0.15, 0.3, 0.5) if shared > bound * stems],
+        *[f"unshared:{bound}" for bound in (0, 1, 3, 7) if stems - shared > bound],
+    )

@@ -46,6 +46,8 @@ _COMMON_WORDS = {
 def language_of(prose: Prose) -> str:
     """An ISO 639 code. Pasted code and logs do not count."""
     words = [word for clause in prose.clauses for word in clause.words if word[0].isalpha()][:_WORDS_READ]
+    if "".join(words).isascii():
+        return _by_common_words(words)
     scripts = Counter(_script(word[-1]) for word in words)
     latin = scripts.pop(None, 0)
     if scripts:

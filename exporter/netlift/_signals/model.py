@@ -41,7 +41,9 @@ class Model:
     def probabilities(self, features: Features) -> dict[str, float]:
         total = 0
         for group, (names, value) in features.groups().items():
-            total += round(value * _VALUE_STEPS) * sum(map(self._weights.get, _hashes(names, group), repeat(0)))
+            total += round(value * _VALUE_STEPS) * sum(
+                map(self._weights.get, _hashes(names, group), repeat(0))
+            )
         # The logistic function, in a form that cannot overflow.
         return {
             head: (1 + math.tanh((intercept + (lane - _MIDDLE) * _STEP / _VALUE_STEPS) / 2)) / 2

@@ -26,9 +26,17 @@ _TEAM_PHRASE = 0.95
 # The most that a suppressed guess keeps.
 _SUPPRESSED = 0.1
 _SHORT = 3
+_PLAIN_WORDS = 8
+_OBJECTING_KINDS = """fault symptom distaste excess persists contrast denial forbids norm swap removes compares
+before observes doubts repairs"""
+_OBJECTING = frozenset(
+    {"phrase:complaint", "phrase:correction", "mark:[Image", "mark:??", "has:code"}
+    | {f"any:{kind}" for kind in _OBJECTING_KINDS.split()}
+)
 _DOUBTED = {"confirm": "positive", "praise": "positive", "accept": "accept"}
 _ANNOUNCERS = frozenset({"now", "next", "new"})
 _POLARITIES = {"negative": ("complaint", "correction"), "positive": ("confirm", "praise")}
+_IMPATIENT = re.compile(r"(?:hello|hi|hey|喂|ol[aá])? ?[?？]{2,20}", re.IGNORECASE)
 _ACCEPTING_COMMAND = re.compile(
     r"(?:.*:)?(?:git-|smart-)?(?:(?:commit|push|merge|ship|land|release|deploy|publish)(?:-(?:and|push|pr|it|all))*"
     r"|(?:create|open|merge|submit)-(?:pr|pull-request))"
@@ -40,8 +48,11 @@ class Reading(NamedTuple):
     certain: dict[str, str]
     """The signals that need no model, with their reasons."""
     features: Features
-    announced: bool
-    """Whether it is all request, like "Next, fix the failing test", whose grim words judge nothing."""
+    unlikely: set[str]
+    """The polarities that the form of the message speaks against, whatever a model makes of its words."""
+
+    def tempered(self, probabilities: Mapping[str, float]) -> dict[str, float]:
+        return {**probabilities, **{head: min(probabilities[head], _SUPPRESSED) for head in self.unlikely}}
 
     def standing(self, probabilities: Mapping[str, float]) -> list[str]:
         """The certain signals, less approval deep in a long message that the model takes for a chance."""
@@ -63,9 +74,7 @@ class Verdict(NamedTuple):
 
 def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: Model) -> Verdict:
     reading = read(prose, previous, dictionary)
-    probabilities = model.probabilities(reading.features)
-    if reading.announced:
-        probabilities["negative"] = min(probabilities["negative"], _SUPPRESSED)
+    probabilities = reading.tempered(model.probabilities(reading.features))
     found = {}
     for signal, head in decide(reading.standing(probabilities), probabilities).items():
         if head is None:
@@ -87,11 +96,19 @@ def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
         certain.setdefault("request", 'phrase "next"')
     if prose.has_error:
         certain.setdefault("complaint", "a pasted error")
+    if _IMPATIENT.fullmatch(prose.typed.strip()):
+        certain.setdefault("complaint", "question marks with no question")
     if command := prose.command:
         # The words of a command's name are not a sentence: "/release-notes" releases nothing.
         certain.pop("accept", None)
         if _ACCEPTING_COMMAND.fullmatch(command.replace("_", "-")):
             certain["accept"] = f"the command /{command}"
+    unlikely = set()
+    if sarcasm := certain.pop("sarcasm", None):
+        certain = {signal: why for signal, why in certain.items() if signal not in _POLARITIES["positive"]}
+        certain.setdefault("complaint", sarcasm)
+        unlikely.add("positive")
+    # All request, like "Next, fix the failing test", whose grim words judge nothing.
     announced = (
         not certain.keys().isdisjoint(("request", "new_task"))
         and certain.keys().isdisjoint(_POLARITIES["negative"])
@@ -101,7 +118,15 @@ def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
     labels = [*certain, *[f"early {label}" for label in early], *["announced"] * announced]
     if (request := certain.pop("request", None)) and announced:
         certain.setdefault("new_task", request)
-    return Reading(clauses, certain, features_of(prose, clauses, labels, previous, dictionary), announced)
+    features = features_of(prose, clauses, labels, previous, dictionary)
+    # A model takes "use the staging database" for a likely correction, since corrections are worded like
+    # that. Yet few messages this short object without a word of objection, and each guess lowers a score.
+    plain = sum(len(clause.words) for clause in clauses) <= _PLAIN_WORDS and _OBJECTING.isdisjoint(
+        features.cues
+    )
+    if announced or plain:
+        unlikely.add("negative")
+    return Reading(clauses, certain, features, unlikely)
 
 
 def decide(certain: Collection[str], probabilities: Mapping[str, float]) -> dict[str, str | None]:
@@ -118,7 +143,7 @@ def decide(certain: Collection[str], probabilities: Mapping[str, float]) -> dict
     for signal in ("new_task", "accept"):
         if probabilities[signal] >= THRESHOLDS[signal]:
             found.setdefault(signal, signal)
-    if "correction" in certain or ("correction" in found and probabilities["correction"] > probabilities["new_task"]):
+    if "correction" in certain:
         # "No, write it in Go" redoes the work at hand.
         found.pop("new_task", None)
     if "complaint" in found:

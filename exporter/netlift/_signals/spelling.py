@@ -17,7 +17,9 @@ class Spelling:
         text = " ".join(words)
         if not text.isascii():
             text = text.translate(self._characters)
-        return tuple([self._words.get(word, word) for word in _STRETCHED.sub(r"\1", text).split()])
+        # Few words are stretched, and a search is quicker than a substitution that finds nothing.
+        plain = (_STRETCHED.sub(r"\1", text) if _STRETCHED.search(text) else text).split()
+        return tuple(map(self._words.get, plain, plain))
 
 
 def _typos(word: str) -> Iterable[str]:

@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 
@@ -23,7 +22,9 @@ _TECHNICAL = re.compile(
     r"|\.(?:md|json|html|lock|env|ini|[ch])\b|git(?:hub|lab)\.com/|localhost",
     re.ASCII,
 )
-_FORMULA = re.compile(r"\\(?:frac|sum|int|sqrt|math[a-z]{2,3}|times|cdot|circ|in|to|leq?|geq?)\b|\b[a-z]\^[\d{(]")
+_FORMULA = re.compile(
+    r"\\(?:frac|sum|int|sqrt|math[a-z]{2,3}|times|cdot|circ|in|to|leq?|geq?)\b|\b[a-z]\^[\d{(]"
+)
 
 
 class TaskTypes:
@@ -59,7 +60,7 @@ class TaskTypes:
             if stem in self._lengths
             for length in self._lengths[stem]
         }
-        votes: Counter[str] = Counter()
+        votes = dict.fromkeys((*self._own, *self._general), 0)
         for name, weight in map(self._votes.__getitem__, found & self._votes.keys()):
             votes[name] += weight
         typed = prose.typed[:_TYPED_READ]
