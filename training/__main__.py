@@ -7,9 +7,11 @@ from netlift._signals import model
 from training import fit, report
 from training.rows import DATA, training_rows
 
-if not (DATA / "turns").is_dir():
-    sys.exit(f"{DATA} has no labelled turns: set NETLIFT_TEST_DATA to the folder that holds turns/")
+if absent := [name for name in ("corpus", "rated", "turns") if not (DATA / name).is_dir()]:
+    sys.exit(
+        f"{DATA} has no {absent[0]}/: set NETLIFT_TEST_DATA to the folder that holds corpus/, rated/ and turns/"
+    )
 rows = training_rows()
 weights = fit.fit(rows)
 Path(model.__file__).with_name(model.FILE).write_bytes(weights)
-print("\n".join(report.table(rows, model.Model(weights))))
+print("\n".join(report.tables(rows, model.Model(weights))))

@@ -1,13 +1,26 @@
-"""The accuracy on unseen owners as a Markdown table, beside a plain keyword baseline."""
+"""The accuracy on unseen owners as Markdown tables, beside a plain keyword baseline."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress, pairwise
 
 import numpy as np
 
-from netlift._signals.model import Model
+from netlift._signals.model import HEADS, Model
+from netlift._signals.prose import read_prose
+from netlift._signals.task_types import TaskTypes
 from training import fit, metrics
-from training.rows import LABELS, Row, dialogue_rows, owner_folds, truth
+from training.rows import (
+    LABELS,
+    REPORT_OWNERS,
+    Row,
+    checkmate_rows,
+    dialogue_rows,
+    first_messages,
+    owner_folds,
+    truth,
+)
 
 _KEYWORDS = {
     "confirm": r"\b(works|worked|looks good|lgtm|correct|funcionou)\b|可以了|正常",
@@ -16,48 +29,84 @@ _KEYWORDS = {
     r"|错|錯|不行|还是|還是",
     "correction": r"\b(no|instead|undo|revert|actually|i meant|don't|não)\b|不是|不要|改成",
     "new_task": r"\b(add|create|implement|write|next|crie)\b|新增|添加",
+    "accept": r"\b(commit|push|merge|merged|ship|release)\b|提交",
 }
 _POLARITY = ("macro", "negative", "positive")
+_BANDS = (0, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
+_FEWEST_OWNERS = 3
 
 
-def table(rows: Sequence[Row], model: Model) -> Iterator[str]:
-    """`model`, fitted on all of `rows`, is scored on the dialogues alone."""
-    _, signals = fit.out_of_fold(rows, owner_folds(rows))
-    yield "| Messages | F1 of | Cases | netlift (95% interval) | Keywords |"
-    yield "|---|---|---|---|---|"
-    for title, languages, names in (
-        ("English", {"en"}, _POLARITY),
-        ("Chinese", {"zh"}, _POLARITY),
-        ("Portuguese", {"pt"}, ("negative",)),
-        ("All three", {"en", "zh", "pt"}, LABELS),
+def tables(rows: Sequence[Row], model: Model) -> Iterator[str]:
+    """`model`, fitted on all of `rows`, is scored outside coding alone."""
+    probabilities, signals = fit.out_of_fold(rows, owner_folds(rows))
+    scored = np.array([row.sampling == "random" for row in rows])
+    random = list(compress(rows, scored))
+    yield from _accuracy(random, signals[scored], model)
+    yield ""
+    yield from _calibration(random, probabilities[scored])
+    yield ""
+    yield from _task_types()
+
+
+def _accuracy(rows: Sequence[Row], signals: metrics.Flags, model: Model) -> Iterator[str]:
+    yield "| Messages | F1 of | Cases | All owners (95% interval) | Report owners (cases) | Keywords |"
+    yield "|---|---|---|---|---|---|"
+    for title, language, names in (
+        ("English", "en", _POLARITY),
+        ("Chinese", "zh", _POLARITY),
+        ("Any language", None, LABELS),
     ):
-        kept = [
-            index for index, row in enumerate(rows) if row.sampling == "random" and row.language in languages
-        ]
-        yield from _lines(title, [rows[index] for index in kept], signals[kept], names)
-    dialogues = dialogue_rows()
-    yield from _lines(
-        "Dialogues", dialogues, np.array([fit.predict(row, model) for row in dialogues]), ("negative",)
-    )
+        kept = np.array([language in (None, row.language) for row in rows])
+        yield from _lines(title, list(compress(rows, kept)), signals[kept], names)
+    for title, outside in (("Proofs", checkmate_rows()), ("Dialogues", dialogue_rows())):
+        yield from _lines(title, outside, fit.predict(outside, model)[1], ("negative",))
 
 
 def _lines(title: str, rows: Sequence[Row], signals: metrics.Flags, names: Sequence[str]) -> Iterator[str]:
-    true, owners = truth(rows), [row.owner for row in rows]
+    true, owners = truth(rows), np.array([row.owner for row in rows])
     keywords = np.array(
         [[bool(re.search(_KEYWORDS[label], row.text.lower())) for label in LABELS] for row in rows]
     )
     scores, baseline = metrics.scores(true, signals), metrics.scores(true, keywords)
-    bounds = metrics.intervals(true, signals, owners)
-    cases = dict(zip(LABELS, true.sum(axis=0), strict=True))
-    cases |= {
-        "macro": len(rows),
-        "negative": metrics.negative(true).sum(),
-        "positive": metrics.positive(true).sum(),
-    }
+    bounds = metrics.intervals(true, signals, owners.tolist())
+    reported = np.isin(owners, list(REPORT_OWNERS))
     for name in names:
-        low, high = bounds[name]
-        # Where one owner has all the cases, drawing owners says nothing.
-        interval = f"{low:.2f} to {high:.2f}" if low < high else "one owner"
+        cases = _cases(true, name)
+        enough = len(set(owners[cases])) >= _FEWEST_OWNERS
+        interval = "{:.2f} to {:.2f}".format(*bounds[name]) if enough else "too few owners"
+        apart = ""
+        if count := (cases & reported).sum():
+            apart = f"{metrics.scores(true[reported], signals[reported])[name]:.3f} ({count})"
         shown = {"macro": "polarity, macro"}.get(name, f"`{name}`" if name in LABELS else name)
         score = f"{scores[name]:.3f} ({interval})"
-        yield f"| {title} ({len(rows)}) | {shown} | {cases[name]} | {score} | {baseline[name]:.2f} |"
+        yield f"| {title} ({len(rows)}) | {shown} | {cases.sum()} | {score} | {apart} | {baseline[name]:.2f} |"
+
+
+def _cases(true: metrics.Flags, name: str) -> metrics.Flags:
+    polarities = {
+        "macro": np.ones(len(true), dtype=bool),
+        "negative": metrics.negative(true),
+        "positive": metrics.positive(true),
+    }
+    return polarities[name] if name in polarities else true[:, LABELS.index(name)]
+
+
+def _calibration(rows: Sequence[Row], probabilities: fit.Floats) -> Iterator[str]:
+    """For each band of probabilities, which includes its upper end, the share of its rows with the label."""
+    true, bands = metrics.heads(truth(rows)), np.digitize(probabilities, _BANDS[1:-1], right=True)
+    yield "| Probability of | " + " | ".join(f"{low} to {high}" for low, high in pairwise(_BANDS)) + " |"
+    yield "|---" * len(_BANDS) + "|"
+    for name in ("negative", "positive", "accept", "new_task"):
+        column = HEADS.index(name)
+        groups = [true[bands[:, column] == band, column] for band in range(len(_BANDS) - 1)]
+        cells = [f"{group.mean():.0%} of {len(group)}" if len(group) else "" for group in groups]
+        yield f"| `{name}` | {' | '.join(cells)} |"
+
+
+def _task_types() -> Iterator[str]:
+    types = TaskTypes({})
+    yield "| First messages | `coding` | `work` | `chat` |"
+    yield "|---|---|---|---|"
+    for title, texts in first_messages().items():
+        found = Counter(types.of(read_prose(text)) for text in texts)
+        yield f"| {title} ({len(texts)}) | {found['coding']} | {found['work']} | {found['chat']} |"

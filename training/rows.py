@@ -137,6 +137,21 @@ def checkmate_rows(data: Path = DATA) -> list[Row]:
     ]
 
 
+def first_messages(data: Path = DATA) -> dict[str, list[str]]:
+    """How sessions open, by source. Those of the corpus are all about coding, and the others never."""
+    found = {"Coding agents": [session["turns"][0]["text"] for session in labelled_sessions(data)]}
+    for title, name in (
+        ("Airline support", "tau_airline.jsonl.gz"),
+        ("Proofs", "checkmate.jsonl"),
+        ("Tutoring", "simulatorarena_math.jsonl"),
+    ):
+        found[title] = [
+            next(message["content"] for message in chat["messages"] if message["role"] == "user")
+            for chat in _lines(data / "rated" / name)
+        ]
+    return found
+
+
 def owner_folds(rows: Sequence[Row], count: int = 10) -> NDArray[np.int64]:
     """Each row's fold, balanced by size. Written rows get -1: they are always trained on."""
     sizes = Counter(row.owner for row in rows)

@@ -4,10 +4,13 @@ import json
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from netlift import attributes
 from netlift._signals.message import message_attributes
 from netlift_estimator._cli.sessions import session_documents
 from netlift_estimator._notes import Notes
+from training.rows import first_messages
 
 SAMPLE = (Path(__file__).parent / "data" / "task_types.jsonl").read_text(encoding="utf-8")
 HELD_OUT = [row for row in map(json.loads, SAMPLE.splitlines()) if row["half"] == "held_out"]
@@ -40,3 +43,15 @@ def test_public_first_messages(public_data):
     texts |= {f"intercode:{key}": run["query"] for key, run in bash.items()}
     rows = [row for row in HELD_OUT if "id" in row]
     assert accuracy((row["id"].partition(":")[0], texts[row["id"]], row["label"]) for row in rows) >= 0.75
+
+
+def test_coding_is_told_from_other_work_by_the_first_message(public_data):
+    if not all((public_data / name).is_dir() for name in ("corpus", "rated")):
+        pytest.skip(f"{public_data} lacks corpus/ or rated/")
+    coding = {
+        source: [message_attributes(text, None)[attributes.TASK_TYPE] == "coding" for text in texts]
+        for source, texts in first_messages(public_data).items()
+    }
+    shares = {source: sum(found) / len(found) for source, found in coding.items()}
+    assert shares.pop("Coding agents") >= 0.88
+    assert max(shares.values()) <= 0.08

@@ -90,11 +90,13 @@ def test_task_ids_cut_tasks(recording):
     assert [turn.task_id for turn in sessions_of(recording)[0].turns] == ["1", "2"]
 
 
-def test_feedback_defaults_to_the_latest_turn_and_checks_its_signal(recording):
+@pytest.mark.parametrize("signal", ["praise", "accept"])
+def test_feedback_defaults_to_the_latest_turn_and_checks_its_signal(recording, signal):
     with netlift.session("s"):
         with netlift.turn("Hello") as turn:
             pass
-        netlift.feedback("praise")
-    assert sessions_of(recording)[0].feedback[0].turn_id == turn.id
+        netlift.feedback(signal)
+    (given,) = sessions_of(recording)[0].feedback
+    assert (given.signal, given.turn_id) == (signal, turn.id)
     with pytest.raises(ValueError, match="one of"):
         netlift.feedback("thumbs_up")
