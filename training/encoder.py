@@ -18,48 +18,50 @@ from netlift_estimator._encoder.embedding import Embedder
 from netlift_estimator._encoder.head import Matrix
 from training import fit, metrics
 from training.metrics import Flags
-from training.rows import LABELS, Row, dialogue_rows, owner_folds, training_rows, truth, written_rows
+from training.rows import (
+    LABELS,
+    Row,
+    checkmate_rows,
+    dialogue_rows,
+    owner_folds,
+    training_rows,
+    truth,
+    written_rows,
+)
 
 OTHER_LANGUAGES = Path(__file__).with_name("other_languages.model-written.txt")
 
-_STRENGTHS = (0.5, 2.0, 8.0)
-_THRESHOLDS = np.linspace(-0.5, 2.0, 11)
-_INNER_FOLDS = 3
+# Chosen by log loss on held-out owners, without the report owners.
+_STRENGTHS = {
+    "confirm": 2.0, "praise": 4.0, "complaint": 0.5, "correction": 0.5, "new_task": 0.5, "accept": 4.0,
+    "positive": 2.0, "negative": 0.5,
+}  # fmt: skip
 
 
 def fit_head(rows: Sequence[Row], features: Matrix) -> Matrix:
-    """Each head's penalty and threshold are chosen by F1 on held-out owners among `rows`."""
-    true, folds = truth(rows), owner_folds(rows, _INNER_FOLDS)
-    targets = dict(zip(LABELS, true.T, strict=True))
-    targets |= {"positive": targets["confirm"] | targets["praise"], "negative": metrics.negative(true)}
-    scored = np.array([row.sampling == "random" for row in rows])
-    weights = []
-    for target in map(targets.__getitem__, HEADS):
-        trials = []
-        for strength in _STRENGTHS:
-            margins = np.zeros(len(rows))
-            for fold in range(_INNER_FOLDS):
-                out = folds == fold
-                margins[out] = features[out] @ _logistic(features[~out], target[~out], strength)
-            trials += [
-                (metrics.f1(target[scored], margins[scored] > cut), cut, strength) for cut in _THRESHOLDS
-            ]
-        _, threshold, strength = max(trials)
-        weights.append(_logistic(features, target, strength))
-        weights[-1][-1] -= threshold
-    return np.array(weights, np.float32)
+    vectors = features[:, :-1]
+    design, weights = np.hstack([vectors, fit.sampling_columns(rows)]), fit.row_weights(rows)
+    found = []
+    for name, target in zip(HEADS, metrics.heads(truth(rows)).T, strict=True):
+        kept = fit.labelled_for(name, rows)
+        regression = LogisticRegression(C=_STRENGTHS[name], max_iter=1000)
+        regression.fit(design[kept], target[kept], sample_weight=weights[kept])
+        found.append(np.append(regression.coef_[0, : vectors.shape[1]], regression.intercept_))
+    return np.array(found, np.float32)
 
 
-def _logistic(features: Matrix, target: Flags, strength: float) -> Matrix:
-    model = LogisticRegression(C=strength, class_weight="balanced", tol=1e-3).fit(features[:, :-1], target)
-    return np.append(model.coef_[0], model.intercept_).astype(np.float32)
+def _alone(margins: Matrix) -> list[bool]:
+    return [label in head.decided(head.probabilities(margins), {}).reasons for label in LABELS]
 
 
 def _predicted(row: Row, margins: Matrix, model: Model) -> list[list[bool]]:
     """By the built-in classifier, the head alone, and the two combined."""
-    alone = head.decided(margins, {})
-    combined = head.reasons(margins, read_prose(row.text), row.previous, model)
-    return [fit.predict(row, model), *([label in found for label in LABELS] for found in (alone, combined))]
+    combined = head.verdict(margins, read_prose(row.text), row.previous, model).reasons
+    return [
+        fit.predict([row], model)[1][0].tolist(),
+        _alone(margins),
+        [label in combined for label in LABELS],
+    ]
 
 
 def _lines(title: str, rows: Sequence[Row], predicted: Flags, names: Sequence[str]) -> Iterator[str]:
@@ -86,10 +88,10 @@ def _real_lines(rows: Sequence[Row], features: Matrix) -> Iterator[str]:
         weights = fit_head(list(compress(rows, folds != fold)), features[folds != fold])
         for index in np.flatnonzero(folds == fold):
             predicted[index] = _predicted(rows[int(index)], weights @ features[index], model)
-    for language in ("en", "zh", "pt"):
+    for language in ("en", "zh"):
         kept = np.flatnonzero([row.sampling == "random" and row.language == language for row in rows])
         scored = [rows[int(index)] for index in kept]
-        yield from _lines(language, scored, predicted[kept], ("macro", "negative", "positive", "new_task"))
+        yield from _lines(language, scored, predicted[kept], ("macro", "negative", "accept", "new_task"))
         if language != "en":
             yield _unseen_language_line(language, rows, features)
 
@@ -100,8 +102,7 @@ def _unseen_language_line(language: str, rows: Sequence[Row], features: Matrix) 
     owners = {rows[int(index)].owner for index in kept}
     english = np.flatnonzero([row.language == "en" and row.owner not in owners for row in rows])
     weights = fit_head([rows[int(index)] for index in english], features[english])
-    found = [head.decided(margins, {}) for margins in features[kept] @ weights.T]
-    predicted = np.array([[label in signals for label in LABELS] for signals in found])
+    predicted = np.array([_alone(margins) for margins in features[kept] @ weights.T])
     score = metrics.scores(truth(rows)[kept], predicted)["negative"]
     return f"| {language}, trained on English only ({len(kept)}) | negative | | {score:.2f} | | |"
 
@@ -110,7 +111,8 @@ def _outside_lines(weights: Matrix, embed: head.Embed) -> Iterator[str]:
     written = written_rows(OTHER_LANGUAGES)
     sets = [
         ("dialogues", dialogue_rows(), ["negative"]),
-        ("written", written, ["macro", "negative", "positive"]),
+        ("checkmate", checkmate_rows(), ["negative"]),
+        ("written", written, ["macro", "negative", "positive", "accept"]),
     ]
     for language in dict.fromkeys(row.language for row in written):
         sets.append((f"written, {language}", [row for row in written if row.language == language], ["macro"]))

@@ -11,8 +11,11 @@ from typer.testing import CliRunner
 from netlift import attributes
 from netlift._signals import classifier
 from netlift._signals.message import message_attributes
+from netlift._signals.model import HEADS, trained
+from netlift._signals.prose import read_prose
 from netlift_estimator._cli.app import app
 from netlift_estimator._encoder import classifier as encoder
+from netlift_estimator._encoder import head
 from netlift_estimator._encoder.embedding import MODEL, MODEL_VARIABLE, Embedder, parts
 from netlift_estimator._errors import InputError
 from netlift_estimator._sources.reclassifying import choose_classifier
@@ -94,6 +97,36 @@ def test_the_models_languages_count_as_known_and_no_others(batches):
     found = message_attributes(tamil, None)
     assert found[attributes.LANGUAGE_KNOWN] is False
     assert attributes.SIGNALS not in found
+
+
+def test_phrases_still_fire_and_come_with_probabilities(batches):
+    choose_classifier("encoder")
+    found = message_attributes("LGTM, commit and push", None)
+    assert found[attributes.SIGNALS] == ("accept", "confirm")
+    assert found[attributes.SIGNAL_PROBABILITY + "accept"] >= 0.3
+
+
+def test_the_head_alone_gives_the_probabilities_of_another_language():
+    odds = dict.fromkeys(HEADS, -9.0) | {"accept": np.log(4)}
+    margins = np.array([odds[name] for name in HEADS], np.float32)
+    verdict = head.verdict(margins, read_prose("Закоммить и запушь"), None, trained())
+    assert verdict.reasons == {"accept": "encoder: 80% accept"}
+    assert verdict.probabilities == pytest.approx(dict.fromkeys(HEADS, 0) | {"accept": 0.8}, abs=0.001)
+
+
+@needs_extra
+def test_acceptance_is_read_in_another_language():
+    choose_classifier("encoder")
+    assert "accept" in message_attributes("Sube los cambios y abre un PR", None)[attributes.SIGNALS]
+
+
+@needs_extra
+@pytest.mark.parametrize("message", ["which file is that in?", "use the staging database", "Postgres", "Y"])
+def test_a_neutral_question_or_answer_judges_nothing(message):
+    choose_classifier("encoder")
+    found = message_attributes(message, "Which one should I use?")
+    assert found[attributes.SIGNALS] == ()
+    assert found[attributes.SIGNAL_PROBABILITY + "negative"] < 0.2
 
 
 @needs_extra

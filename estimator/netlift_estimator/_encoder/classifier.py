@@ -10,8 +10,8 @@ import numpy as np
 from netlift._signals.classifier import Classifier
 from netlift._signals.configuration import Configuration
 from netlift._signals.language import language_of
-from netlift._signals.model import trained
 from netlift._signals.prose import Prose
+from netlift._signals.rules import Verdict
 from netlift_estimator._encoder import head
 from netlift_estimator._encoder.embedding import parts
 
@@ -46,14 +46,14 @@ class EncoderClassifier(Classifier):
                 while len(self._margins) > _REMEMBERED:
                     self._margins.popitem(last=False)
 
-    def reasons(self, message: str, prose: Prose, previous: str | None) -> dict[str, str] | None:
+    def verdict(self, message: str, prose: Prose, previous: str | None) -> Verdict | None:
         if not self.knows(language_of(prose)):
             # The head answers for any vector, and here its answer would be a guess.
-            return super().reasons(message, prose, previous)
+            return super().verdict(message, prose, previous)
         with self._lock:
             self.prepare([message])
             margins = self._margins[_key(message)]
-        return head.reasons(margins, prose, previous, trained())
+        return head.verdict(margins, prose, previous, self.model)
 
 
 def _key(message: str) -> bytes:

@@ -11,13 +11,16 @@ from netlift._signals import classifier, rules
 from netlift._signals.language import UNDETERMINED, language_of
 from netlift._signals.model import HEADS, Model
 from netlift._signals.prose import Prose
+from netlift._signals.rules import Verdict
 from netlift_estimator._encoder.embedding import parts
 
 Matrix = NDArray[np.float32]
 Embed = Callable[[Sequence[str]], Matrix]
 
-# HEADS by features, with the bias last. A head's threshold is part of its bias, so that it fires above 0.
+# HEADS by features, with the bias last. They give log-odds.
 WEIGHTS = Path(__file__).with_name("head.npy")
+# Keeps log-odds finite.
+_SUREST = 1e-6
 
 
 def features(messages: Sequence[str], embed: Embed) -> Matrix:
@@ -28,25 +31,32 @@ def features(messages: Sequence[str], embed: Embed) -> Matrix:
     return np.array([np.r_[vector_of[whole], vector_of[opening], 1] for whole, opening in pairs], np.float32)
 
 
-def reasons(margins: Matrix, prose: Prose, previous: str | None, model: Model) -> dict[str, str]:
-    """Signals from the encoder's log-odds by HEADS, averaged with `model`'s where that knows the language."""
+def verdict(margins: Matrix, prose: Prose, previous: str | None, model: Model) -> Verdict:
+    """From the encoder's log-odds by HEADS, averaged with `model`'s where that knows the language."""
     built_in, language = classifier.built_in(), language_of(prose)
+    if not prose.clauses:
+        # The head answers even for no words at all.
+        return rules.verdict(prose, previous, built_in.dictionary, model)
     if not built_in.knows(language):
         # A Spanish "no" is not the English one, so only what was pasted is trusted.
-        return decided(margins, {"complaint": "a pasted error"} if prose.has_error else {})
+        return decided(probabilities(margins), {"complaint": "a pasted error"} if prose.has_error else {})
     reading = rules.read(prose, previous, built_in.dictionary)
-    if not prose.clauses:
-        margins = np.full_like(margins, -np.inf)
-    elif language != UNDETERMINED:
-        found = model.probabilities(reading.features)
-        own = [logit(found[head]) - logit(model.thresholds[head]) for head in HEADS]
-        margins = ((margins + np.array(own)) / 2).astype(np.float32)
-    return decided(margins, reading.certain)
+    if language == UNDETERMINED and not reading.certain:
+        # A word or two of any language, of which the built-in model may know nothing.
+        return decided(probabilities(margins), {})
+    own = model.probabilities(reading.features)
+    own_margins = logit(np.clip([own[head] for head in HEADS], _SUREST, 1 - _SUREST))
+    found = reading.tempered(probabilities((margins + own_margins) / 2))
+    return decided(found, {signal: reading.certain[signal] for signal in reading.standing(found)})
 
 
-def decided(margins: Matrix, certain: dict[str, str]) -> dict[str, str]:
-    scores = dict(zip(HEADS, expit(margins).tolist(), strict=True))
-    return {
-        signal: certain[signal] if head is None else f"encoder: {head} scores {scores[head]:.2f}"
-        for signal, head in rules.decide(certain, scores, dict.fromkeys(HEADS, 0.5)).items()
+def probabilities(margins: Matrix) -> dict[str, float]:
+    return dict(zip(HEADS, expit(margins).tolist(), strict=True))
+
+
+def decided(found: dict[str, float], certain: dict[str, str]) -> Verdict:
+    reasons = {
+        signal: certain[signal] if head is None else f"encoder: {found[head]:.0%} {head}"
+        for signal, head in rules.decide(certain, found).items()
     }
+    return Verdict(reasons, rules.settle(found, reasons))
