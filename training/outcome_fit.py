@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from netlift_estimator._sessions.evidence import evidence_of
-from netlift_estimator._sessions.messages import NEGATIVE, boundary_inputs, objection_inputs
+from netlift_estimator._sessions.messages import NEGATIVE, attempts, boundary_inputs, objection_inputs
 from netlift_estimator._sessions.model import Session
 from netlift_estimator._sessions.outcome_model import INTERCEPT, Inputs, OutcomeModel, Weights
 from netlift_estimator._sessions.tasks import cut_tasks
@@ -42,7 +42,7 @@ def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
     messages = [
         (one, before, turn, signals)
         for one, view in views
-        for before, turn in pairwise(view.turns)
+        for before, turn in pairwise(tries[-1] for tries in attempts(view.turns))
         if turn.signals is not None and (signals := one.labels[turn.id].signals) is not None
     ]
     boundaries = [
@@ -51,7 +51,11 @@ def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
         if turn.probabilities is not None
     ]
     objections = [
-        Example(objection_inputs(before, turn), _shortfall(signals, one.labels[before.id].outcome), text_only=not one.native)
+        Example(
+            objection_inputs(before, turn),
+            _shortfall(signals, one.labels[before.id].outcome),
+            text_only=not one.native,
+        )
         for one, before, turn, signals in messages
     ]
     model = OutcomeModel(_regression(boundaries), _regression(objections), {}, {})

@@ -13,8 +13,11 @@ from netlift_estimator._sessions.outcome_model import WEIGHTS, OutcomeModel
 from netlift_estimator._sessions.outcomes import outcome_of
 from netlift_estimator._sessions.tasks import cut_tasks
 from training.outcome_fit import fit_outcomes
-from training.rows import DATA, REPORT_OWNERS
+from training.rows import DATA
 from training.sessions import Labelled, held_out_sessions, labels_only
+
+# The model's design was chosen without looking at these owners' sessions.
+REPORT_OWNERS = frozenset({"armelhbobdad", "desplega-ai", "polecatspeaks", "stat-guy"})
 
 
 class Scored(NamedTuple):

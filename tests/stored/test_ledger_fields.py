@@ -81,7 +81,11 @@ def full_session(call=(), turn=()):
 FORMAT_1 = full_session()
 TODAY = full_session(
     call={"acts": ("check", "ship")},
-    turn={"probabilities": {"negative": 0.9, "praise": 0.55}, "cues": frozenset({"concedes"}), "continuity": 0.35},
+    turn={
+        "probabilities": {"negative": 0.9, "praise": 0.55},
+        "cues": frozenset({"concedes"}),
+        "continuity": 0.35,
+    },
 )
 
 

@@ -1,10 +1,17 @@
 """What a task's record says of how it ended. No count of turns, calls or tokens is among it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 from netlift._shell.acts import CHECK, REVERT, SHIP
-from netlift_estimator._sessions.messages import APPROVING, NEGATIVE, did, is_stopped, is_withdrawn, objection
+from netlift_estimator._sessions.messages import (
+    APPROVING,
+    NEGATIVE,
+    attempts,
+    did,
+    is_stopped,
+    is_withdrawn,
+    objection,
+)
 from netlift_estimator._sessions.model import ToolCall, Turn
 from netlift_estimator._sessions.outcome_model import Inputs, OutcomeModel
 from netlift_estimator._sessions.tasks import Task
@@ -64,7 +71,7 @@ class Evidence:
 
 
 def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
-    first, last = task.turns[0], task.turns[-1]
+    last = task.turns[-1]
     # A message that was taken back leaves the task as it stood.
     ending = next((turn for turn in reversed(task.turns) if not is_withdrawn(turn)), last)
     found = Evidence(
@@ -73,10 +80,13 @@ def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
         stopped=is_stopped(ending),
         labels_only=last.probabilities is None,
     )
-    _take_work(found, first)
-    for before, turn in pairwise(task.turns):
-        _take_message(found, turn, objection(before, turn, model))
-        _take_work(found, turn)
+    before = None
+    for tries in attempts(task.turns):
+        if before is not None:
+            _take_message(found, tries[-1], objection(before, tries[-1], model))
+        for turn in tries:
+            _take_work(found, turn)
+        before = tries[-1]
     if task.following is not None:
         _take_message(found, task.following, objection(last, task.following, model))
     return found

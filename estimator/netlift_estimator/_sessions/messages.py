@@ -1,5 +1,7 @@
 """What one message says of the work before it, as chances: its signals, weighed with what surrounds it."""
 
+from collections.abc import Sequence
+
 from netlift._shell.acts import SHIP
 from netlift._signals.cues import CONCEDES, REPAIRS, REPEATS
 from netlift_estimator._sessions.model import Turn
@@ -44,7 +46,7 @@ def boundary_inputs(before: Turn, turn: Turn) -> Inputs:
 
 
 def opens_task(before: Turn, turn: Turn, model: OutcomeModel) -> bool:
-    if turn.signals is None or is_withdrawn(before) or _is_retry(before, turn):
+    if turn.signals is None or (REPEATS in turn.cues and before.answered):
         return False
     if turn.probabilities is None:
         # A correction, or a message that stops the agent, asks for more work on the same task.
@@ -52,17 +54,30 @@ def opens_task(before: Turn, turn: Turn, model: OutcomeModel) -> bool:
     return chance(model.boundary, boundary_inputs(before, turn)) >= BOUNDARY_FROM
 
 
+def attempts(turns: Sequence[Turn]) -> list[list[Turn]]:
+    """Groups the turns of a message that was typed or sent again. The last of each group speaks for it."""
+    groups: list[list[Turn]] = []
+    for turn in turns:
+        if groups and _is_retry(groups[-1][-1], turn):
+            groups[-1].append(turn)
+        else:
+            groups.append([turn])
+    return groups
+
+
 def _is_retry(before: Turn, turn: Turn) -> bool:
     """Where the words were not compared, a message of the same length and form after a failure will do."""
+    if turn.task_id not in (None, before.task_id):
+        return False
     alike = bool(turn.features) and turn.features == before.features
-    return REPEATS in turn.cues or (before.status != "ok" and alike)
+    return is_withdrawn(before) or (before.status != "ok" and (REPEATS in turn.cues or alike))
 
 
 def objection_inputs(before: Turn, turn: Turn) -> Inputs:
     context = {
         "concedes": CONCEDES in turn.cues,
         "repairs": REPAIRS in turn.cues,
-        "repeats": REPEATS in turn.cues,
+        "repeats": REPEATS in turn.cues and before.answered,
         "continuity": _continuity(turn),
     }
     if (said := turn.probabilities) is None:
@@ -72,12 +87,14 @@ def objection_inputs(before: Turn, turn: Turn) -> Inputs:
             "labelled_complaint": "complaint" in signals,
             "labelled_correction": "correction" in signals,
         }
-    return context | {name: log_odds(said.get(name, 0)) for name in ("complaint", "negative", "new_task", "accept")}
+    return context | {
+        name: log_odds(said.get(name, 0)) for name in ("complaint", "negative", "new_task", "accept")
+    }
 
 
 def objection(before: Turn, turn: Turn, model: OutcomeModel) -> float:
     """From 0, for any message that is no likelier to object than an ordinary question, to 1."""
-    if turn.signals is None or is_withdrawn(before):
+    if turn.signals is None:
         return 0.0
     return max(0.0, (chance(model.objection, objection_inputs(before, turn)) - NEUTRAL) / (1 - NEUTRAL))
 

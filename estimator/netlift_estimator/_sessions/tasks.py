@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 
-from netlift_estimator._sessions.messages import is_withdrawn, opens_task, was_rejected
+from netlift_estimator._sessions.messages import attempts, is_withdrawn, opens_task, was_rejected
 from netlift_estimator._sessions.model import Feedback, Session, Turn
 from netlift_estimator._sessions.outcome_model import TRAINED, OutcomeModel
 
@@ -38,32 +38,39 @@ def cut_tasks(session: Session, until: int | None = None, model: OutcomeModel = 
     feedback = _feedback_by_turn(session)
     # Only what was settled before the arm was chosen: a model must not gain by how it works.
     coding = session.turns[0].task_type == "coding" or session.agent.startswith(_CODING_AGENTS)
-    turns = _turns_before(session.turns, until)
     tasks: list[Task] = []
     task_id: str | None = None
-    for number, turn in enumerate(turns):
-        before = turns[number - 1]
-        # A message judges the work before it, so the first one judges nothing.
-        if tasks and not is_withdrawn(before) and (judgement := (turn.signals or frozenset()) - {"new_task"}):
-            tasks[-1].mined.append(Verdict(len(tasks[-1].turns) - 1, judgement))
+    number = 0
+    for tries in attempts(_turns_before(session.turns, until)):
+        turn = tries[-1]
         if not tasks:
             tasks.append(Task([], coding))
-        elif "new_task" in feedback.get(number - 1, ()) or (
-            opens_task(before, turn, model) if turn.task_id is None else turn.task_id != task_id
-        ):
-            tasks[-1].following = turn
-            tasks.append(Task([], coding))
-            task_id = None
-        task, position = tasks[-1], len(tasks[-1].turns)
+        else:
+            task = tasks[-1]
+            # A message judges the work before it, so the first one judges nothing.
+            if judgement := (turn.signals or frozenset()) - {"new_task"}:
+                task.mined.append(Verdict(len(task.turns) - 1, judgement))
+            if "new_task" in feedback.get(number - 1, ()) or (
+                opens_task(task.turns[-1], turn, model) if turn.task_id is None else turn.task_id != task_id
+            ):
+                task.following = turn
+                tasks.append(Task([], coding))
+                task_id = None
         task_id = turn.task_id or task_id
-        task.turns.append(turn)
         if turn.signals is None and (number or len(session.turns) == 1):
-            task.read = False
-        retyped = is_withdrawn(turn) and number + 1 < len(turns)
-        if (turn.interrupted and not retyped) or was_rejected(turn):
-            task.mined.append(Verdict(position, _CORRECTION))
+            tasks[-1].read = False
+        _extend(tasks[-1], tries)
+        number += len(tries)
     _bind_feedback(tasks, session)
     return tasks
+
+
+def _extend(task: Task, tries: list[Turn]) -> None:
+    for turn in tries:
+        retyped = is_withdrawn(turn) and turn is not tries[-1]
+        if (turn.interrupted and not retyped) or was_rejected(turn):
+            task.mined.append(Verdict(len(task.turns), _CORRECTION))
+        task.turns.append(turn)
 
 
 def _turns_before(turns: list[Turn], until: int | None) -> list[Turn]:
