@@ -87,7 +87,8 @@ def _clusters() -> Panel:
     return panels.columns_table(
         "Costliest failures",
         "Failures that look alike, by the tasks that had one and failed or were left at an objection. "
-        "It need not be the cause. The trend compares the window's halves. `netlift tune propose` suggests a cure.",
+        "It need not be the cause. The trend compares the window's halves. "
+        "`netlift tune propose` suggests a cure.",
         {"title": "Failure"},
         [
             Column(

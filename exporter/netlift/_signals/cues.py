@@ -79,7 +79,7 @@ class Thread:
         self._stems.append(stems)
         if not (known and stems):
             return None
-        # A few words say little, so they are drawn towards a third. The steps keep it from being a fingerprint.
+        # A few words say little, so they are drawn towards a third. The steps prevent a fingerprint.
         return round(_STEPS * (len(stems & known) + 1) / (min(len(stems), len(known)) + 3)) / _STEPS
 
 
