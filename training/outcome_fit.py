@@ -20,7 +20,7 @@ from training.sessions import SCORES, Labelled, labels_only
 # corpus to be learnt from it alone. A weight that is listed keeps its sign.
 _SPREAD = 1.5
 _PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0}
-_FOR_FAILURE = ("standing", "standing_at_exit", *_PRIORS)
+_FOR_FAILURE = ("standing", "left_at", *_PRIORS)
 _AGAINST_FAILURE = ("approved", "shipped", "moved_on", "check_passed")
 _SIGNS = dict.fromkeys((*_FOR_FAILURE, "further", "repeats"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)
 # Sessions that are read without their calls fail far more often. A column takes that up, or a passed check
@@ -33,7 +33,7 @@ class Example(NamedTuple):
     inputs: Inputs
     target: float
     weight: float = 1.0
-    text_only: bool = False
+    text_only: float = 0.0
 
 
 def fit_outcomes(sessions: Sequence[Labelled]) -> OutcomeModel:
@@ -79,9 +79,11 @@ def _task_examples(one: Labelled, view: Session, model: OutcomeModel) -> Iterato
         if known and task.read and not evidence.cut_short:
             reworked, failed = (known.count(name) / len(known) for name in ("reworked", "failed"))
             done = 1 - failed
+            # Most tasks that were left at an objection are text only. The column must not explain them away.
+            text_only = (not one.native) * (1 - evidence.left_at)
             yield (
                 Example(evidence.rework_inputs(), reworked / done if done else 0, done / 2, not one.native),
-                Example(evidence.failure_inputs(), failed, 1 / 2, not one.native),
+                Example(evidence.failure_inputs(), failed, 1 / 2, text_only),
             )
 
 

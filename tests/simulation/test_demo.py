@@ -6,7 +6,7 @@ import pytest
 import netlift.testing
 from netlift_estimator._sessions.scores import score_session
 from netlift_estimator._simulation import world
-from netlift_estimator._simulation.demo import run_demo
+from netlift_estimator._simulation.demo import run_demo, scored_worth
 from netlift_estimator._simulation.traffic import play_sessions
 from tests.support.command import netlift as command
 from tests.support.recorded import sessions_of
@@ -21,23 +21,42 @@ def test_the_demo_shows_the_plain_average_misleading_and_netlift_not():
         model: [float(number) for number in re.findall(r"[+-]\d+\.\d", figures)]
         for model, figures in re.findall(r"(large|medium|small) (.*)", comparison)
     }
-    truth, plain, estimate, lower, upper = rows["large"]
+    truth, scored, plain, estimate, lower, upper = rows["large"]
     assert truth == max(row[0] for row in rows.values())
-    assert estimate == max(row[2] for row in rows.values())
+    assert estimate == max(row[3] for row in rows.values())
     assert plain < 0
-    assert lower <= truth <= upper
+    assert 0 < lower <= scored <= upper
+    assert truth / 2 < scored < truth
 
 
-def test_the_stated_truth_is_what_the_simulated_sessions_score(tmp_path):
+@pytest.fixture(scope="module")
+def traffic(tmp_path_factory):
     with netlift.testing.record() as recording:
-        hardnesses = list(play_sessions(2000, 3, tmp_path))
+        played = list(play_sessions(1500, 3, tmp_path_factory.mktemp("demo")))
+    return played, [score_session(session) for session in sessions_of(recording)]
+
+
+def test_the_stated_truth_is_how_the_simulated_tasks_go(traffic):
+    played, rows = traffic
     models = {model.name: model for model in world.MODELS}
-    gaps = [
-        score_session(session).outcomes["score"]
-        - world.expected_score(models[session.assignments["model"].arm], hardness)
-        for session, hardness in zip(sessions_of(recording), hardnesses, strict=True)
-    ]
-    assert abs(fmean(gaps)) < 0.025  # Three standard errors.
+    arms = {row.id: models[row.assignments["model"].arm] for row in rows}
+    for ending in world.WORTH:
+        stated = fmean(world.endings(arms[one.id], one.hardness)[ending] for one in played)
+        assert fmean(one.endings[0] == ending for one in played) == pytest.approx(stated, abs=0.03)
+
+
+def test_scores_order_the_endings_that_users_let_show(traffic):
+    worth = scored_worth(*traffic)
+    assert worth["clean"] - 0.2 > worth["reworked"] > worth["given up"] + 0.1
+
+
+def test_simulated_users_seldom_praise_and_often_accept(traffic):
+    def share(kind):
+        return sum(row.outcomes[f"{kind}_tasks"] for row in traffic[1]) / sum(
+            len(one.endings) for one in traffic[0]
+        )
+
+    assert share("praise") < 0.1 < 0.2 < share("accept")
 
 
 @pytest.mark.validation

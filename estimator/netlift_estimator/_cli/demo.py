@@ -63,13 +63,17 @@ def _print_comparison(result: "Demo", sessions: int, console: Console) -> None:
     table = plain_table(
         "Net improvement, in points against the average",
         "model",
-        *("true effect", "plain average", "netlift", "95% interval"),
+        *("true effect", "as scored", "plain average", "netlift", "95% interval"),
     )
     estimates = result.estimates
     for model, effect in result.truth.items():
+        truth = points(effect), points(result.scored_truth[model])
         if (estimate := estimates.get(model)) is None or estimate.value is None:
-            table.add_row(model, points(effect), points(estimate.naive if estimate else None), "refused", "-")
+            table.add_row(model, *truth, points(estimate.naive if estimate else None), "refused", "-")
         else:
             interval = f"{points(estimate.lower)} to {points(estimate.upper)}"
-            table.add_row(model, points(effect), points(estimate.naive), points(estimate.value), interval)
+            table.add_row(model, *truth, points(estimate.naive), points(estimate.value), interval)
     console.print(table)
+    console.print(
+        "Misread tasks shrink the true effect to that `as scored`, which is what netlift estimates."
+    )

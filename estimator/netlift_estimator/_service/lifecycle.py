@@ -21,6 +21,7 @@ from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.tls import load_tls
 from netlift_estimator._service.window import Window
+from netlift_estimator._sessions.row import SessionRow
 from netlift_estimator._sources.backends import open_backend
 from netlift_estimator._sources.folder import (
     PROMPTS,
@@ -65,6 +66,11 @@ class Service:
         The report covers every span that was acknowledged before the call.
         """
         return self._runs.request().result()
+
+    def scored(self) -> list[SessionRow]:
+        """The sessions behind the last report."""
+        snapshot = self._runs.state.snapshot
+        return snapshot.rows.settled if snapshot else []
 
     def _start(self, parts: ExitStack) -> None:
         settings = self.settings

@@ -48,6 +48,13 @@ class Evidence:
     def cut_short(self) -> bool:
         return (self.crashed or self.stopped) and not self.taken
 
+    @property
+    def left_at(self) -> float:
+        """The standing objection, if the session ended with no sign that the answer had mended it."""
+        return (
+            self.standing if self.objected and not (self.taken or self.moved_on or self.check_passed) else 0
+        )
+
     def rework_inputs(self) -> Inputs:
         return {
             "strongest": self.strongest,
@@ -58,7 +65,7 @@ class Evidence:
     def failure_inputs(self) -> Inputs:
         return {
             "standing": self.standing,
-            "standing_at_exit": self.standing * (not self.moved_on),
+            "left_at": self.left_at,
             "approved": self.approved,
             "shipped": self.shipped,
             "moved_on": self.moved_on,

@@ -64,8 +64,7 @@ def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outc
     rework = chance(model.rework, evidence.rework_inputs())
     chances: dict[Name, float] = {"clean": done * (1 - rework), "reworked": done * rework, "failed": 1 - done}
     name = max(chances, key=chances.__getitem__)
-    went_on = evidence.taken or evidence.moved_on or evidence.check_passed
-    left = evidence.objected and evidence.standing >= _PLAIN and not went_on
+    left = evidence.left_at >= _PLAIN
     if left:
         name = "failed" if name == "failed" else "unknown"
     elif assumed:
