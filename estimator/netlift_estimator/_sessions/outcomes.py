@@ -12,6 +12,8 @@ Name = Literal["clean", "reworked", "failed", "unknown"]
 
 UNAPPROVED_ELSEWHERE = 0.5
 """Outside coding, work that nobody approved is assumed to be done this much as often as in coding."""
+_REWORKED_FROM = 1 / 3
+"""The chance from which a task is called reworked. Above it, most are labelled reworked or failed."""
 _PLAIN = 0.3
 """The strength from which an objection is spoken of as one."""
 
@@ -24,7 +26,7 @@ class Outcome:
     reworked: float
     failed: float
     name: Name
-    """The likeliest ending, or unknown where the record does not let one tell."""
+    """The ending that the evidence points to, or unknown where the record does not let one tell."""
     why: str
     lost: bool = False
     """It failed, or was left at an objection with no sign that the answer mended it."""
@@ -60,23 +62,24 @@ def _from_feedback(task: Task) -> Outcome:
 
 def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outcome:
     assumed = not (coding or evidence.taken)
-    done = (1 - chance(model.failure, evidence.failure_inputs())) * (UNAPPROVED_ELSEWHERE if assumed else 1)
+    failure = chance(model.failure, evidence.failure_inputs())
     rework = chance(model.rework, evidence.rework_inputs())
-    chances: dict[Name, float] = {"clean": done * (1 - rework), "reworked": done * rework, "failed": 1 - done}
-    name = max(chances, key=chances.__getitem__)
-    left = evidence.left_at >= _PLAIN
-    if left:
-        name = "failed" if name == "failed" else "unknown"
-    elif assumed:
+    done = (1 - failure) * (UNAPPROVED_ELSEWHERE if assumed else 1)
+    objected = rework >= _REWORKED_FROM
+    left = objected and evidence.left_at > 0
+    name: Name
+    if failure >= 1 / 2 or (assumed and left):
+        name = "failed"
+    elif assumed or left:
         name = "unknown"
-    why = _why(evidence, assumed=assumed)
-    return Outcome(
-        chances["clean"], chances["reworked"], 1 - done, name, why, left or name == "failed", assumed
-    )
+    else:
+        name = "reworked" if objected else "clean"
+    why = _why(evidence, objected=objected, assumed=assumed)
+    return Outcome(done * (1 - rework), done * rework, 1 - done, name, why, left or name == "failed", assumed)
 
 
-def _why(evidence: Evidence, *, assumed: bool) -> str:
-    if evidence.strongest >= _PLAIN:
+def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
+    if objected:
         start = "the user objected" + " more than once" * (evidence.total - evidence.strongest >= _PLAIN)
     elif evidence.objected or evidence.strongest >= _PLAIN / 2:
         start = "a message may be an objection, or only a further wish"
