@@ -36,8 +36,8 @@ class Seen:
         return self.total(model, fact) / len(self.of(model))
 
     def lead(self):
-        """Half the gap between the two models, in points. The last message decides a session's only task."""
-        return 100 * (self.share("steady", "pleased") - self.share("sloppy", "pleased")) / 2
+        """Half the gap between the two models, in points."""
+        return 100 * (self.share("steady", "score") - self.share("sloppy", "score")) / 2
 
 
 def run_agent(name, endpoint, protocol, folder):
@@ -56,7 +56,8 @@ def run_agent(name, endpoint, protocol, folder):
         timeout=600,
     )
     assert done.returncode == 0, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
+    sessions = [json.loads(line) for line in done.stdout.splitlines()]
+    return [each | {"score": each["pleased"] * (0.5 if each["corrected"] else 1)} for each in sessions]
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +107,7 @@ def check_leaderboard(seen):
     assert steady["estimate"] == pytest.approx(seen.lead(), abs=1)
     assert sloppy["estimate"] == pytest.approx(-steady["estimate"])
     assert steady["plain"] - sloppy["plain"] == pytest.approx(2 * seen.lead())
-    variance = sum(stdev(s["pleased"] for s in seen.of(arm)) ** 2 / len(seen.of(arm)) for arm in COMPARED)
+    variance = sum(stdev(s["score"] for s in seen.of(arm)) ** 2 / len(seen.of(arm)) for arm in COMPARED)
     assert steady["upper"] - steady["lower"] == pytest.approx(100 * 1.96 * variance**0.5, rel=0.2)
     assert sloppy["upper"] < 0 < steady["lower"]
     assert steady["basis"] == sloppy["basis"] == "randomised"

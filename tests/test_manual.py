@@ -83,5 +83,7 @@ def failing_chat(number):
         {"role": "user", "content": "Show a"},
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "c", "content": "Exit code: 1\ncat: a: No such file or directory"},
+        {"role": "assistant", "content": "Here it is."},
+        {"role": "user", "content": "That is wrong, it doesn't work."},
     ]
     return json.dumps({"id": str(number), "model": "m", "messages": messages}) + "\n"

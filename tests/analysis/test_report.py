@@ -67,7 +67,7 @@ def test_every_series_has_one_headline_and_row_order_changes_nothing():
 
 def test_few_sessions_are_refused_with_the_numbers_and_get_plain_rates():
     report = analyse(
-        [row(at, "a", at < 30) for at in range(40)] + [row(40 + at, "b", at % 2) for at in range(8)]
+        [row(at, "a", at < 30) for at in range(40)] + [row(40 + at, "b", at % 2) for at in range(12)]
     )
     refused = pick(report)["a"]
     assert (refused.value, refused.lower, refused.upper, refused.refusal) == (
@@ -80,6 +80,12 @@ def test_few_sessions_are_refused_with_the_numbers_and_get_plain_rates():
     assert "60 more" in refused.refused
     assert refused.naive == pick(report, basis="descriptive")["a"].value == 0.125
     assert pick(report, TASK_COMPLETION, "descriptive")["a"].value == 0.75
+
+
+def test_a_tiny_arm_does_not_move_the_plain_average_of_the_others():
+    equal = [row(at, "ab"[at % 2], 1) for at in range(12)]
+    found = pick(analyse([*equal, row(12, "stray", 0)]), basis="descriptive")
+    assert {arm: each.value for arm, each in found.items()} == {"a": 0, "b": 0, "stray": -1}
 
 
 def test_a_refused_arm_is_dropped_from_the_average():

@@ -105,6 +105,7 @@ def test_reordered_rows_give_the_counts_worked_out_on_paper(path, rows, encoding
         for name, found in (audit.signals | audit.polarity).items()
     } == {
         "confirm": (0, 0, 0),
+        "accept": (0, 0, 0),
         "praise": (0, 0, 1),
         "complaint": (0, 1, 1),
         "correction": (1, 1, 1),
@@ -156,12 +157,9 @@ def test_tasks_come_with_their_true_success_unless_they_grew(path, rows):
     sheet, notes = save(path, [row | {"drawn": "1 of 4"} for row in rows]), Notes()
     (audited,) = audited_sessions(sheet, [session("other"), session()], notes)
     assert (audited.id, audited.probability) == ("007", 0.25)
-    assert [(task.number, len(task.turn_ids), task.succeeded) for task in audited.tasks] == [
-        (0, 3, True),
-        (1, 1, False),
-    ]
+    assert [(task.numbers, task.succeeded) for task in audited.tasks] == [((0, 0, 0), True), ((1,), False)]
     (grown,) = audited_sessions(sheet, [session(talk=[*TALK, ("And VAT", "")])], notes)
-    assert [task.succeeded for task in grown.tasks] == [True, None]
+    assert [task.succeeded for task in grown.tasks] == [True]
     assert "changed since the draw" in notes.messages()[0]
     with pytest.raises(InputError, match="drawn from"):
         audited_sessions(sheet, [session("other")], notes)

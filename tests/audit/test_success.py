@@ -15,7 +15,7 @@ ROWS = [
 
 
 def audited(count, labels=SAMPLE.task_success):
-    tasks = [tuple(AuditedTask(n, (), bool(each)) for n, each in enumerate(row)) for row in labels[:count]]
+    tasks = [tuple(AuditedTask((n,), bool(each)) for n, each in enumerate(row)) for row in labels[:count]]
     return [AuditedSession("simulated", ROWS[at].id, 0.1, each, ()) for at, each in enumerate(tasks)]
 
 

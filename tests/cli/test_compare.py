@@ -25,7 +25,7 @@ def logs(tmp_path):
     rng, start = random.Random(0), datetime.now(UTC) - timedelta(days=1)
     for at in range(320):
         model, chance = rng.choice([("large", 0.8), ("small", 0.4)])
-        log = Log(f"s{at}", start + timedelta(minutes=at)).user("Add a cart").reply("Done.", model=model)
+        log = Log(f"s{at}", start + timedelta(minutes=at), cwd=f"/home/u{at}/shop").user("Add a cart").reply("Done.", model=model)
         log.user("Perfect, thanks!" if rng.random() < chance else "This is terrible, it does not work.")
         log.reply("Noted.", model=model).write(tmp_path / "logs" / f"{at}.jsonl")
     return tmp_path / "logs"
@@ -71,6 +71,18 @@ def test_wrong_names_get_a_clear_error(command, tmp_path, arguments, words):
     assert words in result.err
 
 
+def test_the_logs_of_one_user_are_compared_in_json(command, tmp_path):
+    for at, model in enumerate(["large", "small"] * 2):
+        Log(f"s{at}").user("Add a cart").reply("Done.", model=model).write(tmp_path / f"{at}.jsonl")
+    found = json.loads(command("compare", "large", "small", tmp_path, "--format", "json").out)
+    assert found["differences"][0]["plain"]["large"]["these_users_only"] is True
+
+
+def separation(command, logs):
+    scores = [json.loads(line)["score"] for line in command("sessions", logs, "--format", "json").out.splitlines()]
+    return max(scores) - min(scores)
+
+
 def test_a_service_and_its_data_folder_give_the_same_comparison(command, logs, tmp_path):
     def compared(source):
         result = command("compare", "large", "small", source, "--format", "json")
@@ -80,10 +92,10 @@ def test_a_service_and_its_data_folder_give_the_same_comparison(command, logs, t
         assert command("import", logs, "--endpoint", served.otlp_http_url).code == 0
         live = compared(served.url)
     assert live == compared(tmp_path / "data")
-    assert live[0]["lower"] < 0.4 < live[0]["upper"]
+    assert live[0]["lower"] < 0.4 * separation(command, logs) < live[0]["upper"]
 
 
-def test_an_audit_of_signals_that_are_always_right_leaves_the_effect_as_it_is(command, logs, tmp_path):
+def test_an_audit_undoes_the_shrinking_of_the_effect(command, logs, tmp_path):
     sheet = tmp_path / "sheet.csv"
     command("audit", "draw", logs, "--sessions", 320, "--output", sheet)
     with sheet.open(encoding="utf-8-sig", newline="") as file:
@@ -95,6 +107,6 @@ def test_an_audit_of_signals_that_are_always_right_leaves_the_effect_as_it_is(co
             label = "yes" if "Perfect" in row["message"] else "no"
             writer.writerow(row | {"succeeded": row["succeeded"] or label})
     (found,) = json.loads(command("audit", "score", sheet, logs, "--format", "json").out)["true_success"]
-    assert (found["sessions"], found["separation"]["value"]) == (320, pytest.approx(1))
+    assert (found["sessions"], found["separation"]["value"]) == (320, pytest.approx(separation(command, logs), abs=0.001))
     assert found["effects"][0]["lower"] < 0.2 < found["effects"][0]["upper"]
-    assert "successes score 1.00" in command("audit", "score", sheet, logs).out
+    assert "successes score 0.9" in command("audit", "score", sheet, logs).out

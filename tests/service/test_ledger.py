@@ -168,13 +168,13 @@ def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_wi
 
     def restarted(**settings):
         (row,) = Window(shelf, ledger, Settings(**settings)).refreshed(time.time_ns()).settled
-        return shelf.cursors[-1], row.active_at_horizon, row.outcomes["score"]
+        return shelf.cursors[-1], row.active_at_horizon, row.outcomes["complaint_tasks"]
 
-    assert restarted() == (None, True, 0.5)
-    assert restarted(horizon=timedelta(hours=4)) == ("1", False, 0.5)
+    assert restarted() == (None, True, 0)
+    assert restarted(horizon=timedelta(hours=4)) == ("1", False, 0)
     choose_classifier("builtin")
     try:
-        assert restarted(horizon=timedelta(hours=4)) == (None, False, 0)
+        assert restarted(horizon=timedelta(hours=4)) == (None, False, 1)
     finally:
         choose_classifier(None)
     assert [restarted()[0], restarted()[0], restarted(window=timedelta(days=29))[0]] == [None, "1", None]

@@ -129,5 +129,13 @@ def test_a_frameworks_constant_id_does_not_join_netlifts_sessions_into_one_batch
 
 def test_retention_drops_whole_days_and_nothing_newer(store):
     store.insert([rows_from_spans([span(f"day {n}", EDGE + n * DAY, n + 1) for n in range(3)])])
+    changed(store)
     store.drop_before(EDGE + DAY + 1)
     assert sorted(read.name for read in store.spans()) == ["day 1", "day 2"]
+
+
+def test_retention_keeps_an_old_span_that_came_after_the_last_reading(store):
+    changed(store)
+    store.insert([rows_from_spans([span("imported", EDGE, 1)])])
+    store.drop_before(EDGE + 9 * DAY)
+    assert [read.name for read in store.spans()] == ["imported"]

@@ -58,13 +58,14 @@ def test_turns_signals_tools_and_arms(recording):
     ]
     assert session.assignments["model"].probabilities == {"large": 1, "small": 0}
     assert (session.user, session.features) == ("u42", {"plan": "pro", "seats": 3})
-    assert score_session(session).outcomes["score"] == 0.75
+    assert [task["outcome"] for task in session_document(session)["tasks"]] == ["reworked", "unknown"]
 
 
 def test_feedback_comes_later_from_outside_the_session(recording):
     chat = converse()
     netlift.feedback("complaint", session="chat-7", turn=chat.last_turn_id)
-    assert score_session(sessions_of(recording)[0]).outcomes["score"] == 0.5
+    first, second = score_session(sessions_of(recording)[0]).task_scores
+    assert (first > 0.5, second) == (True, 0)
 
 
 def test_feedback_from_another_service_names_the_agent(recording):

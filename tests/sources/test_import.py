@@ -60,7 +60,7 @@ def log(tmp_path):
 
 @pytest.fixture
 def spans(log):
-    return list(read_files([log], Notes(), content=False))
+    return list(read_files([log], Notes(), content=False, pseudonyms=True))
 
 
 def test_importing_twice_sends_the_same_spans_without_text(receiver, log, spans, capsys):

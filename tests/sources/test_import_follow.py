@@ -87,10 +87,10 @@ def test_a_log_followed_line_by_line_ends_in_its_final_state(tmp_path, frozen_cl
             with path.open("a") as file:
                 clock = {"timestamp": log.records[0]["timestamp"]} if frozen_clock else {}
                 print(json.dumps(record | clock), file=file)
-            spans = list(read_files([path], Notes(), content=False))
+            spans = list(read_files([path], Notes(), content=False, pseudonyms=True))
             ledger.deliver(spans, [].extend if restarted else sent.extend)
             sent += spans if restarted else []
-        ledger.deliver(read_files([path], Notes(), content=False), pytest.fail)
+        ledger.deliver(read_files([path], Notes(), content=False, pseudonyms=True), pytest.fail)
     for order in (sent, sent[::-1]):
         (received,), (expected,) = read_sessions(order, Notes()), reading(path)
         for turn in (*received.turns, *expected.turns):

@@ -25,7 +25,7 @@ def folder(tmp_path):
     return tmp_path / "data"
 
 
-def check_whole(source):
+def check_whole(source, decisions=("running", "promoted", "rolled_back")):
     sessions = {
         each["id"]: each
         for each in map(json.loads, netlift("sessions", source, "--format", "json").stdout.splitlines())
@@ -43,11 +43,7 @@ def check_whole(source):
         assert [each["signal"] for each in session["feedback"]] == ["complaint"]
     [status] = json.loads(netlift("tune", "status", source, "--format", "json").stdout)["prompts"]
     assert (status["version"], status["lines"], status["lost"]) == ("v2", [LINE], ["Be careful."])
-    assert [each["status"]["decision"] for each in status["experiments"]] == [
-        "running",
-        "promoted",
-        "rolled_back",
-    ]
+    assert tuple(each["status"]["decision"] for each in status["experiments"]) == decisions
 
 
 def test_format_1_is_read_whole(folder):
@@ -56,7 +52,8 @@ def test_format_1_is_read_whole(folder):
 
 def test_format_1_is_served_whole(folder):
     with serving(folder, "--window", "20000d", "--horizon", "0") as service:
-        check_whole(service.url)
+        # The experiment under way was measured with another score, so it starts again.
+        check_whole(service.url, ("running", "stopped", "promoted", "rolled_back"))
         [periods] = parse_variants(httpx.get(f"{service.url}/api/v1/prompts").content).values()
         assert periods[-1].shares == {"v2": 0.95, "default": 0.05}
         [holdback] = httpx.get(f"{service.url}/api/v1/experiments").json()["prompts"]

@@ -35,16 +35,17 @@ def _shop_session(shop, id):
     [model] = rng.choices(list(_CHANCES), list(_CHANCES.values()))
     assignments, lines = shop.variant(id)
     calls = [command("ls")]
+    stuck = False
     if rng.random() < (0.07 if lines else 0.12):
-        calls += [command("python", "missing_command")] + [command("python3")] * (rng.random() < 0.7)
+        stuck = rng.random() >= 0.7
+        calls += [command("python", "missing_command")] + [command("python3")] * (not stuck)
     if rng.random() < 0.15:
         program, kind = rng.choices(_SLIPS, [4, 2, 1])[0]
         calls += [command(program, kind)] + [command(program)] * (rng.random() < 0.8)
     if model == BROKEN and shop.now > END - 3600:
         calls = [command("bash", "syntax")] * 3
-    reactions = (
-        ["confirm", "praise"] if rng.random() < SUCCESS.get(model, 0.7) else ["complaint", "correction"]
-    )
+    succeeded = rng.random() < SUCCESS.get(model, 0.7) and not stuck
+    reactions = ["confirm", "praise"] if succeeded else ["complaint", "correction"]
     return session(
         id,
         shop.now,

@@ -37,8 +37,12 @@ def converse(model, dice):
     messages = ["No, I meant the CSV files"] * corrected + ["That works" if pleased else "This is useless"]
 
     reply("List the files in this folder", commands)
+    if corrected:
+        netlift.feedback("correction")
     for message in messages:
         reply(message)
+    # Explicit feedback makes the scores exact.
+    netlift.feedback("confirm" if pleased else "complaint")
     return {
         "model": model,
         "turns": 1 + len(messages),

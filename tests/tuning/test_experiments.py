@@ -203,7 +203,7 @@ def test_automatic_mode_takes_only_the_playbooks_own_words(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [('{"format": 2, "x": 1}', "Upgrade netlift"), ("{", "damaged")]
+    ("text", "message"), [('{"format": 3, "x": 1}', "Upgrade netlift"), ("{", "damaged")]
 )
 def test_a_newer_or_damaged_history_is_refused_untouched(tmp_path, text, message):
     (tmp_path / "history.json").write_text(text)

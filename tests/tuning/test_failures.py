@@ -25,7 +25,7 @@ def titles(*plans):
 
 def test_tasks_lost_outrank_frequency():
     recovered, fatal = [MISSING, command("python3")], [command("git", "git_state")]
-    git, python = clusters(*[(recovered,)] * 5, (fatal,), (fatal,), (fatal, "confirm"))
+    git, python = clusters(*[(recovered,)] * 5, *[(fatal, "complaint")] * 2, (fatal, "confirm"))
     assert (git.program, git.tasks, git.tasks_lost) == ("git", 3, 2)
     assert (python.title, python.sessions, python.tasks_lost) == ("python is not installed", 5, 0)
     assert (python.worked_next, python.models, python.template) == (

@@ -108,7 +108,7 @@ def scored(*messages, answered=True):
     """A session of an opening request and then messages with these signals."""
     signals = [frozenset(each.split()) for each in ("", *messages)]
     turns = [Turn(f"t{at}", at + 1, at + 1, each, answered=answered) for at, each in enumerate(signals)]
-    return score_session(Session("bot", "s", turns)).outcomes
+    return score_session(Session("codex", "s", turns)).outcomes
 
 
 @runs(5, 200)

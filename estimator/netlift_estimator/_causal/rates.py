@@ -51,7 +51,7 @@ def plain_rate(amount: Floats, per: Floats, user: Ints, scale: tuple[float, floa
         value,
         min(value, max(low, float(centre - margin))),
         max(value, min(high, float(centre + margin))),
-        these_users_only=not clustered and user.max() + 1 < len(user),
+        these_users_only=not clustered and int(user.max()) + 1 < len(user),
     )
 
 

@@ -51,6 +51,8 @@ def opens_task(before: Turn, turn: Turn, model: OutcomeModel) -> bool:
     if turn.probabilities is None:
         # A correction, or a message that stops the agent, asks for more work on the same task.
         return "new_task" in turn.signals and "correction" not in turn.signals and not is_stopped(before)
+    if "new_task" in turn.signals and turn.signals & POSITIVE and not turn.signals & NEGATIVE:
+        return True
     return chance(model.boundary, boundary_inputs(before, turn)) >= BOUNDARY_FROM
 
 

@@ -53,6 +53,7 @@ class EmbeddedStore:
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self.name = "embedded store"
+        self._read_at = 0
         if importlib.util.find_spec("chdb") is None:
             raise InputError(
                 "The embedded store needs chdb, which has builds for Linux (glibc) and macOS only. "
@@ -86,6 +87,7 @@ class EmbeddedStore:
         with self._failing("read"):
             # Rows are stamped before they show. On the writer's connection, this waits for an insert.
             now = int(self._writer.query("SELECT toUnixTimestamp64Nano(now64(9))").result_rows[0][0])
+        self._read_at = now
         # If the clock has gone back, stamps no longer tell what is new.
         seen = int(cursor) if cursor and cursor.isdecimal() and int(cursor) <= now else 0
         reader = self._reader(roles.without_unread_content(_ROLE), seen)
@@ -96,13 +98,15 @@ class EmbeddedStore:
         yield from chain.from_iterable(self._reader("SpanAttributes").sessions(since or 0, "1"))
 
     def drop_before(self, moment_ns: int) -> None:
-        """Deletes the days (UTC) whose spans all began before `moment_ns`."""
+        """Deletes the days (UTC) whose spans all began before `moment_ns`, and have been read as changes."""
         query = f"""
             SELECT _partition_id FROM {_SPANS} GROUP BY _partition_id
             HAVING toUnixTimestamp64Nano(max(Timestamp)) < {{midnight:Int64}}
+            AND toUnixTimestamp64Nano(max(IngestedAt)) <= {{read:Int64}}
         """
+        moments = {"midnight": moment_ns - moment_ns % DAY, "read": self._read_at}
         with self._failing("cleared of old spans"), closing(self._connect({})) as client:
-            for (day,) in client.query(query, {"midnight": moment_ns - moment_ns % DAY}).result_rows:
+            for (day,) in client.query(query, moments).result_rows:
                 client.command(f"ALTER TABLE {_SPANS} DROP PARTITION ID '{int(day)}'")
 
     def close(self) -> None:
