@@ -30,6 +30,8 @@ _SCALES = {"words": 0.2, "opening": 0.65, "cues": 0.35}
 _PHRASE_SCALE = 1.0
 _FEWEST_ROWS = {"words": 3, "opening": 2, "cues": 2}
 _ROWS_OF_AN_OWNER = 300
+# At the solver's default, the weights differ with the processor's arithmetic.
+_TOLERANCE = 1e-8
 
 
 @cache
@@ -45,7 +47,11 @@ def fit(rows: Sequence[Row]) -> bytes:
     for head, target in zip(HEADS, metrics.heads(truth(rows)).T, strict=True):
         kept = labelled_for(head, rows)
         regression = LogisticRegression(
-            C=_STRENGTH * _LOOSER.get(head, 1), solver="liblinear", intercept_scaling=5, random_state=0
+            C=_STRENGTH * _LOOSER.get(head, 1),
+            solver="liblinear",
+            intercept_scaling=5,
+            tol=_TOLERANCE,
+            random_state=0,
         )
         regressions.append(regression.fit(matrix[kept], target[kept], sample_weight=weights[kept]))
     found = np.array([regression.coef_[0, : len(scales)] for regression in regressions]) * [*scales.values()]

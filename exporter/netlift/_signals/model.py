@@ -68,7 +68,8 @@ def packed(intercepts: Sequence[float], weights: Mapping[tuple[str, str], Sequen
         for key in _hashes([name], group)
     }
     records = (_RECORD.pack(key, *row) for key, row in sorted(steps.items()) if max(map(abs, row)) >= _LEAST)
-    return _HEADER.pack(*intercepts) + b"".join(records)
+    # Rounded like the weights, so that a solver's last digits do not change the file and the version.
+    return _HEADER.pack(*[round(intercept / _STEP) * _STEP for intercept in intercepts]) + b"".join(records)
 
 
 @cache
