@@ -73,6 +73,8 @@ def test_good_news_does_not_hide_the_bad_news_beside_it(message):
         "let's go with option B",
         "I'm on macOS",
         "Y",
+        "good morning",
+        "good question",
     ],
 )
 def test_a_neutral_question_or_answer_judges_nothing(message, previous):
@@ -90,6 +92,8 @@ def test_a_neutral_question_or_answer_judges_nothing(message, previous):
         "ah i see it now",
         "cool the email just came through",
         "thx bye",
+        "ok",
+        "k",
     ],
 )
 def test_a_content_customer_does_not_object(message):
@@ -114,6 +118,10 @@ def test_a_content_customer_does_not_object(message):
         "ok thanks anyway",
         "wow thanks for nothing",
         "great, so helpful 🙄",
+        "this is ridiculous",
+        "useless",
+        "you didnt read what i wrote",
+        "still nothing",
     ],
 )
 def test_an_angry_customer_complains_and_praises_nothing(message):
@@ -124,3 +132,19 @@ def test_an_angry_customer_complains_and_praises_nothing(message):
 
 def test_a_job_title_that_answers_a_question_summons_nobody():
     assert classify("supervisor", "What is your role?") == set()
+
+
+@pytest.mark.parametrize(
+    "message", ["ok great", "ty", "perfect thank you so much", "got it, cheers", "brilliant"]
+)
+def test_a_grateful_customer_praises(message):
+    assert classify(message, "That is sorted for order 12345. Anything else?") == {"praise"}
+
+
+def test_a_customer_who_repeats_the_request_corrects():
+    assert classify("no i said REFUND", "Please see our help center for our policy.") == {"correction"}
+
+
+@pytest.mark.parametrize("message", ["gracias", "eso no me ayuda"])
+def test_a_customer_in_an_unknown_language_is_unread_and_not_silent(message):
+    assert attributes.SIGNALS not in message_attributes(message, "Anything else?")
