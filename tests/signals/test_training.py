@@ -49,11 +49,11 @@ def test_the_shipped_weights_are_those_that_training_gives(rows):
 @pytest.mark.parametrize(
     ("language", "name", "floor", "report_floor"),
     [
-        ("en", "macro", 0.75, 0.75),
-        ("en", "negative", 0.60, 0.55),
-        ("zh", "negative", 0.70, 0.70),
-        (None, "accept", 0.85, 0.85),
-        (None, "new_task", 0.36, 0.32),
+        ("en", "macro", 0.77, 0.77),
+        ("en", "negative", 0.62, 0.57),
+        ("zh", "negative", 0.73, 0.74),
+        (None, "accept", 0.88, 0.92),
+        (None, "new_task", 0.37, 0.33),
     ],
 )
 def test_accuracy_on_unseen_owners_has_not_fallen(rows, held_out, language, name, floor, report_floor):
@@ -74,4 +74,4 @@ def test_corrections_of_proofs_are_found(public_data):
     if not (public_data / "rated").is_dir():
         pytest.skip(f"{public_data} has no rated/ chats")
     proofs = checkmate_rows(public_data)
-    assert metrics.scores(truth(proofs), fit.predict(proofs, trained())[1])["negative"] >= 0.67
+    assert metrics.scores(truth(proofs), fit.predict(proofs, trained())[1])["negative"] >= 0.69
