@@ -49,7 +49,7 @@ def tables(rows: Sequence[Row], model: Model) -> Iterator[str]:
 
 
 def _accuracy(rows: Sequence[Row], signals: metrics.Flags, model: Model) -> Iterator[str]:
-    yield "| Messages | F1 of | Cases | All owners (95% interval) | Report owners (cases) | Keywords |"
+    yield "| Messages | F1 of | Cases | All owners (95% interval) | Reserved owners (cases) | Keywords |"
     yield "|---|---|---|---|---|---|"
     for title, language, names in (
         ("English", "en", _POLARITY),
