@@ -9,7 +9,7 @@ from training.rows import DATA, training_rows
 
 if absent := [name for name in ("corpus", "rated", "turns") if not (DATA / name).is_dir()]:
     sys.exit(
-        f"{DATA} has no {absent[0]}/: set NETLIFT_TEST_DATA to the folder that holds corpus/, rated/ and turns/"
+        f"{DATA} has no {absent[0]}/: set NETLIFT_TEST_DATA to the folder with corpus/, rated/ and turns/"
     )
 rows = training_rows()
 weights = fit.fit(rows)

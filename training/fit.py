@@ -86,7 +86,7 @@ def fold_models(rows: Sequence[Row], folds: NDArray[np.int64]) -> dict[int, Mode
 
 
 def out_of_fold(rows: Sequence[Row], folds: NDArray[np.int64]) -> tuple[Floats, metrics.Flags]:
-    """Probabilities (rows by HEADS) and signals (rows by LABELS). Rows that are not scored get NaN and none."""
+    """Probabilities (rows by HEADS) and signals (rows by LABELS). Unscored rows get NaN and none."""
     probabilities = np.full((len(rows), len(HEADS)), np.nan)
     signals = np.zeros((len(rows), len(LABELS)), dtype=bool)
     for fold, model in fold_models(rows, folds).items():
@@ -110,7 +110,7 @@ def arrays(verdicts: Sequence[rules.Verdict]) -> tuple[Floats, metrics.Flags]:
 
 
 def _scales(rows: Sequence[Row]) -> dict[Feature, float]:
-    """The features that are common enough to keep. A word's scale grows with its inverse document frequency."""
+    """The features common enough to keep. A word's scale grows with its inverse document frequency."""
     counts: dict[str, Counter[str]] = {group: Counter() for group in _SCALES}
     for row in rows:
         for group, (names, _) in features(row).groups().items():

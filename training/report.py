@@ -79,7 +79,8 @@ def _lines(title: str, rows: Sequence[Row], signals: metrics.Flags, names: Seque
             apart = f"{metrics.scores(true[reported], signals[reported])[name]:.3f} ({count})"
         shown = {"macro": "polarity, macro"}.get(name, f"`{name}`" if name in LABELS else name)
         score = f"{scores[name]:.3f} ({interval})"
-        yield f"| {title} ({len(rows)}) | {shown} | {cases.sum()} | {score} | {apart} | {baseline[name]:.2f} |"
+        cells = (f"{title} ({len(rows)})", shown, str(cases.sum()), score, apart, f"{baseline[name]:.2f}")
+        yield f"| {' | '.join(cells)} |"
 
 
 def _cases(true: metrics.Flags, name: str) -> metrics.Flags:

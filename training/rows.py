@@ -16,7 +16,7 @@ from netlift._signals.language import UNDETERMINED, language_of
 from netlift._signals.prose import read_prose
 
 LABELS = ("confirm", "praise", "complaint", "correction", "new_task", "accept")
-# Designs are compared on the other owners, so that the figures on these are not flattered by the choice.
+# Reserved for the report: designs are compared on the other owners, lest the choice flatter these figures.
 REPORT_OWNERS = frozenset(
     {"armelhbobdad", "PackmindHub", "pc035860", "desplega-ai", "polecatspeaks", "stat-guy"}
 )

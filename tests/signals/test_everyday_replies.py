@@ -1,4 +1,4 @@
-"""Kinds of ordinary reply that are easy to misread. They are written for these tests and measure no accuracy."""
+"""Ordinary replies that are easy to misread. They are written for these tests and measure no accuracy."""
 
 import pytest
 

@@ -89,7 +89,7 @@ class Features(NamedTuple):
     """The words that a reason may quote, each with the feature that carries its weight."""
 
     def groups(self) -> dict[str, tuple[set[str], float]]:
-        """Each group's features and their value, which falls so that a long text weighs no more than a short."""
+        """Each group's features and their value, which falls so that long texts do not weigh more."""
         bags = {"words": self.words, "opening": self.opening}
         return {
             **{group: (names, 3 * (len(names) + 4) ** -0.5) for group, names in bags.items()},

@@ -27,8 +27,8 @@ _TEAM_PHRASE = 0.95
 _SUPPRESSED = 0.1
 _SHORT = 3
 _PLAIN_WORDS = 8
-_OBJECTING_KINDS = """fault symptom distaste excess persists contrast denial forbids norm swap removes compares
-before observes doubts repairs"""
+_OBJECTING_KINDS = """fault symptom distaste excess persists contrast denial forbids norm swap removes
+compares before observes doubts repairs"""
 _OBJECTING = frozenset(
     {"phrase:complaint", "phrase:correction", "mark:[Image", "mark:??", "has:code"}
     | {f"any:{kind}" for kind in _OBJECTING_KINDS.split()}
