@@ -181,6 +181,6 @@ def check_health(prometheus, settled, young):
     assert values("Failed runs") == values("Names left out") == values("Spans dropped") == [0]
     assert [rate > 0 for rate in values("Spans received", "accepted")] == [True, True]
     assert [age >= 0 for age in values("Age of the figures")] == [True]
-    # The assignment travels on the turns, so there is one span for each turn and each command.
-    spans = sum(s["turns"] + s["commands"] for s in settled.sessions + young.sessions)
+    # The assignment travels on the turns, so there is one span for each turn, command and feedback.
+    spans = sum(s["turns"] + s["commands"] + s["corrected"] + 1 for s in settled.sessions + young.sessions)
     assert prometheus.query("sum(netlift_spans_accepted_total)") == [({}, spans)]

@@ -25,7 +25,11 @@ def logs(tmp_path):
     rng, start = random.Random(0), datetime.now(UTC) - timedelta(days=1)
     for at in range(320):
         model, chance = rng.choice([("large", 0.8), ("small", 0.4)])
-        log = Log(f"s{at}", start + timedelta(minutes=at), cwd=f"/home/u{at}/shop").user("Add a cart").reply("Done.", model=model)
+        log = (
+            Log(f"s{at}", start + timedelta(minutes=at), cwd=f"/home/u{at}/shop")
+            .user("Add a cart")
+            .reply("Done.", model=model)
+        )
         log.user("Perfect, thanks!" if rng.random() < chance else "This is terrible, it does not work.")
         log.reply("Noted.", model=model).write(tmp_path / "logs" / f"{at}.jsonl")
     return tmp_path / "logs"
@@ -79,7 +83,9 @@ def test_the_logs_of_one_user_are_compared_in_json(command, tmp_path):
 
 
 def separation(command, logs):
-    scores = [json.loads(line)["score"] for line in command("sessions", logs, "--format", "json").out.splitlines()]
+    scores = [
+        json.loads(line)["score"] for line in command("sessions", logs, "--format", "json").out.splitlines()
+    ]
     return max(scores) - min(scores)
 
 
@@ -107,6 +113,9 @@ def test_an_audit_undoes_the_shrinking_of_the_effect(command, logs, tmp_path):
             label = "yes" if "Perfect" in row["message"] else "no"
             writer.writerow(row | {"succeeded": row["succeeded"] or label})
     (found,) = json.loads(command("audit", "score", sheet, logs, "--format", "json").out)["true_success"]
-    assert (found["sessions"], found["separation"]["value"]) == (320, pytest.approx(separation(command, logs), abs=0.001))
+    assert (found["sessions"], found["separation"]["value"]) == (
+        320,
+        pytest.approx(separation(command, logs), abs=0.001),
+    )
     assert found["effects"][0]["lower"] < 0.2 < found["effects"][0]["upper"]
-    assert "successes score 0.9" in command("audit", "score", sheet, logs).out
+    assert f"successes score {separation(command, logs):.2f}" in command("audit", "score", sheet, logs).out

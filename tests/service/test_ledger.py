@@ -179,7 +179,7 @@ def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_wi
         choose_classifier(None)
     assert [restarted()[0], restarted()[0], restarted(window=timedelta(days=29))[0]] == [None, "1", None]
     shelf.name, shelf.batches = "another", []
-    assert restarted() == (None, True, 0.5)
+    assert restarted() == (None, True, 0)
 
 
 def test_text_and_then_sessions_expire(ledger):

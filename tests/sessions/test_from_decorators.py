@@ -58,7 +58,7 @@ def test_turns_signals_tools_and_arms(recording):
     ]
     assert session.assignments["model"].probabilities == {"large": 1, "small": 0}
     assert (session.user, session.features) == ("u42", {"plan": "pro", "seats": 3})
-    assert [task["outcome"] for task in session_document(session)["tasks"]] == ["reworked", "unknown"]
+    assert [task["outcome"] for task in session_document(session)["tasks"]] == ["reworked", "clean"]
 
 
 def test_feedback_comes_later_from_outside_the_session(recording):

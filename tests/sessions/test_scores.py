@@ -1,8 +1,9 @@
-"""Expected values are worked out by hand from the definitions in docs/signals.md."""
+"""Expected values follow from the definitions in docs/scores.md. The turns carry labels alone."""
 
 import pytest
 
 from netlift_estimator._sessions.model import Feedback, Session, ToolCall, Turn
+from netlift_estimator._sessions.outcomes import outcome_of
 from netlift_estimator._sessions.scores import score_session
 from netlift_estimator._sessions.tasks import cut_tasks
 
@@ -23,7 +24,7 @@ def session(*turns, feedback=()):
         turn.id, turn.start, turn.end = f"t{number}", number * 10, number * 10 + 5
         for call in turn.tools:
             call.start = turn.start + 1
-    return Session("agent", "s", list(turns), feedback=list(feedback))
+    return Session("codex", "s", list(turns), feedback=list(feedback))
 
 
 def outcomes(*turns, horizon=0, **more):
@@ -31,48 +32,66 @@ def outcomes(*turns, horizon=0, **more):
 
 
 @pytest.mark.parametrize(
-    ("turns", "score"),
+    ("turns", "names"),
     [
-        pytest.param([said()], 0.5, id="silent"),
-        pytest.param([said("complaint")], 0.5, id="the first message judges nothing"),
-        pytest.param([said(), said("praise")], 1, id="praised"),
-        pytest.param([said(), said("praise complaint")], 0, id="negative wins in one message"),
-        pytest.param([said(), said("correction"), said("confirm")], 1, id="the last signal decides"),
-        pytest.param([said(), said("praise new_task")], 0.75, id="praise belongs to the earlier task"),
-        pytest.param([said("", run("ls", 2, "model"))], 0, id="unrecovered error"),
-        pytest.param([said("", run("ls", 2))], 0, id="unknown fault counts"),
-        pytest.param([said("", run("ls", 2, "model"), run("ls"))], 0.5, id="recovered error"),
-        pytest.param(
-            [said("", run("ls"), run("ls", 2, "model"))], 0, id="an earlier success recovers nothing"
-        ),
-        pytest.param([said("", run("ls", 2, "model"), run("pwd"))], 0, id="nor does another program"),
-        pytest.param([said("", run("python", 127, "model"), run("python3"))], 0.5, id="another version does"),
-        pytest.param(
-            [said("", run("ls", 2), run("make", programs=("make", "ls")))], 0.5, id="so does a chain"
-        ),
-        pytest.param([said("", run("ls", 2)), said("new_task", run("ls"))], 0.25, id="but not the next task"),
-        pytest.param([said("", run("ls", 2, "model")), said("confirm")], 1, id="confirmed after an error"),
-        pytest.param([said(), said("praise", run("git", 1, "model"))], 0, id="error after the praise"),
-        pytest.param(
-            [said("", run("grep", 1, "expected"), run("curl", 6, "environment"))], 0.5, id="no fault"
-        ),
-        pytest.param([said("", run("ls", 2, "model", subagent=True))], 0.5, id="a sub-agent's error"),
-        pytest.param([said("", ToolCall("search", 0, status="error"))], 0, id="another tool's error"),
-        pytest.param([said(status="error")], 0, id="a crash is no silence"),
-        pytest.param([said(status="error"), said()], 0.5, id="a crash that a retry made good"),
-        pytest.param([said(interrupted=True)], 0, id="interrupt"),
-        pytest.param([said(status="cancelled")], 0.5, id="a cancelled turn is no verdict"),
-        pytest.param([said("", run("rm", None, "cancelled", kind="rejected"))], 0, id="rejected call"),
+        pytest.param([said()], "clean", id="silent"),
+        pytest.param([said("complaint")], "clean", id="the first message judges nothing"),
+        pytest.param([said(), said("correction"), said("confirm")], "reworked", id="mended"),
+        pytest.param([said(), said("complaint")], "unknown", id="left at an objection"),
+        pytest.param([said(), said("praise complaint")], "unknown", id="negative wins in one message"),
+        pytest.param([said(), said("complaint new_task")], "reworked clean", id="it judges the earlier task"),
+        pytest.param([said("", run("ls", 2, "model"))], "clean", id="an error that the agent answers"),
+        pytest.param([said(answered=False)], "unknown", id="no answer"),
+        pytest.param([said(status="error")], "failed", id="a crash"),
+        pytest.param([said(status="error"), said()], "clean", id="a crash that a retry made good"),
+        pytest.param([said(interrupted=True)], "failed", id="stopped for good"),
+        pytest.param([said(status="cancelled")], "failed", id="cancelled for good"),
+        pytest.param([said(interrupted=True, answered=False), said("correction")], "clean", id="typed again"),
     ],
 )
-def test_session_score(turns, score):
-    assert outcomes(*turns)["score"] == score
+def test_how_tasks_end(turns, names):
+    assert [outcome_of(task).name for task in cut_tasks(session(*turns))] == names.split()
+
+
+def test_scores_are_in_the_order_of_the_evidence():
+    stories = (
+        [said(), said("praise")],
+        [said()],
+        [said(), said("complaint"), said("confirm")],
+        [said(), said("complaint")],
+        [said(), said("complaint"), said("complaint")],
+        [said(status="error")],
+    )
+    scores = [outcomes(*turns)["score"] for turns in stories]
+    assert scores == sorted(set(scores), reverse=True)
+
+
+@pytest.mark.parametrize(
+    ("turns", "recovered"),
+    [
+        pytest.param([said("", run("ls", 2, "model"))], 0, id="unrecovered"),
+        pytest.param([said("", run("ls", 2))], 0, id="unknown fault counts"),
+        pytest.param([said("", run("ls", 2, "model"), run("ls"))], 1, id="recovered"),
+        pytest.param([said("", run("ls"), run("ls", 2))], 0, id="an earlier success recovers nothing"),
+        pytest.param([said("", run("ls", 2, "model"), run("pwd"))], 0, id="nor does another program"),
+        pytest.param([said("", run("python", 127, "model"), run("python3"))], 1, id="another version does"),
+        pytest.param([said("", run("ls", 2), run("make", programs=("make", "ls")))], 1, id="so does a chain"),
+        pytest.param([said("", run("ls", 2)), said("new_task", run("ls"))], 0, id="but not the next task"),
+        pytest.param(
+            [said("", run("grep", 1, "expected"), run("curl", 6, "environment"))], None, id="no fault"
+        ),
+        pytest.param([said("", run("ls", 2, "model", subagent=True))], None, id="a sub-agent's error"),
+    ],
+)
+def test_what_recovers_an_error(turns, recovered):
+    found = outcomes(*turns)
+    assert (found["recovery_success"] if found["recovery_trigger"] else None) == recovered
 
 
 def test_a_signal_counts_once_per_task():
     found = outcomes(said(), said("complaint"), said("complaint"), said("complaint new_task"), said("praise"))
     assert (found["tasks"], found["complaint_tasks"], found["praise_tasks"]) == (2, 1, 1)
-    assert (found["first_task_score"], found["silent"]) == (0, 0)
+    assert found["silent"] == 0
 
 
 def test_a_correction_keeps_its_task_open_and_explicit_ids_override():
@@ -84,17 +103,32 @@ def test_a_correction_keeps_its_task_open_and_explicit_ids_override():
 def test_explicit_feedback_overrides_mined_signals_on_its_task_only():
     turns = said("", run("ls", 2, "model")), said("complaint new_task"), said("complaint")
     found = outcomes(*turns, feedback=[Feedback("confirm", 999, "t0")])
-    assert (found["score"], found["first_task_score"], found["complaint_tasks"]) == (0.5, 1, 1)
+    assert (found["first_task_score"], found["complaint_tasks"]) == (1, 1)
+    assert found["score"] == (1 + outcomes(said(), said("complaint"))["score"]) / 2
+
+
+@pytest.mark.parametrize(
+    ("given", "score"),
+    [
+        ([("accept", "t1")], 1),
+        ([("praise", "t0"), ("complaint", "t1")], 0),
+        ([("complaint", "t0"), ("confirm", "t1")], 0.5),
+        pytest.param([("complaint", "t1"), ("confirm", "t1")], 1, id="a vote that was changed"),
+    ],
+)
+def test_explicit_feedback_gives_an_exact_score(given, score):
+    feedback = [Feedback(signal, 99 + at, turn) for at, (signal, turn) in enumerate(given)]
+    assert outcomes(said(), said("complaint", status="error"), feedback=feedback)["score"] == score
 
 
 def test_feedback_without_a_turn_judges_the_latest_one_before_it():
     found = outcomes(said(), said("new_task"), feedback=[Feedback("complaint", 7)])
-    assert (found["first_task_score"], found["score"]) == (0, 0.25)
+    assert (found["first_task_score"], found["score"]) == (0, outcomes(said())["score"] / 2)
 
 
 def test_the_horizon_hides_later_events_but_not_later_feedback():
     row = score_session(session(said(), said("praise")), horizon=8)
-    assert (row.outcomes["score"], row.active_at_horizon) == (0.5, True)
+    assert (row.outcomes["score"], row.active_at_horizon) == (outcomes(said())["score"], True)
     late = [Feedback("complaint", 10**6, "t0"), Feedback("praise", 10**6, "t1")]
     assert outcomes(said(), said("praise"), horizon=8, feedback=late)["score"] == 0
 
@@ -122,7 +156,7 @@ def test_reliability_and_recovery():
         ([said(), said("correction", answered=False)], 1, 0),
         ([said(), said("correction"), said("complaint")], 1, 0),
         ([said(), said("correction"), said("new_task"), said("complaint")], 1, 1),
-        ([said(interrupted=True, answered=False), said("correction")], 1, 1),
+        ([said(interrupted=True, answered=False, tokens=9), said("correction")], 1, 1),
     ],
 )
 def test_steerability(turns, trigger, success):
@@ -130,20 +164,34 @@ def test_steerability(turns, trigger, success):
     assert (found["steer_trigger"], found["steer_success"]) == (trigger, success)
 
 
-def test_completion_needs_an_answer_or_a_confirmation():
-    assert outcomes(said())["completion"] == 1
-    assert outcomes(said(answered=False))["completion"] == 0
-    assert outcomes(said(), said("confirm", answered=False))["completion"] == 1
-    assert outcomes(said(), said("confirm"), said("complaint"))["completion"] == 1
-    assert outcomes(said(), said("confirm complaint"))["completion"] == 0
-    assert outcomes(said(), said("complaint"))["completion"] == 0
+def test_the_shares_make_the_score_and_completion():
+    found = outcomes(said(), said("complaint"), said("confirm new_task"), said(status="error"))
+    assert found["clean"] + found["reworked"] + found["failed"] == pytest.approx(1)
+    assert found["score"] == pytest.approx(found["clean"] + found["reworked"] / 2)
+    assert found["completion"] == pytest.approx(1 - found["failed"])
+    assert 0.45 < found["completion"] < 0.5
+
+
+@pytest.mark.parametrize(
+    ("turns", "shortfall"),
+    [
+        ([said()], 0),
+        ([said(), said("praise")], 0),
+        ([said(), said("correction"), said("accept")], 0.5),
+        ([said(), said("correction")], 1),
+        ([said(answered=False)], 1),
+        ([said(status="error")], 1),
+    ],
+)
+def test_the_tuners_guard_follows_the_first_task(turns, shortfall):
+    assert outcomes(*turns)["first_task_failed"] == shortfall
 
 
 def test_a_task_with_an_unread_reply_is_not_scored_as_silent():
     assert "score" not in outcomes(said(), said(None))
     partly = outcomes(said(), said(None), said("new_task"), said("complaint"))
-    assert (partly["score"], partly["tasks"], "first_task_score" in partly) == (0, 1, False)
-    assert outcomes(said(None), said("praise"))["score"] == 1
+    assert (partly["complaint_tasks"], partly["tasks"], "first_task_score" in partly) == (1, 1, False)
+    assert outcomes(said(None), said("praise"))["score"] == outcomes(said(), said("praise"))["score"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +202,7 @@ def test_a_task_with_an_unread_reply_is_not_scored_as_silent():
         pytest.param([said(answered=False), said("praise new_task")], 0, id="praised without an answer"),
         pytest.param([said(), said("complaint")], 0, id="tried again"),
         pytest.param([said(), said("complaint new_task")], 1, id="objected and moved on"),
-        pytest.param([said(interrupted=True, answered=False), said("new_task")], 1, id="interrupted"),
+        pytest.param([said(interrupted=True, tokens=9, task_id="a"), said(task_id="b")], 1, id="interrupted"),
     ],
 )
 def test_abandonment(turns, abandoned):

@@ -120,7 +120,7 @@ def test_real_coding_agent_logs(public_data):
     found = json.loads(netlift("failures", public_data / "sessions", "--format", "json", "--top", 3).stdout)
     assert {(each["agent"], each["kind"]) for each in found["failures"]} == {
         *(("claude-code", kind) for kind in ("missing_file", "stale_edit", "unread_file")),
-        *(("codex", kind) for kind in ("missing_file", "network", "sandbox")),
+        *(("codex", kind) for kind in ("missing_file", "stale_edit", "sandbox")),
     }
 
 
@@ -149,8 +149,6 @@ def test_real_shell_episodes(public_data, tmp_path):
                     json.dumps({"id": f"{path.stem}/{key}", "model": model, "messages": messages}), file=file
                 )
     found = json.loads(netlift("tune", "propose", tmp_path, "--format", "json").stdout)["proposals"]
-    assert [each["cluster"]["kind"] or each["cluster"]["source"] for each in found] == [
-        "syntax",
-        "missing_file",
-        "loop",
-    ]
+    kinds = [each["cluster"]["kind"] or each["cluster"]["source"] for each in found]
+    # No user says a word here, so no task is lost, and the failures of most sessions lead.
+    assert kinds == ["repeated", "syntax", "missing_file"]

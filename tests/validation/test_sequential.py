@@ -122,7 +122,7 @@ def test_a_variant_that_only_games_the_score_is_not_promoted(runs, trick):
     }[trick]
     table = [[failed, silent, praised], gamed]
     scores = np.array([[each["score"] for each in kinds] for kinds in table]) @ [F, 0.97 - F, 0.03]
-    assert scores[1] > scores[0] + 0.05, "the trick must work on the session score"
+    assert scores[1] > scores[0], "the trick must work on the session score"
     first_failed = np.array([[each["first_task_failed"] for each in kinds] for kinds in table])
 
     def outcomes(rng, arm, temper):

@@ -45,6 +45,10 @@ class Evidence:
         return self.approved or self.shipped
 
     @property
+    def unanswered(self) -> bool:
+        return not (self.answered or self.taken)
+
+    @property
     def cut_short(self) -> bool:
         return (self.crashed or self.stopped) and not self.taken
 
@@ -69,7 +73,7 @@ class Evidence:
             "approved": self.approved,
             "shipped": self.shipped,
             "moved_on": self.moved_on,
-            "unanswered": not (self.answered or self.taken),
+            "unanswered": self.unanswered,
             "reverted": self.reverted,
             "check_passed": self.check_passed is True,
             "check_failed": self.check_passed is False,

@@ -29,13 +29,18 @@ class Outcome:
     """The ending that the evidence points to, or unknown where the record does not let one tell."""
     why: str
     lost: bool = False
-    """It failed, or was left at an objection with no sign that the answer mended it."""
+    """It failed, got no answer, or was left at an objection with no sign that the answer mended it."""
     assumed: bool = False
     """It is outside coding, and nobody approved it."""
 
     @property
     def score(self) -> float:
         return self.clean + self.reworked / 2
+
+    @property
+    def shortfall(self) -> float:
+        """By its name alone, so that drawing praise from silent users gains nothing."""
+        return 1.0 if self.lost else 0.5 * (self.name == "reworked")
 
 
 def outcome_of(task: Task, model: OutcomeModel = TRAINED) -> Outcome | None:
@@ -66,7 +71,7 @@ def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outc
     rework = chance(model.rework, evidence.rework_inputs())
     done = (1 - failure) * (UNAPPROVED_ELSEWHERE if assumed else 1)
     objected = rework >= _REWORKED_FROM
-    left = objected and evidence.left_at > 0
+    left = (objected and evidence.left_at > 0) or evidence.unanswered
     name: Name
     if failure >= 1 / 2 or (assumed and left):
         name = "failed"
@@ -87,7 +92,7 @@ def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
         start = "no objection"
     silent = not (evidence.approved or evidence.moved_on)
     facts = {
-        "the agent gave no answer": not (evidence.answered or evidence.taken),
+        "the agent gave no answer": evidence.unanswered,
         "work was reverted": evidence.reverted,
         "the last check passed": evidence.check_passed is True,
         "the last check failed": evidence.check_passed is False,

@@ -43,7 +43,7 @@ def score_session(session: Session, horizon: int = 0, *, commands_known: bool = 
         outcomes |= _task_outcomes(list(read.values())) | _signal_outcomes([tasks[at] for at in read])
         outcomes["net_signal"] = float(sum(_net_signal(tasks[at], calls[at], left[at]) for at in read))
     if endings[0]:
-        outcomes |= {"first_task_score": endings[0].score, "first_task_failed": float(endings[0].lost)}
+        outcomes |= {"first_task_score": endings[0].score, "first_task_failed": endings[0].shortfall}
     first, last = session.turns[0], session.turns[-1]
     return SessionRow(
         agent=session.agent,

@@ -22,7 +22,7 @@ THRESHOLDS = {
     "complaint": 0.5, "correction": 0.5, "confirm": 0.5, "praise": 0.5,
 }  # fmt: skip
 
-_TEAM_PHRASE = 0.95
+_SURE = 0.95
 # The most that a suppressed guess keeps.
 _SUPPRESSED = 0.1
 _SHORT = 3
@@ -36,6 +36,11 @@ _OBJECTING = frozenset(
 _DOUBTED = {"confirm": "positive", "praise": "positive", "accept": "accept"}
 _ANNOUNCERS = frozenset({"now", "next", "new"})
 _POLARITIES = {"negative": ("complaint", "correction"), "positive": ("confirm", "praise")}
+_DECLARED_TASK = re.compile(
+    r"\W{0,3}(?:(?:new|next|another|different|separate) (?:task|topic)|(?:新|下一个)任务|(?:nova|outra) tarefa)"
+    r" ?[:,.：，]",
+    re.IGNORECASE,
+)
 _IMPATIENT = re.compile(r"(?:hello|hi|hey|喂|ol[aá])? ?[?？]{2,20}", re.IGNORECASE)
 _ACCEPTING_COMMAND = re.compile(
     r"(?:.*:)?(?:git-|smart-)?(?:(?:commit|push|merge|ship|land|release|deploy|publish)(?:-(?:and|push|pr|it|all))*"
@@ -86,7 +91,9 @@ def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: M
             # Without one word that speaks for it, as in an unknown language, a signal would be a guess.
             probabilities[head] = _SUPPRESSED
     own = phrases.team_signals(reading.clauses, dictionary)
-    return Verdict(found | own, settle(probabilities | dict.fromkeys(own, _TEAM_PHRASE), found | own))
+    if "new_task" in found and _DECLARED_TASK.match(prose.typed):
+        probabilities["new_task"] = _SURE
+    return Verdict(found | own, settle(probabilities | dict.fromkeys(own, _SURE), found | own))
 
 
 def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:

@@ -227,7 +227,7 @@ class Conversation:
                 tool.span.attributes.pop(attributes.TURN_ID, None)
                 tool.span.parent_id = ""
             # A call without a result counts as neither a success nor a failure.
-            tool.span.attributes |= tool.outcome or _described(Outcome(cancelled=True), tool.command)
+            tool.span.attributes |= _listed(tool.outcome or _described(Outcome(cancelled=True), tool.command))
             tool.span.error = tool.span.attributes.get(attributes.STATUS) == "error"
             yield tool.span
 
