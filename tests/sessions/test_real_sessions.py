@@ -9,6 +9,7 @@ from netlift_estimator._sessions.scores import score_session
 from netlift_estimator._sources.files import read_files
 from training.outcome_fit import fit_outcomes
 from training.outcomes import agreement, fold_models, scored
+from training.rows import labelled_sessions
 from training.sessions import held_out_sessions, labels_only
 
 # One worker runs them all, so that the corpus is read once.
@@ -42,7 +43,8 @@ def test_the_shipped_weights_are_those_that_training_gives(sessions):
 
 
 def test_scores_need_no_text(corpus):
-    paths = sorted(path for path in (corpus / "logs").rglob("*.jsonl.gz"))[::25]
+    logs = [each for each in labelled_sessions(corpus.parent) if each["format"] in ("claude", "codex")]
+    paths = [corpus / each["file"] for each in logs[::15]]
 
     def scores(content):
         found = read_sessions(read_files(paths, Notes(), content=content), Notes())

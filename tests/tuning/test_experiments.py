@@ -110,6 +110,19 @@ def test_a_new_default_ends_the_experiment_and_a_new_horizon_restarts_it(tmp_pat
     assert "default prompt changed" in shop.run()[0].reason
 
 
+def test_another_version_of_the_score_restarts_an_experiment(tmp_path, monkeypatch):
+    shop = Shop(tmp_path, behaviour())
+    shop.start()
+    shop.play(600)
+    assert shop.run()[0].sessions > 0
+    for module in ("judging", "changes"):
+        monkeypatch.setattr(f"netlift_estimator._tuning.{module}.SCORE_VERSION", "next")
+    shop.run()
+    again, first = shop.run()
+    assert (again.decision, again.sessions, first.decision) == ("running", 0, "stopped")
+    assert "the score" in first.reason
+
+
 def test_people_can_promote_stack_stop_and_roll_back(tmp_path):
     shop = Shop(tmp_path, behaviour())
     shop.start("One.")

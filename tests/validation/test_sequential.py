@@ -1,6 +1,7 @@
 """Repeated looks against known truth. Seeds count up from 0; `-m validation -s` prints the full runs."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -104,20 +105,21 @@ def test_a_holdback_of_5_percent_rolls_back_harm_and_little_else(runs):
     watched(0.042)
 
 
-def scored(*messages, answered=True):
-    """A session of an opening request and then messages with these signals."""
+def scored(*messages, **first):
+    """A session of an opening request, whose turn has the fields `first`, and messages with these signals."""
     signals = [frozenset(each.split()) for each in ("", *messages)]
-    turns = [Turn(f"t{at}", at + 1, at + 1, each, answered=answered) for at, each in enumerate(signals)]
+    turns = [Turn(f"t{at}", at + 1, at + 1, each) for at, each in enumerate(signals)]
+    turns[0] = replace(turns[0], **first)
     return score_session(Session("codex", "s", turns)).outcomes
 
 
 @runs(5, 200)
 @pytest.mark.parametrize("trick", ["solicits praise", "causes retries", "makes users give up"])
 def test_a_variant_that_only_games_the_score_is_not_promoted(runs, trick):
-    failed, silent, praised = scored("correction"), scored(), scored("praise")
+    failed, silent, praised = scored(status="error"), scored(), scored("praise")
     gamed = {
         "solicits praise": [failed, praised, praised],
-        "causes retries": [scored("correction", "new_task", "confirm"), silent, praised],
+        "causes retries": [scored("new_task", "confirm", status="error"), silent, praised],
         "makes users give up": [scored(answered=False), silent, praised],
     }[trick]
     table = [[failed, silent, praised], gamed]

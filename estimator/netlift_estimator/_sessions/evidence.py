@@ -70,6 +70,7 @@ class Evidence:
         return {
             "standing": self.standing,
             "left_at": self.left_at,
+            "left_again": self.left_at * min(self.total - self.strongest, 1),
             "approved": self.approved,
             "shipped": self.shipped,
             "moved_on": self.moved_on,
@@ -95,6 +96,7 @@ def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
     for tries in attempts(task.turns):
         if before is not None:
             _take_message(found, tries[-1], objection(before, tries[-1], model))
+            found.answered &= NEGATIVE.isdisjoint(tries[-1].signals or ())
         for turn in tries:
             _take_work(found, turn)
         before = tries[-1]
@@ -110,7 +112,7 @@ def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
     found.standing = max(found.standing, strength)
     if signals & NEGATIVE:
         found.objected = True
-        found.approved = found.shipped = found.answered = False
+        found.approved = found.shipped = False
         found.check_passed = None
     elif signals & APPROVING:
         found.approved, found.reverted, found.standing = True, False, 0.0

@@ -80,7 +80,8 @@ def objection_inputs(before: Turn, turn: Turn) -> Inputs:
         "concedes": CONCEDES in turn.cues,
         "repairs": REPAIRS in turn.cues,
         "repeats": REPEATS in turn.cues and before.answered,
-        "continuity": _continuity(turn),
+        # It only tips a message whose own words leave room for doubt.
+        "continuity": _continuity(turn) * (1 - (turn.probabilities or {}).get("negative", 0)),
     }
     if (said := turn.probabilities) is None:
         signals = turn.signals or frozenset()

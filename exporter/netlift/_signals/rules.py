@@ -56,6 +56,14 @@ class Reading(NamedTuple):
     unlikely: set[str]
     """The polarities that the form of the message speaks against, whatever a model makes of its words."""
 
+    @property
+    def blunt(self) -> bool:
+        """An objection in a known phrase and little else means the same after any answer."""
+        brief = sum(len(clause.words) for clause in self.clauses) <= _PLAIN_WORDS
+        return brief and any(
+            self.certain.get(name, "").startswith("phrase") for name in _POLARITIES["negative"]
+        )
+
     def tempered(self, probabilities: Mapping[str, float]) -> dict[str, float]:
         return {**probabilities, **{head: min(probabilities[head], _SUPPRESSED) for head in self.unlikely}}
 
@@ -91,6 +99,8 @@ def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: M
             # Without one word that speaks for it, as in an unknown language, a signal would be a guess.
             probabilities[head] = _SUPPRESSED
     own = phrases.team_signals(reading.clauses, dictionary)
+    if reading.blunt:
+        probabilities["negative"] = max(probabilities["negative"], _SURE)
     if "new_task" in found and _DECLARED_TASK.match(prose.typed):
         probabilities["new_task"] = _SURE
     return Verdict(found | own, settle(probabilities | dict.fromkeys(own, _SURE), found | own))
