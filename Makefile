@@ -90,6 +90,7 @@ classifier: $(INSTALLED)
 
 outcomes: $(INSTALLED)
 	$(BIN)/python -m training.outcomes
+	$(BIN)/python -m training.elsewhere
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -4,36 +4,18 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
-from typing import NamedTuple
-
-import numpy as np
 
 from netlift_estimator._sessions.model import Session
 from netlift_estimator._sessions.outcome_model import WEIGHTS, OutcomeModel
 from netlift_estimator._sessions.outcomes import outcome_of
 from netlift_estimator._sessions.tasks import cut_tasks
+from training.agreement import Scored, agreement_row
 from training.outcome_fit import fit_outcomes
 from training.rows import DATA
 from training.sessions import Labelled, held_out_sessions, labels_only
 
 # The model's design was chosen without looking at these owners' sessions.
 REPORT_OWNERS = frozenset({"armelhbobdad", "desplega-ai", "polecatspeaks", "stat-guy"})
-
-
-class Scored(NamedTuple):
-    owner: str
-    labelled: float
-    score: float
-
-
-class Agreement(NamedTuple):
-    sessions: int
-    correlation: float
-    lower: float
-    upper: float
-    """Of a 95% interval from drawing whole owners."""
-    mean: float
-    labelled_mean: float
 
 
 def fold_models(sessions: Sequence[Labelled]) -> dict[int, OutcomeModel]:
@@ -54,23 +36,12 @@ def scored(
             yield Scored(one.owner, one.score, fmean(scores))
 
 
-def agreement(rows: Sequence[Scored], draws: int = 1000) -> Agreement:
-    pairs = np.array([(row.score, row.labelled) for row in rows])
-    owners = np.array([row.owner for row in rows])
-    groups = [pairs[owners == owner] for owner in np.unique(owners)]
-    picks = np.random.default_rng(0).integers(len(groups), size=(draws, len(groups)))
-    drawn = [np.concatenate([groups[at] for at in pick]) for pick in picks]
-    spread = [np.corrcoef(sample.T)[0, 1] for sample in drawn if np.ptp(sample, axis=0).all()]
-    lower, upper = np.percentile(spread, [2.5, 97.5])
-    return Agreement(len(rows), np.corrcoef(pairs.T)[0, 1], lower, upper, *pairs.mean(axis=0))
-
-
 def table(sessions: Sequence[Labelled]) -> Iterator[str]:
     models = fold_models(sessions)
     logs = [one for one in sessions if one.native]
     parts = {
         "Logs of Claude Code and Codex": scored(logs, models),
-        "... of owners that chose nothing": scored([s for s in logs if s.owner in REPORT_OWNERS], models),
+        "... of the four reserved owners": scored([s for s in logs if s.owner in REPORT_OWNERS], models),
         "... of the other owners": scored([s for s in logs if s.owner not in REPORT_OWNERS], models),
         "The same logs, with signal labels alone": scored(logs, models, labels_only),
         "Other agents, as text without calls": scored([s for s in sessions if not s.native], models),
@@ -78,9 +49,7 @@ def table(sessions: Sequence[Labelled]) -> Iterator[str]:
     yield "| Sessions | Count | r (95% interval) | Mean score | Labelled mean |"
     yield "|---|--:|---|--:|--:|"
     for title, rows in parts.items():
-        found = agreement(list(rows))
-        interval = f"{found.correlation:.2f} ({found.lower:.2f} to {found.upper:.2f})"
-        yield f"| {title} | {found.sessions} | {interval} | {found.mean:.2f} | {found.labelled_mean:.2f} |"
+        yield agreement_row(title, list(rows))
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def training_rows(data: Path = DATA) -> list[Row]:
 
 
 def labelled_sessions(data: Path = DATA) -> list[dict[str, Any]]:
-    return _lines(data / "corpus" / "sessions.model-labelled.jsonl")
+    return json_lines(data / "corpus" / "sessions.model-labelled.jsonl")
 
 
 def _session_rows(data: Path) -> Iterator[Row]:
@@ -61,7 +61,7 @@ def _session_rows(data: Path) -> Iterator[Row]:
 def _extra_rows(data: Path) -> Iterator[Row]:
     lines = _EXTRA.read_text(encoding="utf-8").splitlines()
     letters = dict(line.split("\t") for line in lines if not line.startswith("#"))
-    for turn in _lines(data / "corpus" / "turns.unlabelled.jsonl.gz"):
+    for turn in json_lines(data / "corpus" / "turns.unlabelled.jsonl.gz"):
         if turn["id"] in letters:
             labels = [_LETTERS[letter] for letter in letters[turn["id"]].strip("-")]
             yield _corpus_row(turn["text"], turn["previous_agent_text"], labels, turn["owner"], "extra")
@@ -76,7 +76,7 @@ def _corpus_row(text: str, answer: str | None, labels: Iterable[str], owner: str
 
 def _earlier_rows(data: Path) -> Iterator[Row]:
     for name in ("coding_agent_turns.model-labelled.jsonl", "coding_agent_turns_2.model-labelled.jsonl"):
-        for line in _lines(data / "turns" / name):
+        for line in json_lines(data / "turns" / name):
             yield Row(
                 line["text"],
                 line["previous_agent_text"],
@@ -118,7 +118,7 @@ def dialogue_rows(data: Path = DATA) -> list[Row]:
             "en",
             "dialogue",
         )
-        for line in _lines(data / "turns" / "ukp_dialog_feedback.jsonl")
+        for line in json_lines(data / "turns" / "ukp_dialog_feedback.jsonl")
     ]
 
 
@@ -133,7 +133,7 @@ def checkmate_rows(data: Path = DATA) -> list[Row]:
             "en",
             "dialogue",
         )
-        for number, line in enumerate(_lines(data / "rated" / "checkmate_turns.jsonl"))
+        for number, line in enumerate(json_lines(data / "rated" / "checkmate_turns.jsonl"))
     ]
 
 
@@ -147,7 +147,7 @@ def first_messages(data: Path = DATA) -> dict[str, list[str]]:
     ):
         found[title] = [
             next(message["content"] for message in chat["messages"] if message["role"] == "user")
-            for chat in _lines(data / "rated" / name)
+            for chat in json_lines(data / "rated" / name)
         ]
     return found
 
@@ -168,6 +168,6 @@ def truth(rows: Sequence[Row]) -> NDArray[np.bool_]:
     return np.array([[label in row.labels for label in LABELS] for row in rows])
 
 
-def _lines(path: Path) -> list[dict[str, Any]]:
+def json_lines(path: Path) -> list[dict[str, Any]]:
     content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     return [json.loads(line) for line in content.splitlines()]

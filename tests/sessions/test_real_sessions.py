@@ -7,8 +7,9 @@ from netlift_estimator._notes import Notes
 from netlift_estimator._sessions.outcome_model import TRAINED
 from netlift_estimator._sessions.scores import score_session
 from netlift_estimator._sources.files import read_files
+from training.agreement import agreement
 from training.outcome_fit import fit_outcomes
-from training.outcomes import agreement, fold_models, scored
+from training.outcomes import fold_models, scored
 from training.rows import labelled_sessions
 from training.sessions import held_out_sessions, labels_only
 

@@ -150,7 +150,7 @@ def test_a_customer_in_an_unknown_language_is_unread_and_not_silent(message):
     assert attributes.SIGNALS not in message_attributes(message, "Anything else?")
 
 
-@pytest.mark.parametrize("message", ["It doesn't work.", "That's wrong.", "No, use kilograms instead."])
+@pytest.mark.parametrize("message", ["It doesn't work.", "That's wrong.", "Undo that."])
 @pytest.mark.parametrize("previous", ["Done.", "Which one should I use?"])
 def test_a_blunt_objection_is_sure_after_any_answer(message, previous):
     assert message_attributes(message, previous)[attributes.SIGNAL_PROBABILITY + "negative"] >= 0.95

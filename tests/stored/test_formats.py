@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from netlift._variants import parse_variants
+from tests.support.claude_log import Log
 from tests.support.command import netlift
 from tests.support.service import serving
 
@@ -63,3 +64,22 @@ def test_format_1_is_served_whole(folder):
 def test_a_variants_file_of_format_1_is_read(folder):
     [periods] = parse_variants((folder.parent / "prompts.json").read_bytes()).values()
     assert periods[-1].additions == {"v2": (LINE,), "default": ()}
+
+
+def test_a_filled_sheet_of_format_1_keeps_its_labels(tmp_path):
+    """Format 1 took the plan for no turn, cut these tasks otherwise, and had no column for `accept`."""
+    log = Log("s1")
+    for message in (
+        "Implement the following plan:\n\n# Cart\n1. Add a cart.",
+        "Add a total to the cart page",
+        "No, show it in euros",
+        "Perfect, thanks! Now write a changelog entry for it.",
+        "commit it",
+    ):
+        log.user(message).reply("Done.")
+    sheet = Path(__file__).with_name("format-1-sheet.csv")
+    done = netlift("audit", "score", sheet, log.write(tmp_path / "log.jsonl"), "--format", "json")
+    audit = json.loads(done.stdout)
+    assert (audit["messages"], audit["tasks_labelled"]) == (3, 2)
+    assert audit["signals"]["correction"]["recall"]["hits"] == 1
+    assert "accept" not in audit["signals"]

@@ -37,8 +37,8 @@ _DOUBTED = {"confirm": "positive", "praise": "positive", "accept": "accept"}
 _ANNOUNCERS = frozenset({"now", "next", "new"})
 _POLARITIES = {"negative": ("complaint", "correction"), "positive": ("confirm", "praise")}
 _DECLARED_TASK = re.compile(
-    r"\W{0,3}(?:(?:new|next|another|different|separate) (?:task|topic)|(?:新|下一个)任务|(?:nova|outra) tarefa)"
-    r" ?[:,.：，]",
+    r"\W{0,3}(?:(?:new|next|another|different|separate) (?:task|topic)"
+    r"|(?:新|下一个)任务|(?:nova|outra) tarefa) ?[:,.：，]",
     re.IGNORECASE,
 )
 _IMPATIENT = re.compile(r"(?:hello|hi|hey|喂|ol[aá])? ?[?？]{2,20}", re.IGNORECASE)
