@@ -24,8 +24,8 @@ class Model:
 
 MODELS = (
     Model("large", skill=0.99, slip=0.08, recovery=0.85, steerability=0.85, pull=3.6),
-    Model("medium", skill=0.92, slip=0.12, recovery=0.80, steerability=0.75, pull=0.0),
-    Model("small", skill=0.91, slip=0.17, recovery=0.75, steerability=0.70, pull=-3.6),
+    Model("medium", skill=0.87, slip=0.12, recovery=0.80, steerability=0.75, pull=0.0),
+    Model("small", skill=0.85, slip=0.17, recovery=0.75, steerability=0.70, pull=-3.6),
 )
 
 # Near the rates of public sessions with coding agents.
