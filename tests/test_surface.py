@@ -1,4 +1,4 @@
-"""What users may rely on. A line of surface.txt is a promise, so none is ever removed."""
+"""What users may rely on. A line leaves surface.txt only with an upgrade step in CHANGELOG.md."""
 
 import inspect
 import json
