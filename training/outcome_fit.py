@@ -22,7 +22,7 @@ _SPREAD = 1.5
 _PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0, "repeats": 1.0}
 _FOR_FAILURE = ("standing", "left_at", "left_again", *_PRIORS)
 _AGAINST_FAILURE = ("approved", "shipped", "moved_on", "check_passed")
-_SIGNS = dict.fromkeys((*_FOR_FAILURE, "further"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)
+_SIGNS = dict.fromkeys((*_FOR_FAILURE, "further", "intervened"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)
 # Sessions that are read without their calls fail far more often. A column takes that up, or a passed check
 # would get the credit. The model keeps their share of the corpus.
 _TEXT_ONLY = "text_only"

@@ -57,6 +57,7 @@ def test_scores_are_in_the_order_of_the_evidence():
     stories = (
         [said(), said("praise")],
         [said()],
+        [said("", run("rm", None, "cancelled", kind="rejected"))],
         [said(), said("complaint"), said("confirm")],
         [said(), said("complaint")],
         [said(), said("complaint"), said("complaint")],

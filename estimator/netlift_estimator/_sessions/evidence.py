@@ -11,6 +11,7 @@ from netlift_estimator._sessions.messages import (
     is_stopped,
     is_withdrawn,
     objection,
+    was_rejected,
 )
 from netlift_estimator._sessions.model import ToolCall, Turn
 from netlift_estimator._sessions.outcome_model import Inputs, OutcomeModel
@@ -29,6 +30,8 @@ class Evidence:
     """The strongest objection that no approval or shipping followed."""
     objected: bool = False
     """Whether any message carries a negative signal."""
+    intervened: bool = False
+    """The user rejected a call, or stopped a turn that was under way."""
     approved: bool = False
     shipped: bool = False
     reverted: bool = False
@@ -63,6 +66,7 @@ class Evidence:
         return {
             "strongest": self.strongest,
             "further": min(self.total - self.strongest, _MOST_OBJECTIONS),
+            "intervened": self.intervened,
             "labels_only": self.labels_only,
         }
 
@@ -120,6 +124,7 @@ def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
 
 def _take_work(found: Evidence, turn: Turn) -> None:
     found.answered |= turn.answered
+    found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
     # Agents also undo their own experiments, which says nothing unless the user has objected.
     if found.objected and did(turn, REVERT):
         found.reverted = True

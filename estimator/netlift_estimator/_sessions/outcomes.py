@@ -89,9 +89,10 @@ def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
     elif evidence.objected or evidence.strongest >= _PLAIN / 2:
         start = "a message may be an objection, or only a further wish"
     else:
-        start = "no objection"
+        start = "no objection" + " in words" * evidence.intervened
     silent = not (evidence.approved or evidence.moved_on)
     facts = {
+        "the user stopped the agent or rejected a call": evidence.intervened,
         "the agent gave no answer": evidence.unanswered,
         "work was reverted": evidence.reverted,
         "the last check passed": evidence.check_passed is True,
