@@ -19,7 +19,7 @@ from training.sessions import SCORES, Labelled, labels_only
 # Each weight has a normal prior of this spread. Its mean is 0, but for evidence that is too rare in the
 # corpus to be learnt from it alone. A weight that is listed keeps its sign.
 _SPREAD = 1.5
-_PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0, "repeats": 1.0}
+_PRIORS = {"reverted": 1.0, "check_failed": 1.0, "unanswered": 1.0, "repeats": 1.0, "stumbled": 1.0}
 _FOR_FAILURE = ("standing", "left_at", "left_again", *_PRIORS)
 _AGAINST_FAILURE = ("approved", "shipped", "moved_on", "check_passed")
 _SIGNS = dict.fromkeys((*_FOR_FAILURE, "further", "intervened"), 1) | dict.fromkeys(_AGAINST_FAILURE, -1)

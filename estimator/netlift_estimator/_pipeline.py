@@ -16,6 +16,7 @@ from netlift_estimator._metrics import METRICS, NET_IMPROVEMENT, Metric
 from netlift_estimator._notes import Notes
 from netlift_estimator._results import Activity, BashWatch, FailureCluster, Report
 from netlift_estimator._sessions.activity import Work, count_activity, models_at_work, total_work, work_of
+from netlift_estimator._sessions.coding import shows_coding
 from netlift_estimator._sessions.commands import Commands, commands_of
 from netlift_estimator._sessions.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
 from netlift_estimator._sessions.model import Session
@@ -88,6 +89,8 @@ class Scored:
     troubles: Troubles
     commands: tuple[Commands, ...]
     prompts: Mapping[str, str]
+    shows_coding: bool
+    of_coding_agent: bool
 
     @classmethod
     def of(cls, session: Session, horizon: timedelta, *, commands_known: bool) -> "Scored":
@@ -102,6 +105,8 @@ class Scored:
             troubles=troubles_of(session),
             commands=commands_of(session) if commands_known else (),
             prompts=session.prompts or _NO_PROMPTS,
+            shows_coding=shows_coding(session),
+            of_coding_agent=session.of_coding_agent,
         )
 
     @property

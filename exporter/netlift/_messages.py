@@ -33,8 +33,12 @@ _AGENT_ROLES = ("assistant", "ai", "model")
 _MESSAGES_SEARCHED = 200
 _PARTS_SEARCHED = 20
 _END_TYPES = ("done", "end", "final", "finish", "result", "message_stop", "response.completed")
-_END_EVENT = re.compile(rf'\[DONE\]|"done": ?true|(?:^event: ?|"type": ?")(?:{"|".join(_END_TYPES)})\b')
-_LONGEST_END = 500
+_GOES_ON = ("tool_calls", "function_call")
+_END_EVENT = re.compile(
+    rf'\[DONE\]|"done": ?true|(?:^event: ?|"type": ?")(?:{"|".join(_END_TYPES)})\b'
+    rf'|"finish_reason": ?"(?!{"|".join(_GOES_ON)})\w'
+)
+_END_SEARCHED = 500
 
 
 class Said(NamedTuple):
@@ -106,14 +110,15 @@ def answer_in(value: object) -> str | None:
 def ends_stream(item: object) -> bool:
     """Whether this is the last piece of a streamed answer, after which readers often stop reading."""
     if isinstance(item, bytes):
-        item = item[:_LONGEST_END].decode(errors="replace")
+        item = (item[:_END_SEARCHED] + item[-_END_SEARCHED:]).decode(errors="replace")
     if isinstance(item, str):
-        return len(item) < _LONGEST_END and _END_EVENT.search(item) is not None
+        return _END_EVENT.search(item[:_END_SEARCHED] + item[-_END_SEARCHED:]) is not None
     fields = _fields(item)
     choices = fields.get("choices")
     reason = (_fields(choices[0]) if isinstance(choices, list) and choices else fields).get("finish_reason")
     kind = fields.get("type") or fields.get("event")
-    return bool(reason) or fields.get("done") is True or (isinstance(kind, str) and kind in _END_TYPES)
+    finished = bool(reason) and reason not in _GOES_ON
+    return finished or fields.get("done") is True or (isinstance(kind, str) and kind in _END_TYPES)
 
 
 def _role_and_text(message: object) -> tuple[object, str | None]:

@@ -163,6 +163,23 @@ def test_a_full_disk_is_not_taken_for_damage_and_the_next_run_goes_on(ledger):
     assert len(window.refreshed(time.time_ns()).settled) == 50
 
 
+def test_a_request_without_a_telling_word_counts_as_coding_once_most_of_the_agents_do(ledger):
+    def typed(name, task_type):
+        span = turn(name)
+        return replace(span, attributes=span.attributes | {"netlift.task.type": task_type})
+
+    shelf = Shelf([typed("vague", "chat")])
+    window = Window(shelf, ledger, Settings(horizon=timedelta(0)))
+
+    def scores():
+        return {row.id: row.outcomes["score"] for row in window.refreshed(time.time_ns()).settled}
+
+    alone = scores()["vague"]
+    shelf.batches.append([typed("plain", "coding")])
+    assert scores() == pytest.approx({"vague": 2 * alone, "plain": 2 * alone})
+    assert all(session.of_coding_agent for session in window.sessions())
+
+
 def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_window(ledger):
     shelf = Shelf([turn("s", 9), with_text(turn("s", 6), "That is wrong, you broke it.")])
 

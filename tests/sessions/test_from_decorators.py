@@ -4,6 +4,7 @@ import random
 import subprocess
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
 from hypothesis import given
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import netlift
 import netlift.testing
 from netlift_estimator import _pipeline as pipeline
+from netlift_estimator._dialects import read_sessions
 from netlift_estimator._notes import Notes
 from netlift_estimator._publish.documents import session_document
 from netlift_estimator._sessions.scores import score_session
@@ -160,3 +162,14 @@ def test_arms_that_stick_to_users_ask_for_more_users(recording):
             reply("Hello")
     report = pipeline.estimate(sessions_of(recording), Notes(), horizon=timedelta(0), now=time.time_ns())
     assert "about 60 more users" in next(e.refused for e in report.estimates if e.metric == "task_completion")
+
+
+def test_a_reading_with_probabilities_replaces_one_without_in_any_order(recording):
+    converse()
+    new = received(recording)
+    lacking = ("netlift.signal_probability", "netlift.shell.acts")
+    old = [
+        replace(span, attributes={k: v for k, v in span.attributes.items() if not k.startswith(lacking)})
+        for span in new
+    ]
+    assert read_sessions(old + new, Notes()) == read_sessions(new + old, Notes()) == sessions_of(recording)

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from subprocess import CompletedProcess
 
 import pytest
@@ -23,6 +23,9 @@ QUESTIONS = (
     "The second one, please",
     "Is that covered by a test?",
     "go ahead",
+    "What was wrong with it?",
+    "Why did you use a regex?",
+    "Why did you put it in crates.py?",
 )
 
 
@@ -86,6 +89,43 @@ def test_what_follows_an_objection_counts():
     assert after("git revert HEAD") < after() == after(("git push", 1, "! [rejected]"))
 
 
+def test_pushing_a_revert_ships_nothing():
+    (ending,) = endings(REQUEST, ("That's wrong, revert all of it", "Done.", "git revert HEAD", "git push"))
+    assert (ending.name, "reverted" in ending.why) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    ("turns", "name"),
+    [
+        ([REQUEST, ("commit and push", None)], "failed"),
+        ([(REQUEST, None, "git commit -m wip")], "failed"),
+        (["Refund order 12", ("yes please, thanks", None)], "failed"),
+        ([(REQUEST, "Done.", "git push"), ("thanks", None)], "clean"),
+        ([(REQUEST, None), "go on"], "clean"),
+    ],
+)
+def test_an_error_at_the_end_fails_all_but_work_that_was_shipped_before(turns, name):
+    @netlift.turn
+    def crashing(message, answer="Done.", *commands):
+        for command in commands:
+            bash(command)
+        if answer is None:
+            raise ConnectionError
+        return answer
+
+    def play(*turn):
+        with suppress(ConnectionError):
+            crashing(*turn)
+
+    (ending,) = endings(*turns, play=play)
+    assert (ending.name, "ended in an error" in ending.why) == (name, True)
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_no_single_neutral_message_moves_a_score(question):
+    assert score(REQUEST, question) == pytest.approx(score(REQUEST), abs=0.03)
+
+
 def test_a_reply_that_concedes_a_mistake_labels_the_message():
     message = "Shouldn't the crates be weighed in kilograms?"
     conceded = score(REQUEST, (message, "You're right, I missed that."))
@@ -141,7 +181,15 @@ def test_silence_outside_coding_is_no_success():
 
 @pytest.mark.parametrize(
     ("last", "name"),
-    [("changed ", "failed"), ("data: [DONE]\n\n", "clean"), ({"type": "message_stop"}, "clean")],
+    [
+        ("changed ", "failed"),
+        ("data: [DONE]\n\n", "clean"),
+        ({"type": "message_stop"}, "clean"),
+        ('data: {"choices":[{"delta":{},"finish_reason":"stop"}]}', "clean"),
+        ('data: {"choices":[{"delta":{},"finish_reason":null}]}', "failed"),
+        (b'{"text": "' + b"a" * 2000 + b'", "done": true}', "clean"),
+        ({"choices": [{"finish_reason": "tool_calls"}]}, "failed"),
+    ],
 )
 def test_a_stream_that_is_closed_before_its_end_fails(last, name):
     @netlift.turn

@@ -22,8 +22,25 @@ from netlift._shell.commands import steps
         ("git checkout -- crates.py", "revert"),
         ("git checkout main", ""),
         ("git restore --staged crates.py", ""),
+        ("pytest 2>&1 | tail -20", ""),
+        ("pytest; echo done", ""),
+        ("git commit -m x || true", ""),
         ("npm run lint", "check"),
     ],
 )
 def test_what_a_command_does_with_the_work(command, acts):
     assert acts_of(steps(command)) == tuple(acts.split())
+
+
+@pytest.mark.parametrize(
+    ("output", "acts"),
+    [
+        ("12 passed in 0.4s", "check"),
+        ("test result: ok. 3 passed; 0 failed", "check"),
+        ("1 failed, 11 passed in 0.4s", "check failing"),
+        ("ok  shop/cart\nFAIL shop/tax", "check failing"),
+        ("collecting ...", ""),
+    ],
+)
+def test_a_piped_check_goes_by_its_output(output, acts):
+    assert acts_of(steps("pytest 2>&1 | tail -20"), output) == tuple(acts.split())

@@ -89,9 +89,10 @@ class Sources:
         """In order of their start, with those that only a data folder's ledger still has."""
         # Imported here so that --help stays quick.
         from netlift_estimator._dialects import read_sessions
+        from netlift_estimator._sessions.coding import all_marked
 
         if len(self.folders) == 1 and not self.files and not self.backends:
-            return stored_sessions(self.folders[0], notes)
+            return all_marked(stored_sessions(self.folders[0], notes))
         found = {(one.agent, one.id): one for one in read_sessions(self.spans(notes, content=content), notes)}
         # A session that several sources make up may go by another name than its part in one ledger.
         turns = {(turn.id, turn.start): key for key, one in found.items() for turn in one.turns if turn.id}
@@ -103,7 +104,7 @@ class Sources:
                     found[key] = stored
                 elif stored.start < found[key].start:
                     found[key] = merged(stored, found[key])
-        return sorted(found.values(), key=lambda one: (one.start, one.agent, one.id))
+        return all_marked(sorted(found.values(), key=lambda one: (one.start, one.agent, one.id)))
 
     def whole_service(self) -> str | None:
         """The URL, if the source is a running service."""

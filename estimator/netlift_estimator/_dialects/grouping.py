@@ -41,12 +41,17 @@ def by_session(records: Iterable[Record], notes: Notes) -> dict[SessionKey, list
 
 
 def _lateness(record: Record) -> tuple[int, ...]:
-    """A log can settle work without moving its end: a result in the same millisecond, or a rejected plan."""
+    """A log can settle work without moving its end: a result in the same millisecond, or a rejected plan.
+
+    Of two readings that are as late, the one with more evidence for the score wins.
+    """
     work = record.work
     if isinstance(work, ToolCall):
-        return record.end, work.exit_code is not None, work.status != "cancelled", work.kind == "rejected"
+        ended = work.exit_code is not None, work.status != "cancelled", work.kind == "rejected"
+        return record.end, *ended, len(work.acts)
     if isinstance(work, Turn):
-        return record.end, work.interrupted, work.tokens or 0, work.answered, work.model is not None
+        settled = work.interrupted, work.tokens or 0, work.answered, work.model is not None
+        return record.end, work.probabilities is not None, *settled
     return (record.end,)
 
 

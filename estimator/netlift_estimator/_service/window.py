@@ -8,6 +8,7 @@ from netlift_estimator._families import Families
 from netlift_estimator._notes import Notes
 from netlift_estimator._pipeline import Rows, Scored, scored_rows
 from netlift_estimator._service.settings import Settings
+from netlift_estimator._sessions.coding import coding_agents, marked
 from netlift_estimator._sessions.gaps import agents_blind_to_failure
 from netlift_estimator._sessions.model import Session
 from netlift_estimator._sources.backend import Backend
@@ -35,12 +36,13 @@ class Window:
         self._scored: dict[SessionKey, Scored] = {}
         self._loaded = False
         self._blind: set[str] = set()
+        self._coding: set[str] = set()
         self._since = 0
         self._dropped_at = 0
 
     def sessions(self) -> Iterator[Session]:
         """Those of the latest run, for any thread. `ledger.sessions` gives any other period."""
-        return self.ledger.sessions(self._since)
+        return (marked(session, self._coding) for session in self.ledger.sessions(self._since))
 
     def scored(self) -> list[Scored]:
         """Those of the latest run, in order of their start. Only for the thread that runs."""
@@ -64,9 +66,8 @@ class Window:
         inside = sorted((one.start, key) for key, one in self._scored.items() if one.start >= since)
         self._scored = {key: self._scored[key] for _, key in inside}
         self._blind = agents_blind_to_failure([one.gaps for one in self._scored.values()], notes)
-        if stale := {
-            key for key, one in self._scored.items() if one.commands_known == (key[0] in self._blind)
-        }:
+        self._coding = coding_agents((key[0], one.shows_coding) for key, one in self._scored.items())
+        if stale := {key for key, one in self._scored.items() if self._is_stale(key[0], one)}:
             self._score_stored(since, check, stale.__contains__)
         self.ledger.recall_remarks(since, notes)
         return scored_rows(
@@ -113,8 +114,14 @@ class Window:
             if wanted(key := (session.agent, session.id)):
                 self._scored[key] = self._score(session)
 
+    def _is_stale(self, agent: str, one: Scored) -> bool:
+        """It was scored before the agent's other sessions showed what they now do."""
+        retyped = one.of_coding_agent != (agent in self._coding) and one.row.task_type != "coding"
+        return retyped or one.commands_known == (agent in self._blind)
+
     def _score(self, session: Session) -> Scored:
-        return Scored.of(session, self._settings.horizon, commands_known=session.agent not in self._blind)
+        known = session.agent not in self._blind
+        return Scored.of(marked(session, self._coding), self._settings.horizon, commands_known=known)
 
 
 def _before(now: int, length: timedelta) -> int:

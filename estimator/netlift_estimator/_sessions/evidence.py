@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from netlift._shell.acts import CHECK, REVERT, SHIP
+from netlift._shell.acts import CHECK, FAILING, REVERT, SHIP
 from netlift_estimator._sessions.messages import (
     APPROVING,
     NEGATIVE,
@@ -34,12 +34,16 @@ class Evidence:
     """The user rejected a call, or stopped a turn that was under way."""
     approved: bool = False
     shipped: bool = False
+    shipped_before: bool = False
+    """In a turn before the last."""
     reverted: bool = False
     answered: bool = False
     check_passed: bool | None = None
     """Of the last test, lint or build. None without one."""
     moved_on: bool = False
     crashed: bool = False
+    stumbled: bool = False
+    """A turn ended in an error, be it the last or not."""
     stopped: bool = False
     labels_only: bool = False
 
@@ -53,7 +57,8 @@ class Evidence:
 
     @property
     def cut_short(self) -> bool:
-        return (self.crashed or self.stopped) and not self.taken
+        """People often stop what an agent goes on to do after the work is in."""
+        return (self.crashed and not self.shipped_before) or (self.stopped and not self.taken)
 
     @property
     def left_at(self) -> float:
@@ -67,6 +72,7 @@ class Evidence:
             "strongest": self.strongest,
             "further": min(self.total - self.strongest, _MOST_OBJECTIONS),
             "intervened": self.intervened,
+            "stumbled": self.stumbled,
             "labels_only": self.labels_only,
         }
 
@@ -124,11 +130,13 @@ def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
 
 def _take_work(found: Evidence, turn: Turn) -> None:
     found.answered |= turn.answered
+    found.stumbled |= turn.status == "error"
+    found.shipped_before = found.shipped
     found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
     # Agents also undo their own experiments, which says nothing unless the user has objected.
     if found.objected and did(turn, REVERT):
         found.reverted = True
-    if did(turn, SHIP):
+    elif did(turn, SHIP):
         found.shipped, found.reverted, found.standing = True, False, 0.0
     for call in turn.tools:
         if (passed := _check_passed(call)) is not None:
@@ -139,4 +147,4 @@ def _check_passed(call: ToolCall) -> bool | None:
     """None for any other command, and for a check that did not get to run."""
     if CHECK not in call.acts or call.subagent:
         return None
-    return False if call.kind == "check_failed" else (call.exit_code == 0) or None
+    return False if call.kind == "check_failed" or FAILING in call.acts else (call.exit_code == 0) or None

@@ -30,7 +30,7 @@ class ToolCall:
     ending_known: bool = True
     """False for a command whose result was withheld or cut: it is neither a success nor a failure."""
     acts: tuple[str, ...] = ()
-    """What a command does with the work: any of ship, revert and check."""
+    """What a command does with the work: any of ship, revert, check and failing."""
 
 
 @dataclass(slots=True)
@@ -107,6 +107,8 @@ class Session:
     """False where no session id was recorded, and `id` is made from a trace id."""
     prompts: dict[str, str] = field(default_factory=dict)
     """By the name given to `netlift.prompt`, the first hash of its default."""
+    of_coding_agent: bool = field(default=False, compare=False)
+    """Found from all of the agent's sessions at each reading, and so never stored."""
 
     @property
     def start(self) -> int:

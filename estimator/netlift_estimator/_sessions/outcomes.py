@@ -84,7 +84,7 @@ def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outc
 
 
 def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
-    if objected:
+    if objected and (evidence.objected or evidence.strongest >= _PLAIN):
         start = "the user objected" + " more than once" * (evidence.total - evidence.strongest >= _PLAIN)
     elif evidence.objected or evidence.strongest >= _PLAIN / 2:
         start = "a message may be an objection, or only a further wish"
@@ -92,6 +92,7 @@ def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
         start = "no objection" + " in words" * evidence.intervened
     silent = not (evidence.approved or evidence.moved_on)
     facts = {
+        "a turn ended in an error": evidence.stumbled,
         "the user stopped the agent or rejected a call": evidence.intervened,
         "the agent gave no answer": evidence.unanswered,
         "work was reverted": evidence.reverted,
@@ -100,7 +101,7 @@ def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
         "the user approved or accepted the work": evidence.approved,
         "it was committed or pushed": evidence.shipped,
         "the user moved on": evidence.moved_on,
-        "no word from the user on the result": silent,
+        "no word from the user on the last answer": silent,
         "outside coding, work that nobody approved counts as done half as often": assumed,
     }
     return "; ".join([start, *(fact for fact, holds in facts.items() if holds)])

@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 
+from netlift_estimator._sessions.coding import is_coding
 from netlift_estimator._sessions.messages import attempts, is_withdrawn, opens_task, was_rejected
 from netlift_estimator._sessions.model import Feedback, Session, Turn
 from netlift_estimator._sessions.outcome_model import TRAINED, OutcomeModel
 
-_CODING_AGENTS = ("claude-code", "codex", "gemini-cli")
 _CORRECTION = frozenset({"correction"})
 
 
@@ -36,8 +36,7 @@ class Task:
 def cut_tasks(session: Session, until: int | None = None, model: OutcomeModel = TRAINED) -> list[Task]:
     """The tasks of the work that began before `until`. Explicit feedback on them counts whenever it came."""
     feedback = _feedback_by_turn(session)
-    # Only what was settled before the arm was chosen: a model must not gain by how it works.
-    coding = session.turns[0].task_type == "coding" or session.agent.startswith(_CODING_AGENTS)
+    coding = is_coding(session)
     tasks: list[Task] = []
     task_id: str | None = None
     number = 0

@@ -33,7 +33,7 @@ def tool_attributes(
         described[attributes.PROGRAM] = names[0]
     if len(names) > 1:
         described[attributes.PROGRAMS] = tuple(names)
-    if found and (acts := acts_of(found)):
+    if found and (acts := acts_of(found, output)):
         described[attributes.ACTS] = acts
     if cancelled:
         return described | _failure_attributes(Failure("cancelled", "cancelled"), exit_code)

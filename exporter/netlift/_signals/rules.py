@@ -41,6 +41,12 @@ _DECLARED_TASK = re.compile(
     r"|(?:新|下一个)任务|(?:nova|outra) tarefa) ?[:,.：，]",
     re.IGNORECASE,
 )
+# If such a question is an objection, the agent's reply tells.
+_CURIOUS = re.compile(
+    r"(?:what was (?:wrong|the (?:problem|issue|bug|cause))|why did you (?:choose|pick|use|put|place|name))"
+    r"(?: (?!instead|when|again|and\b)\S{1,40}){0,6}\?",
+    re.IGNORECASE,
+)
 _IMPATIENT = re.compile(r"(?:hello|hi|hey|喂|ol[aá])? ?[?？]{2,20}", re.IGNORECASE)
 _ACCEPTING_COMMAND = re.compile(
     r"(?:.*:)?(?:git-|smart-)?(?:(?:commit|push|merge|ship|land|release|deploy|publish)(?:-(?:and|push|pr|it|all))*"
@@ -58,8 +64,9 @@ class Reading(NamedTuple):
 
     @property
     def blunt(self) -> bool:
-        """An objection in a known phrase and little else means the same after any answer."""
-        brief = sum(len(clause.words) for clause in self.clauses) <= _PLAIN_WORDS
+        """A known phrase of objection, stated with little else, means the same after any answer."""
+        stated = not all(clause.asks for clause in self.clauses)
+        brief = stated and sum(len(clause.words) for clause in self.clauses) <= _PLAIN_WORDS
         return brief and any(
             self.certain.get(name, "").startswith("phrase") for name in _POLARITIES["negative"]
         )
@@ -141,7 +148,7 @@ def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
     plain = sum(len(clause.words) for clause in clauses) <= _PLAIN_WORDS and _OBJECTING.isdisjoint(
         features.cues
     )
-    if announced or plain:
+    if announced or plain or (_CURIOUS.fullmatch(prose.typed.strip()) and not certain):
         unlikely.add("negative")
     return Reading(clauses, certain, features, unlikely)
 
