@@ -4,9 +4,9 @@ import numpy as np
 from doubleml import DoubleMLAPOS, DoubleMLData
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from netlift_estimator._causal.propensity import INVERSE_PENALTY
-from netlift_estimator._causal.scores import RIDGE_PENALTY
-from netlift_estimator._causal.study import FOLDS, Floats, Study, standardised
+from netlift_estimator._stats.propensity import INVERSE_PENALTY
+from netlift_estimator._stats.scores import RIDGE_PENALTY
+from netlift_estimator._stats.study import FOLDS, Floats, Study, standardised
 
 
 def levels(study: Study, outcome: int, probability: Floats | None = None) -> tuple[Floats, Floats]:

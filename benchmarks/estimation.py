@@ -8,10 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.measure import Figure, side_by_side
-from netlift_estimator._causal.comparison import compare
-from netlift_estimator._causal.scores import cross_fit
-from netlift_estimator._causal.study import Study
-from netlift_estimator._simulation.outcomes import World, draw
+from netlift_estimator._stats.comparison import compare
+from netlift_estimator._stats.scores import cross_fit
+from netlift_estimator._stats.study import Study
+from simulation.outcomes import World, draw
 
 SESSIONS = 17_500
 COVARIATES = 12

@@ -17,10 +17,10 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from benchmarks.measure import Figure, side_by_side
+from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
-from netlift_estimator._sources.folder import read_folder
-from netlift_estimator._spans import SECOND, Span
+from netlift_estimator._store.folder import read_folder
 
 _BATCH = 512
 _REQUESTS = 20

@@ -15,13 +15,13 @@ from urllib.parse import urlsplit
 
 from benchmarks.measure import Figure, cpu_seconds, in_fresh_process, peak_megabytes
 from netlift import attributes
+from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._backends.clickhouse.table import DATABASE, TABLE
+from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.window import Window
-from netlift_estimator._sources.clickhouse.rows import rows_from_spans
-from netlift_estimator._sources.clickhouse.table import DATABASE, TABLE
-from netlift_estimator._sources.folder import ServedSettings, opened_ledger, opened_store, serve_folder
-from netlift_estimator._spans import SECOND, Span
+from netlift_estimator._store.folder import ServedSettings, opened_ledger, opened_store, serve_folder
 
 SESSIONS = 17_500
 

@@ -8,9 +8,9 @@ from grafana_foundation_sdk.builders import dashboard
 from grafana import boards, panels
 from grafana.panels import COUNT, PERCENT, Column, Line, Panel
 from grafana.queries import newest, series
-from netlift_estimator._metrics import OUTCOME_SHARES, SIGNAL_SHARES, Metric
-from netlift_estimator._publish import gauges
-from netlift_estimator._publish.standings import CAPABILITIES
+from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._model.metrics import OUTCOME_SHARES, SIGNAL_SHARES, Metric
+from netlift_estimator._views.standings import CAPABILITIES
 
 _TRACE = "${__value.raw:percentencode}"
 _TEMPO = "${tempo:percentencode}"

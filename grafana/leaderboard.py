@@ -8,8 +8,8 @@ from grafana_foundation_sdk.models.dashboard import DataTransformerConfig, Varia
 from grafana import boards, panels, queries
 from grafana.panels import COUNT, POINTS, TEXT, Column, Line, Panel
 from grafana.queries import newest, of_chosen_weights, series
-from netlift_estimator._metrics import NET_IMPROVEMENT as METRIC
-from netlift_estimator._publish import gauges
+from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._model.metrics import NET_IMPROVEMENT as METRIC
 
 _VERDICTS = {
     **panels.words({"1": ("▲ better", "green"), "-1": ("▼ worse", "red"), "0": "unclear"}),

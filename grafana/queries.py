@@ -1,9 +1,9 @@
 """The PromQL behind the panels."""
 
-from netlift_estimator._metrics import NET_IMPROVEMENT, Metric
-from netlift_estimator._publish import gauges
-from netlift_estimator._publish.gauges import Gauge
-from netlift_estimator._results import ALL_TASKS
+from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._gauges.definitions import Gauge
+from netlift_estimator._model.metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._model.results import ALL_TASKS
 
 PREVIEW = "preview"
 REPLICA = "job, instance"

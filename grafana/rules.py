@@ -1,6 +1,6 @@
 """Prometheus alert rules. The estimator does the statistics, so none fires on a plain 95% interval."""
 
-from netlift_estimator._publish import gauges
+from netlift_estimator._gauges import definitions as gauges
 
 _LAST_RUN = gauges.LAST_SUCCESS.name
 

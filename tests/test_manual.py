@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import typer
 
-from netlift._variants import parse_variants
+from netlift._shared.variants import parse_variants
 from netlift_estimator._cli.app import app
 from tests.support.collector import http_collector, run_agent
 from tests.support.command import netlift

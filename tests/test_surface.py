@@ -15,15 +15,15 @@ import netlift
 import netlift.testing
 import netlift_estimator
 from netlift import attributes
-from netlift_estimator import _results as results
 from netlift_estimator._cli.app import app
 from netlift_estimator._failures.export import failing_tasks
-from netlift_estimator._metrics import METRICS
-from netlift_estimator._publish.documents import session_document
-from netlift_estimator._publish.gauges import GAUGES
+from netlift_estimator._gauges.definitions import GAUGES
+from netlift_estimator._model import results
+from netlift_estimator._model.metrics import METRICS
 from netlift_estimator._service.pages import pages_app
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._tuning import proposals, traffic, tuner, views
+from netlift_estimator._views.documents import session_document
 from tests.support.prometheus import BOARDS, GRAFANA
 from tests.support.shop import command, session
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from netlift._signals import model
+from netlift._shared.signals import model
 from training import fit, report
 from training.rows import DATA, training_rows
 

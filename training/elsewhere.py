@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._notes import Notes
-from netlift_estimator._sessions.scores import score_session
-from netlift_estimator._sources.files import read_files
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._outcomes.scores import score_session
+from netlift_estimator._readers.files import read_files
+from netlift_estimator._sessions.reading import read_sessions
 from training.agreement import Scored, agreement_row
 from training.rows import DATA, json_lines
 

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from netlift._signals.model import HEADS, Model, trained
-from netlift._signals.prose import read_prose
-from netlift_estimator._encoder import head
-from netlift_estimator._encoder.embedding import Embedder
-from netlift_estimator._encoder.head import Matrix
+from netlift._shared.signals.model import HEADS, Model, trained
+from netlift._shared.signals.prose import read_prose
+from netlift_estimator._labels.encoder import head
+from netlift_estimator._labels.encoder.embedding import Embedder
+from netlift_estimator._labels.encoder.head import Matrix
 from training import fit, metrics
 from training.metrics import Flags
 from training.rows import (

@@ -12,7 +12,7 @@ from typing import NamedTuple, get_args
 from scipy.stats import binomtest
 
 import netlift
-from netlift._shell.faults import Fault
+from netlift._shared.shell.faults import Fault
 
 # The rules were written with this owner's rows in view, and no other's.
 DEVELOPMENT_OWNER = "entireio"

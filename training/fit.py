@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack
 from sklearn.linear_model import LogisticRegression
 
-from netlift._signals import rules
-from netlift._signals.dictionary import built_in
-from netlift._signals.features import Features
-from netlift._signals.model import HEADS, Model, packed
-from netlift._signals.prose import read_prose
+from netlift._shared.signals import rules
+from netlift._shared.signals.dictionary import built_in
+from netlift._shared.signals.features import Features
+from netlift._shared.signals.model import HEADS, Model, packed
+from netlift._shared.signals.prose import read_prose
 from training import metrics
 from training.rows import LABELS, Row, truth
 

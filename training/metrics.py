@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift._signals.model import HEADS
+from netlift._shared.signals.model import HEADS
 from training.rows import LABELS
 
 Flags = NDArray[np.bool_]

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from netlift_estimator._sessions.evidence import evidence_of
-from netlift_estimator._sessions.messages import NEGATIVE, attempts, boundary_inputs, objection_inputs
-from netlift_estimator._sessions.model import Session
-from netlift_estimator._sessions.outcome_model import INTERCEPT, Inputs, OutcomeModel, Weights
-from netlift_estimator._sessions.tasks import cut_tasks
+from netlift_estimator._model.session import Session
+from netlift_estimator._outcomes.evidence import evidence_of
+from netlift_estimator._outcomes.messages import NEGATIVE, attempts, boundary_inputs, objection_inputs
+from netlift_estimator._outcomes.outcome_model import INTERCEPT, Inputs, OutcomeModel, Weights
+from netlift_estimator._outcomes.tasks import cut_tasks
 from training.sessions import SCORES, Labelled, labels_only
 
 # Each weight has a normal prior of this spread. Its mean is 0, but for evidence that is too rare in the

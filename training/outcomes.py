@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
-from netlift_estimator._sessions.model import Session
-from netlift_estimator._sessions.outcome_model import WEIGHTS, OutcomeModel
-from netlift_estimator._sessions.outcomes import outcome_of
-from netlift_estimator._sessions.tasks import cut_tasks
+from netlift_estimator._model.session import Session
+from netlift_estimator._outcomes.outcome_model import WEIGHTS, OutcomeModel
+from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.tasks import cut_tasks
 from training.agreement import Scored, agreement_row
 from training.outcome_fit import fit_outcomes
 from training.rows import DATA

@@ -7,9 +7,9 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from netlift._signals.model import HEADS, Model
-from netlift._signals.prose import read_prose
-from netlift._signals.task_types import TaskTypes
+from netlift._shared.signals.model import HEADS, Model
+from netlift._shared.signals.prose import read_prose
+from netlift._shared.signals.task_types import TaskTypes
 from training import fit, metrics
 from training.rows import (
     LABELS,

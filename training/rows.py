@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift._signals.language import UNDETERMINED, language_of
-from netlift._signals.prose import read_prose
+from netlift._shared.signals.language import UNDETERMINED, language_of
+from netlift._shared.signals.prose import read_prose
 
 LABELS = ("confirm", "praise", "complaint", "correction", "new_task", "accept")
 # Reserved for the report: designs are compared on the other owners, lest the choice flatter these figures.

@@ -9,13 +9,13 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from netlift._signals import classifier
-from netlift._signals.configuration import Configuration
-from netlift._signals.model import Model
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._notes import Notes
-from netlift_estimator._sessions.model import Session, Turn
-from netlift_estimator._sources.files import read_files
+from netlift._shared.signals import classifier
+from netlift._shared.signals.configuration import Configuration
+from netlift._shared.signals.model import Model
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session, Turn
+from netlift_estimator._readers.files import read_files
+from netlift_estimator._sessions.reading import read_sessions
 from training import fit
 from training.rows import DATA, labelled_sessions, owner_folds, training_rows
 

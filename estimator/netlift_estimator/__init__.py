@@ -1,6 +1,6 @@
 """Reads agent traces and estimates what each model or prompt does for users."""
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._notebook import estimate
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline.notebook import estimate
 
 __all__ = ["InputError", "estimate"]

@@ -1,15 +1,15 @@
 """Tracing for AI agents: turns, tool calls, and the signals that users give for free."""
 
-from netlift._assignment import assign, observe
-from netlift._context import carry
-from netlift._feedback import feedback
-from netlift._prompts import prompt
-from netlift._session import Session, session
-from netlift._setup import flush, init, shutdown, stats
-from netlift._shell.faults import classify_failure
-from netlift._signals.message import classify
-from netlift._tool import ToolCall, set_exit_code, tool
-from netlift._turn import Turn, turn
+from netlift._arms.assignment import assign, observe
+from netlift._arms.prompts import prompt
+from netlift._export.setup import flush, init, shutdown, stats
+from netlift._shared.shell.faults import classify_failure
+from netlift._shared.signals.message import classify
+from netlift._tracing.context import carry
+from netlift._tracing.feedback import feedback
+from netlift._tracing.session import Session, session
+from netlift._tracing.tool import ToolCall, set_exit_code, tool
+from netlift._tracing.turn import Turn, turn
 
 __all__ = [
     "Session",

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from netlift import _runtime
-from netlift._setup import init, shutdown
+from netlift._export.setup import init, shutdown
+from netlift._tracing import runtime as _runtime
 
 
 class Instrumentor:

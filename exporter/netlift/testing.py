@@ -9,7 +9,8 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
-from netlift import _setup, attributes
+from netlift import attributes
+from netlift._export import setup
 
 __all__ = ["Recording", "record"]
 
@@ -52,6 +53,6 @@ def record(
 ) -> Iterator[Recording]:
     """Trace into memory for the length of the block, then put the earlier set-up back."""
     recording = Recording(agent)
-    with _setup.set_aside():
-        _setup.init(tracer_provider=recording.tracer_provider, capture_content=capture_content, redact=redact)
+    with setup.set_aside():
+        setup.init(tracer_provider=recording.tracer_provider, capture_content=capture_content, redact=redact)
         yield recording

@@ -7,9 +7,9 @@ import pytest
 
 from netlift_estimator._analysis.bash_watch import Watched, bash_watches
 from netlift_estimator._analysis.monitoring import with_alarms
-from netlift_estimator._causal.collapse import evidence
-from netlift_estimator._results import Estimate, Report
-from netlift_estimator._sessions.commands import MINUTE, Commands
+from netlift_estimator._model.results import Estimate, Report
+from netlift_estimator._outcomes.commands import MINUTE, Commands
+from netlift_estimator._stats.drop_test import evidence
 
 
 def traffic(minutes, rate, per_minute=2, seed=0):

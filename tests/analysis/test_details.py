@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._families import Families
-from netlift_estimator._publish.samples import samples
-from netlift_estimator._publish.status import Status
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._gauges.samples import samples
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
 from tests.support.terminal import report_text
 
 MODELS = {"top": 0.7, "mid": 0.45, "low": 0.2}

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._publish.standings import Standings
-from netlift_estimator._sessions.model import Assignment, Session, ToolCall, Turn
-from netlift_estimator._sessions.scores import score_session
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
+from netlift_estimator._outcomes.scores import score_session
+from netlift_estimator._views.standings import Standings
 
 
 def standings(behave, agent="codex", sessions=3000):

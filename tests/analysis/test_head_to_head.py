@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from netlift_estimator._analysis.head_to_head import head_to_head
-from netlift_estimator._causal.randomisation import randomisation_p
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
-from netlift_estimator._simulation.outcomes import World, simulate
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from netlift_estimator._stats.randomisation import randomisation_p
+from simulation.outcomes import World, simulate
 
 WORLD = World(sessions=3000, users=600, effects=(0.05, 0.0, -0.05))
 

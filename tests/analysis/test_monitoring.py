@@ -4,17 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from netlift_estimator import _pipeline as pipeline
 from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.stability import rank_stability
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._publish.samples import samples
-from netlift_estimator._publish.status import Status
-from netlift_estimator._results import Estimate, Report, Stability
+from netlift_estimator._gauges.samples import samples
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.results import Estimate, Report, Stability
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from netlift_estimator._pipeline import scoring
 from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
 from tests.support.shop import tuner_in
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -128,9 +128,9 @@ def test_stability_counts_the_pairs_that_both_runs_rank():
 
 
 def test_the_service_compares_each_run_with_the_one_before(monkeypatch, tmp_path):
-    window = SimpleNamespace(refreshed=lambda *_: pipeline.Rows([], [], [], None, []), scored=list)
+    window = SimpleNamespace(refreshed=lambda *_: scoring.Rows([], [], [], None, []), scored=list)
     boards = iter([board(a=1, b=2), board(a=2, b=1)] * 2)
-    monkeypatch.setattr(pipeline.Rows, "report", lambda *_, **__: next(boards))
+    monkeypatch.setattr(scoring.Rows, "report", lambda *_, **__: next(boards))
     with Runs(window, Settings(), tuner_in(tmp_path)) as runs:
         runs.request().result(30)
         report = runs.request().result(30)

@@ -2,9 +2,9 @@ import pytest
 
 from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.rare_arms import with_rare_arms_pooled
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
 
 
 def rows(arms, probabilities=None):

@@ -6,10 +6,15 @@ from dataclasses import asdict, replace
 import pytest
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._metrics import BASH_RELIABILITY, HEADLINE_METRICS, NET_IMPROVEMENT, TASK_COMPLETION
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
-from netlift_estimator._simulation.outcomes import World, simulate
+from netlift_estimator._model.metrics import (
+    BASH_RELIABILITY,
+    HEADLINE_METRICS,
+    NET_IMPROVEMENT,
+    TASK_COMPLETION,
+)
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from simulation.outcomes import World, simulate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EVEN = {"a": 0.5, "b": 0.5}

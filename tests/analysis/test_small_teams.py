@@ -5,10 +5,10 @@ import pytest
 
 from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.breakdown import break_down
-from netlift_estimator._analysis.outlook import outlook, outlooks
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._analysis.power import outlook, outlooks
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
 from tests.support.command import netlift
 
 MONDAY, WEEK = 1_736_121_600, 7 * 86_400  # 2025-01-06

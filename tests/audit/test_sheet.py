@@ -9,10 +9,10 @@ from netlift_estimator._audit.draw import draw_sample, write_sheet
 from netlift_estimator._audit.labels import audited_sessions
 from netlift_estimator._audit.rows import SIGNALS
 from netlift_estimator._audit.sheet import read_sheet
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.documents import session_document
-from netlift_estimator._sessions.model import Assignment, Session, ToolCall, Turn
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
+from netlift_estimator._views.documents import session_document
 from tests.support.claude_log import Log
 from tests.support.command import netlift
 

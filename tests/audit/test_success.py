@@ -5,7 +5,7 @@ import pytest
 
 from netlift_estimator._audit.labels import AuditedSession, AuditedTask
 from netlift_estimator._audit.success import true_success
-from netlift_estimator._simulation.outcomes import SCORE_PER_SUCCESS, World, draw
+from simulation.outcomes import SCORE_PER_SUCCESS, World, draw
 
 SAMPLE = draw(World(sessions=4000, users=800, effects=(0.05, -0.05)), 0)
 ROWS = [

@@ -8,12 +8,12 @@ from datetime import timedelta
 import pytest
 from clickhouse_connect.driver.exceptions import OperationalError
 
-from netlift_estimator._sources import query_api
-from netlift_estimator._sources.backend import Backend
-from netlift_estimator._sources.backends import open_backend
-from netlift_estimator._sources.clickhouse.embedded import EmbeddedStore
-from netlift_estimator._sources.clickhouse.rows import rows_from_spans
-from netlift_estimator._sources.clickhouse.server import ClickHouseServer
+from netlift_estimator._backends import query_api
+from netlift_estimator._backends.backend import Backend
+from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
+from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._backends.clickhouse.server import ClickHouseServer
+from netlift_estimator._backends.urls import open_backend
 from tests.support import clickhouse
 from tests.support.jaeger import fake_jaeger
 from tests.support.tempo import fake_tempo

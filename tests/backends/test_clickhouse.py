@@ -8,11 +8,11 @@ from itertools import chain
 import pytest
 import trustme
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.backends import open_backend
-from netlift_estimator._sources.clickhouse.server import ClickHouseServer
-from netlift_estimator._spans import SECOND, Span
+from netlift_estimator._backends.clickhouse.server import ClickHouseServer
+from netlift_estimator._backends.urls import open_backend
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Span
 from tests.support import clickhouse
 from tests.support.ports import free_port
 

@@ -6,12 +6,12 @@ from itertools import count
 
 import pytest
 
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.clickhouse import batching
-from netlift_estimator._spans import LOG, SECOND, Span
-from tests.dialects import captured
+from netlift_estimator._backends.clickhouse import batching
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import LOG, SECOND, Span
+from netlift_estimator._sessions.reading import read_sessions
+from tests.readers.traces import captured
 
 _ids = count(1)
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._sources.backends import open_backend
-from netlift_estimator._spans import Event
+from netlift_estimator._backends.urls import open_backend
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.span import Event
 from tests.support.jaeger import SPELLINGS, fake_jaeger, otlp_json, real_jaeger
 from tests.support.trace_store import hours_ago, read, turn
 

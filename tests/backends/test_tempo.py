@@ -10,12 +10,12 @@ from datetime import timedelta
 import pytest
 import trustme
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources import query_api
-from netlift_estimator._sources.backends import open_backend, read_period
-from netlift_estimator._sources.clickhouse import batching
-from netlift_estimator._spans import SECOND, Event
+from netlift_estimator._backends import query_api
+from netlift_estimator._backends.clickhouse import batching
+from netlift_estimator._backends.urls import open_backend, read_period
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Event
 from tests.support.collector import http_collector
 from tests.support.command import netlift
 from tests.support.ports import free_port

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import netlift
 import netlift.testing
-from netlift._signals import classifier
+from netlift._shared.signals import classifier
 from netlift_estimator._cli.app import app
 from tests.support.collector import http_collector
 from tests.support.command import netlift as command

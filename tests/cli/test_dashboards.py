@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from netlift_estimator._cli.dashboards import dashboards
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from tests.support.command import netlift
 
 GRAFANA = Path(__file__).parents[2] / "grafana"

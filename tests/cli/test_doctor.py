@@ -6,7 +6,7 @@ import pytest
 import netlift
 from tests.support.service import serving
 
-CAPTURES = Path(__file__).parents[1] / "dialects/captures"
+CAPTURES = Path(__file__).parents[1] / "readers/traces/captures"
 
 
 def gaps(result):

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from grafana.build import FOLDER, rendered
-from netlift_estimator._publish.gauges import GAUGES
+from netlift_estimator._gauges.definitions import GAUGES
 from tests.support.grafana import check
 from tests.support.prometheus import BOARDS, GRAFANA, panels
 

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from netlift_estimator._publish.prometheus import CONTENT_TYPE, exposition
-from netlift_estimator._publish.status import Status
-from netlift_estimator._results import Activity, Estimate, Report
+from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.results import Activity, Estimate, Report
 from tests.support.prometheus import answers, choices, panels, rows, scraping
 
 pytestmark = pytest.mark.xdist_group("queries")

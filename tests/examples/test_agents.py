@@ -10,8 +10,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._notes import Notes
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._sessions.reading import read_sessions
 from tests.support.collector import run_agent
 from tests.support.ports import free_port
 

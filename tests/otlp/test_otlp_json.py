@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from netlift_estimator._model.span import Event, Span
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import parse_json, spans_from_json
-from netlift_estimator._spans import Event, Span
 
 TRACE = "0AF7651916CD43DD8448EB211C80319C"
 

@@ -5,10 +5,10 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 
+from netlift_estimator._model.span import LOG, LOG_BODY
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import logs_from_json
 from netlift_estimator._otlp.protobuf import logs_from_protobuf
-from netlift_estimator._spans import LOG, LOG_BODY
 from tests.support.coding_agents import logs, pairs
 
 EVENT = {"eventName": "app.asked", "timeUnixNano": "5"}

@@ -6,9 +6,9 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import SpanKind, StatusCode
 
+from netlift_estimator._model.span import Event, Span
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.protobuf import request_from_spans, spans_from_protobuf
-from netlift_estimator._spans import Event, Span
 
 
 def test_what_the_sdk_encodes_is_read_back():

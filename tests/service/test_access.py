@@ -9,13 +9,13 @@ import pytest
 import trustme
 from google.rpc.status_pb2 import Status
 
-from netlift_estimator._cli.sources import Sources
-from netlift_estimator._errors import InputError
+from netlift_estimator._importer.send import Sender
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline.remote import fetch_sessions
+from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.access import Access, Permission
 from netlift_estimator._service.tls import load_tls
-from netlift_estimator._sources.remote import fetch_sessions
-from netlift_estimator._sources.send import Sender
 from tests.service.traffic import FREE_PORTS, encoded, turn
 
 READ, WRITE = "reading-0123456789abcdef", "writing-0123456789abcdef"

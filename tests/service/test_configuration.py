@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._families import Families
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.families import Families
 from netlift_estimator._service.configuration import load_settings
 
 SECRET = "hunter2-hunter2-hunter2"

@@ -9,18 +9,18 @@ from datetime import timedelta
 import pytest
 
 from netlift import attributes
-from netlift_estimator import _pipeline as pipeline
+from netlift_estimator._backends.backend import Changes
 from netlift_estimator._cli.rows import Selection
-from netlift_estimator._errors import InputError
-from netlift_estimator._families import Families
-from netlift_estimator._notes import Notes
+from netlift_estimator._labels.reclassify import choose_classifier
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline import scoring
+from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._service import Service, Settings, lifecycle
 from netlift_estimator._service.window import Window
-from netlift_estimator._sources.backend import Changes
-from netlift_estimator._sources.folder import opened_ledger, read_folder
-from netlift_estimator._sources.reclassifying import choose_classifier
-from netlift_estimator._sources.remote import fetch_sessions
-from netlift_estimator._spans import SECOND
+from netlift_estimator._store.folder import opened_ledger, read_folder
 from tests.service.traffic import FREE_PORTS, HOUR, encoded, post, turn
 
 DAY = 24 * HOUR
@@ -87,8 +87,8 @@ def without(span, *keys):
 
 def at_once(spans):
     notes = Notes()
-    sessions = pipeline.read_sessions(spans, notes)
-    return pipeline.session_rows(
+    sessions = scoring.read_sessions(spans, notes)
+    return scoring.session_rows(
         sessions, notes, horizon=timedelta(hours=2), now=time.time_ns(), families=Families()
     )
 
@@ -111,7 +111,7 @@ def test_runs_over_late_and_repeated_spans_equal_one_reading(ledger, seed):
     expected = at_once(spans)
     assert len(expected.warnings) >= 3
     assert after(ledger, *batches, []) == expected
-    assert list(ledger.sessions()) == pipeline.read_sessions(spans, Notes())
+    assert list(ledger.sessions()) == scoring.read_sessions(spans, Notes())
 
 
 @pytest.mark.parametrize("lost", range(1, 8))
@@ -232,7 +232,7 @@ def test_extreme_numbers_come_back_from_the_ledger(ledger, value):
     said.attributes |= {attributes.INPUT_TOKENS: value, f"{attributes.FEATURE}size": value}
     spans = [said, command(said, value)]
     after(ledger, spans)
-    assert list(ledger.sessions()) == pipeline.read_sessions(spans, Notes())
+    assert list(ledger.sessions()) == scoring.read_sessions(spans, Notes())
 
 
 def test_a_period_gives_the_sessions_that_started_in_it(ledger):

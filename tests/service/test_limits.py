@@ -14,8 +14,8 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from netlift_estimator._gauges.labels import MAX_ARMS
 from netlift_estimator._otlp import limits
-from netlift_estimator._publish.labels import MAX_ARMS
 from netlift_estimator._service import Service, Settings, intake, otlp_http
 from tests.service.traffic import FREE_PORTS, encoded, get, post, turn
 

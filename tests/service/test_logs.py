@@ -12,8 +12,8 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
 )
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2_grpc import LogsServiceStub
 
+from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._service import Service, Settings
-from netlift_estimator._sources.remote import fetch_sessions
 from tests.service.traffic import FREE_PORTS, get
 from tests.support import coding_agents as agents
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from urllib.parse import urlsplit
 
-from netlift_estimator._sources.folder import (
+from netlift_estimator._store.folder import (
     ServedSettings,
     is_data_folder,
     owner_url,

@@ -13,7 +13,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from netlift_estimator._publish.status import Status
+from netlift_estimator._gauges.status import Status
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.pushing import Pusher
 from tests.service.traffic import FREE_PORTS, encoded, get, post, turn

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pytest
 
+from netlift_estimator._backends.backend import Changes
 from netlift_estimator._service import Settings
 from netlift_estimator._service.commits import Committer, Unavailable
 from netlift_estimator._service.runs import Runs, Stopping
 from netlift_estimator._service.window import Window
-from netlift_estimator._sources.backend import Changes
-from netlift_estimator._sources.folder import opened_ledger
+from netlift_estimator._store.folder import opened_ledger
 from tests.service.traffic import turn
 from tests.support.shop import tuner_in
 

@@ -13,11 +13,11 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from prometheus_client.parser import text_string_to_metric_families
 
-from netlift_estimator import _pipeline as pipeline
-from netlift_estimator._errors import InputError
+from netlift_estimator._backends.clickhouse import embedded
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline import scoring
+from netlift_estimator._pipeline.remote import fetch_report, fetch_sessions
 from netlift_estimator._service import Service, Settings
-from netlift_estimator._sources.clickhouse import embedded
-from netlift_estimator._sources.remote import fetch_report, fetch_sessions
 from tests.service.traffic import FREE_PORTS, encoded, get, post, turn
 
 LIMIT = 100_000
@@ -171,7 +171,7 @@ def test_a_failed_run_keeps_the_last_estimates_and_says_so(service, monkeypatch)
     good = service.refresh()
     succeeded_at = metric(service, "netlift_last_success_timestamp_seconds")
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline.Rows, "report", fail)
+        patch.setattr(scoring.Rows, "report", fail)
         with pytest.raises(RuntimeError, match="out of order"):
             service.refresh()
         assert metric(service, "netlift_runs_failed_total") == 1

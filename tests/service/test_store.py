@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.clickhouse import batching
-from netlift_estimator._sources.clickhouse.embedded import EmbeddedStore
-from netlift_estimator._sources.clickhouse.rows import rows_from_spans
-from netlift_estimator._spans import SECOND, Event, Span
+from netlift_estimator._backends.clickhouse import batching
+from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
+from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Event, Span
 
 DAY = 86400 * SECOND
 EDGE = 1_750_000_000 * SECOND + 123

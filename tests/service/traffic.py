@@ -5,8 +5,8 @@ import time
 
 import httpx
 
+from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
-from netlift_estimator._spans import SECOND, Span
 
 HOUR = 3600 * SECOND
 FREE_PORTS = {"port": 0, "otlp_grpc_port": 0, "otlp_http_port": 0}

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
-from netlift_estimator._families import Families
-from netlift_estimator._notes import Notes
-from netlift_estimator._pipeline import scored_rows
-from netlift_estimator._publish.samples import samples
-from netlift_estimator._publish.status import Status
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._spans import SECOND
+from netlift_estimator._gauges.samples import samples
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline.scoring import scored_rows
 from netlift_estimator._tuning.tuner import Start
 from tests.support.prometheus import running
 from tests.support.shop import HORIZON, START, Shop, command, scored, session

@@ -14,8 +14,8 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import chdb
 import orjson
 
-from netlift_estimator._sources.clickhouse.table import KINDS
-from netlift_estimator._spans import LOG, LOG_BODY
+from netlift_estimator._backends.clickhouse.table import KINDS
+from netlift_estimator._model.span import LOG, LOG_BODY
 
 PASSWORD = "s3cret/@#?pass"
 

@@ -5,8 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from netlift_estimator._publish.page import report_page
-from netlift_estimator._simulation.demo import run_demo
+from netlift_estimator._demo.demo import run_demo
+from netlift_estimator._views.page import report_page
 from tests.support.backfill import END, backfilled, simulated_week
 from tests.support.grafana import answered, check
 from tests.support.prometheus import BOARDS

@@ -1,8 +1,8 @@
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._notes import Notes
+from netlift_estimator._model.notes import Notes
 from netlift_estimator._otlp.protobuf import spans_from_protobuf
+from netlift_estimator._sessions.reading import read_sessions
 
 
 def received(recording):

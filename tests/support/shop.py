@@ -5,13 +5,13 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 
-from netlift._assignment import drawn
-from netlift._variants import parse_variants, period_at
+from netlift._arms.assignment import drawn
+from netlift._shared.variants import parse_variants, period_at
 from netlift_estimator._failures.clusters import Seen, cluster_failures
-from netlift_estimator._pipeline import Scored
-from netlift_estimator._results import FailureCluster
-from netlift_estimator._sessions.model import Assignment, Session, ToolCall, Turn
-from netlift_estimator._spans import SECOND
+from netlift_estimator._model.results import FailureCluster
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._tuning.store import HistoryStore
 from netlift_estimator._tuning.tuner import Start, Tuner
 from netlift_estimator._tuning.views import variants_document

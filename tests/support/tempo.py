@@ -5,7 +5,7 @@ import re
 import time
 from dataclasses import replace
 
-from netlift_estimator._spans import SECOND
+from netlift_estimator._model.span import SECOND
 from tests.support.trace_store import TraceStore, protobuf_json, serving
 
 

@@ -2,7 +2,7 @@ import io
 
 from rich.console import Console
 
-from netlift_estimator._publish.terminal import print_report
+from netlift_estimator._views.terminal import print_report
 
 
 def report_text(report, width=120):

@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from google.protobuf.json_format import MessageToDict
 
-from netlift_estimator._notes import Notes
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
-from netlift_estimator._spans import SECOND, Span
 
 HOUR = 3600 * SECOND
 

@@ -3,13 +3,13 @@ import asyncio
 import pytest
 
 import netlift
-from netlift import _log
+from netlift._shared import log
 
 
 @pytest.fixture(autouse=True)
 def _fresh_tracing(caplog):
     """Also fails a test in which OpenTelemetry or asyncio complained."""
-    _log._said.clear()
+    log._said.clear()
     yield
     netlift.shutdown(0)
     names = ("opentelemetry.context", "opentelemetry.sdk.trace", "opentelemetry.attributes", "asyncio")

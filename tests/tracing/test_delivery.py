@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import netlift
-from netlift import _delivery
+from netlift._export import delivery
 from tests.support.collector import grpc_collector, http_collector, run_agent
 
 ONE_CALL = """
@@ -32,7 +32,7 @@ def look(text=""):
 
 @pytest.fixture
 def collector(monkeypatch):
-    monkeypatch.setattr(_delivery, "_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(delivery, "_PAUSE_SECONDS", 0)
     with http_collector() as collector:
         netlift.init(agent="a", endpoint=collector.url)
         yield collector

@@ -7,8 +7,8 @@ from opentelemetry import baggage, context, propagate
 
 import netlift
 import netlift.testing
-from netlift_estimator._dialects import read_sessions
-from netlift_estimator._notes import Notes
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._sessions.reading import read_sessions
 from tests.support.collector import http_collector, run_agent
 from tests.support.recorded import received, sessions_of
 

@@ -8,8 +8,8 @@ from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
 import netlift
 import netlift.testing
-from netlift._privacy import redact
-from netlift._snapshot import snapshot
+from netlift._shared.privacy import redact
+from netlift._tracing.snapshot import snapshot
 
 # Put together here, so that no scanner takes this file for a leak.
 KEY = "sk-" + "proj-Zx9Qw8Er7Ty6Ui5Op4As3Df2"

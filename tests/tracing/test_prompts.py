@@ -5,8 +5,8 @@ import time
 import pytest
 
 import netlift
-from netlift import _catalogue
-from netlift._prompts import version_of
+from netlift._arms import catalogue
+from netlift._arms.prompts import version_of
 from tests.support.prometheus import eventually
 
 DEFAULT = "Be brief.\n"
@@ -29,7 +29,7 @@ def variants(tmp_path, recording):
     def write(*periods):
         entry = {"agent": "a", "name": "system", "default": version_of(DEFAULT), "periods": periods}
         path.write_text(json.dumps({"format": 1, "prompts": [entry]}))
-        _catalogue.follow(path, "a")
+        catalogue.follow(path, "a")
         return path
 
     return write
@@ -87,12 +87,12 @@ def test_another_default_gets_no_variant(variants):
 def test_the_last_known_state_outlives_a_bad_or_missing_file(variants, text):
     path = variants(period("e1", 0, v1=1))
     path.unlink() if text is None else path.write_text(text)
-    _catalogue.active.refresh()
+    catalogue.active.refresh()
     assert netlift.prompt("system", default=DEFAULT) == PATCHED
 
 
 def test_a_changed_file_is_picked_up_in_the_background(variants, monkeypatch):
-    monkeypatch.setattr(_catalogue, "REFRESH_SECONDS", 0.01)
+    monkeypatch.setattr(catalogue, "REFRESH_SECONDS", 0.01)
     path = variants(period("e1", 0, v1=1))
     path.write_text('{"format": 1, "prompts": []}')
     assert eventually(lambda: netlift.prompt("system", default=DEFAULT) == DEFAULT, "the new file")
@@ -100,7 +100,7 @@ def test_a_changed_file_is_picked_up_in_the_background(variants, monkeypatch):
 
 def test_a_service_that_never_answers_holds_up_no_turn(recording):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        _catalogue.follow(f"http://127.0.0.1:{silent.getsockname()[1]}", "a")
+        catalogue.follow(f"http://127.0.0.1:{silent.getsockname()[1]}", "a")
         with silent.accept()[0], netlift.session("s"), netlift.turn("Hello"):
             assert netlift.prompt("system", default=DEFAULT) == DEFAULT
     logged = recording.spans[-1].attributes

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import Span
 
 import netlift
 import netlift.testing
-from netlift_estimator._notes import Notes
+from netlift_estimator._model.notes import Notes
 from tests.support.recorded import received, sessions_of
 
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 import netlift
-from netlift._shell.commands import programs, steps
+from netlift._shared.shell.commands import programs, steps
 
 shell_tool = partial(netlift.tool, kind="shell")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._tuning.store import HistoryStore
 from netlift_estimator._tuning.tuner import Change
 from tests.support.shop import Shop, command, tuner_in

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from netlift_estimator._cli.propose import _diff
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._tuning.playbook import instruction_for
 from netlift_estimator._tuning.proposals import propose
 from netlift_estimator._tuning.writing import ModelWriter

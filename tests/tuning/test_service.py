@@ -6,8 +6,8 @@ import os
 import httpx
 
 import netlift as sdk
-from netlift import _catalogue
-from netlift_estimator._simulation.habit import SYSTEM, HabitAgent
+from netlift._arms import catalogue
+from netlift_estimator._demo.tuning_agent import SYSTEM, HabitAgent
 from tests.support.command import netlift
 from tests.support.prometheus import eventually
 from tests.support.service import serving
@@ -39,7 +39,7 @@ def test_a_prompt_owners_day(tmp_path, monkeypatch):
     with serving(tmp_path / "data") as service:
         sdk.init(agent="shop", endpoint=service.otlp_http_url, prompts=service.url)
         try:
-            eventually(lambda: _catalogue.active.variants is not None, "the variants")
+            eventually(lambda: catalogue.active.variants is not None, "the variants")
             HabitAgent(tmp_path / "work", 1).serve(30)
             assert sdk.flush(30)
             tasks = run(
@@ -53,11 +53,11 @@ def test_a_prompt_owners_day(tmp_path, monkeypatch):
             assert "sessions to prove" in " ".join(run("tune", "start", service.url, "--yes").stdout.split())
             assert "needs the tune token" in run("tune", "promote", service.url, token="read").stderr
             assert run("tune", "promote", service.url).returncode == 0
-            _catalogue.active.refresh()
+            catalogue.active.refresh()
             assert sdk.prompt("system", default=SYSTEM).endswith("Use `python3` instead.")
         finally:
             sdk.shutdown()
-            _catalogue.follow(None, "")
+            catalogue.follow(None, "")
         service.process.kill()
     [status] = json.loads(run("tune", "status", tmp_path / "data", "--format", "json").stdout)["prompts"]
     assert [each["status"]["decision"] for each in status["experiments"]] == ["running", "promoted"]

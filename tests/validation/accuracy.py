@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from netlift_estimator._causal.comparison import compare
-from netlift_estimator._causal.scores import cross_fit
+from netlift_estimator._stats.comparison import compare
+from netlift_estimator._stats.scores import cross_fit
 
 RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

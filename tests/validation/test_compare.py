@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._causal.audited import MIN_AUDITED_SESSIONS, separation
-from netlift_estimator._causal.comparison import compare
-from netlift_estimator._causal.head_to_head import difference, pair_up
-from netlift_estimator._causal.randomisation import randomisation_p
-from netlift_estimator._causal.scores import cross_fit
-from netlift_estimator._simulation.outcomes import EFFECTS, SCORE_PER_SUCCESS, World, draw
+from netlift_estimator._stats.audited import MIN_AUDITED_SESSIONS, separation
+from netlift_estimator._stats.comparison import compare
+from netlift_estimator._stats.head_to_head import difference, pair_up
+from netlift_estimator._stats.randomisation import randomisation_p
+from netlift_estimator._stats.scores import cross_fit
+from simulation.outcomes import EFFECTS, SCORE_PER_SUCCESS, World, draw
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._metrics import BASH_RELIABILITY, NET_IMPROVEMENT, TASK_COMPLETION
-from netlift_estimator._simulation.outcomes import World, simulate
+from netlift_estimator._model.metrics import BASH_RELIABILITY, NET_IMPROVEMENT, TASK_COMPLETION
+from simulation.outcomes import World, simulate
 from tests.validation.accuracy import Errors, expect, headlines
 
 RUNS = 8

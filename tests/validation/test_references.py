@@ -5,10 +5,10 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
-from netlift_estimator._simulation.outcomes import World, draw
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from simulation.outcomes import World, draw
 from tests.validation.accuracy import compared, expect, headlines
 
 pytestmark = pytest.mark.validation

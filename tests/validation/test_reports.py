@@ -3,9 +3,9 @@
 import pytest
 
 from netlift_estimator._analysis import analyse
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._results import ALL_TASKS
-from netlift_estimator._simulation.outcomes import World, simulate
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.results import ALL_TASKS
+from simulation.outcomes import World, simulate
 from tests.validation.accuracy import Errors, expect, headlines
 
 pytestmark = pytest.mark.validation

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from netlift_estimator._causal.drift import DAY, HOUR, alarm_level, shift_at
-from netlift_estimator._causal.mismatch import mismatched
-from netlift_estimator._causal.promotion import Batch, Experiment, Plan, sessions_needed
-from netlift_estimator._causal.sequential import Tally, earlier_in_group
-from netlift_estimator._sessions.model import Session, Turn
-from netlift_estimator._sessions.scores import score_session
+from netlift_estimator._model.session import Session, Turn
+from netlift_estimator._outcomes.scores import score_session
+from netlift_estimator._stats.drift import DAY, HOUR, alarm_level, shift_at
+from netlift_estimator._stats.mismatch import mismatched
+from netlift_estimator._stats.promotion import Batch, Experiment, Plan, sessions_needed
+from netlift_estimator._stats.sequential import Tally, earlier_in_group
 
 F = 0.24
 USERS = 4_000

@@ -7,12 +7,12 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis.cohort import SESSIONS_PER_USER
-from netlift_estimator._causal import refusals
-from netlift_estimator._causal.comparison import compare
-from netlift_estimator._causal.ranks import rank_intervals
-from netlift_estimator._causal.scores import cross_fit
-from netlift_estimator._causal.study import Study
-from netlift_estimator._simulation.outcomes import EFFECTS, RATES, World, draw
+from netlift_estimator._stats import refusals
+from netlift_estimator._stats.comparison import compare
+from netlift_estimator._stats.ranks import rank_intervals
+from netlift_estimator._stats.scores import cross_fit
+from netlift_estimator._stats.study import Study
+from simulation.outcomes import EFFECTS, RATES, World, draw
 from tests.validation.accuracy import Errors, add_effect, compared, expect
 
 pytestmark = pytest.mark.validation

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from netlift_estimator._causal.collapse import evidence, evidence_needed
-from netlift_estimator._results import BashWatch
-from netlift_estimator._sessions.commands import MINUTE, Commands, failure_shares
+from netlift_estimator._model.results import BashWatch
+from netlift_estimator._outcomes.commands import MINUTE, Commands, failure_shares
+from netlift_estimator._stats.drop_test import evidence, evidence_needed
 
 PERIODS = (10, 60, 360)
 """Minutes. The short one finds a collapse soon, and the long one a smaller drop or one in thin traffic."""

@@ -10,9 +10,9 @@ import numpy as np
 from netlift_estimator._analysis.cohort import Cohort, cohorts_of
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY
 from netlift_estimator._analysis.plain import bearing_on, plain_rates, sessions_by_arm
-from netlift_estimator._metrics import NET_IMPROVEMENT, Metric
-from netlift_estimator._results import SESSION_SCORE, GroupRate
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._model.results import SESSION_SCORE, GroupRate
+from netlift_estimator._model.row import SessionRow
 
 
 def _week(row: SessionRow) -> str | None:

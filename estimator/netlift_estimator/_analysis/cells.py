@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import combinations
 
-from netlift_estimator._results import JOINED
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.results import JOINED
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
 
 MOST_PAIRS = 3
 MOST_CELLS = 50

@@ -7,9 +7,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 import numpy as np
 
 from netlift_estimator._analysis.covariates import LARGEST, covariates_of
-from netlift_estimator._causal.study import FOLDS, Floats, Ints, Mask, folds_of, stable_hash
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask, folds_of, stable_hash
 
 SESSIONS_PER_USER = 50
 SUM_TOLERANCE = 0.02

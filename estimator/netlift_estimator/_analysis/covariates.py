@@ -9,9 +9,9 @@ from itertools import groupby
 
 import numpy as np
 
-from netlift_estimator._analysis.bends import bands_of, bends
-from netlift_estimator._causal.study import Floats, Ints
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._analysis.nonlinearity import bands_of, bends
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._stats.study import Floats, Ints
 
 LARGEST = 1e100
 """Squares of larger numbers would overflow."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netlift_estimator._causal.comparison import Comparison, Figures
-from netlift_estimator._causal.study import Floats
-from netlift_estimator._results import UNEQUAL_MESSAGES, UNEQUAL_SILENCE
+from netlift_estimator._model.results import UNEQUAL_MESSAGES, UNEQUAL_SILENCE
+from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.study import Floats
 
 COLUMNS = ("misreading", "silent", "approved")
 ALARMING_Z = 3

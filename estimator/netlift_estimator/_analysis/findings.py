@@ -7,13 +7,13 @@ import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
+from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import amounts, bearing_on, is_rate, sessions_by_arm
-from netlift_estimator._analysis.trial import Trial
-from netlift_estimator._causal.comparison import Comparison, Figures
-from netlift_estimator._causal.ranks import rank_intervals
-from netlift_estimator._causal.refusals import MIN_SESSIONS, Refusal
-from netlift_estimator._causal.study import Floats
-from netlift_estimator._metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.ranks import rank_intervals
+from netlift_estimator._stats.refusals import MIN_SESSIONS, Refusal
+from netlift_estimator._stats.study import Floats
 
 CHAINED = "chained"
 THESE_USERS_ONLY = "these users only"
@@ -33,7 +33,9 @@ class Findings:
     open_ranks: Ranks = field(default_factory=dict)
 
 
-def findings_of(cohort: Cohort, trial: Trial, metric: Metric, open_weight: Collection[int] = ()) -> Findings:
+def findings_of(
+    cohort: Cohort, trial: FittedCohort, metric: Metric, open_weight: Collection[int] = ()
+) -> Findings:
     sessions = sessions_by_arm(cohort, bearing_on(cohort, trial.rows, metric))
     refusals = {arm: Refusal("few_sessions", count, MIN_SESSIONS) for arm, count in enumerate(sessions)}
     comparison, refused = trial.compare(metric.per)
@@ -88,7 +90,7 @@ def _ranks(
     return ranks
 
 
-def _limits(comparison: Comparison, trial: Trial, metric: Metric, span: float) -> list[list[float]]:
+def _limits(comparison: Comparison, trial: FittedCohort, metric: Metric, span: float) -> list[list[float]]:
     outcome = trial.outcomes.index(metric.outcome)
     if metric.per is not None:
         figures = comparison.ratio(outcome, trial.outcomes.index(metric.per))

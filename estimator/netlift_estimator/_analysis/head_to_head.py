@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._analysis import cautions
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY
+from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import bearing_on, is_rate, plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.reasons import explain
 from netlift_estimator._analysis.scope import Scope
-from netlift_estimator._analysis.trial import Trial
-from netlift_estimator._causal.comparison import Comparison
-from netlift_estimator._causal.head_to_head import difference, pair_up, robustness_value
-from netlift_estimator._causal.randomisation import randomisation_p
-from netlift_estimator._causal.rates import Rate
-from netlift_estimator._causal.refusals import MIN_SESSIONS, Refusal
-from netlift_estimator._causal.study import Ints
-from netlift_estimator._metrics import HEADLINE_METRICS, NET_IMPROVEMENT, TOKENS_PER_TASK, Metric
-from netlift_estimator._results import ALL_TASKS, Basis
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._analysis.warnings import about_estimates, about_sessions
+from netlift_estimator._model.metrics import HEADLINE_METRICS, NET_IMPROVEMENT, TOKENS_PER_TASK, Metric
+from netlift_estimator._model.results import ALL_TASKS, Basis
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._stats.comparison import Comparison
+from netlift_estimator._stats.head_to_head import difference, pair_up, robustness_value
+from netlift_estimator._stats.randomisation import randomisation_p
+from netlift_estimator._stats.rates import Rate
+from netlift_estimator._stats.refusals import MIN_SESSIONS, Refusal
+from netlift_estimator._stats.study import Ints
 
 COMPARED = (*HEADLINE_METRICS, TOKENS_PER_TASK)
 
@@ -74,7 +74,7 @@ def head_to_head(
         metrics = [m for m in COMPARED if m is NET_IMPROVEMENT or _recorded(cohort, m, pair)]
         scope = Scope(cohort, ALL_TASKS, metrics)
         differences = [each for metric in metrics for each in _differences(scope, metric, pair)]
-        warnings = [*cautions.about_sessions(rows), *cautions.about_estimates(scope, chains=False)]
+        warnings = [*about_sessions(rows), *about_estimates(scope, chains=False)]
     return HeadToHead(agent, component, first, second, differences, warnings)
 
 
@@ -101,7 +101,7 @@ def _differences(scope: Scope, metric: Metric, pair: tuple[int, int]) -> Iterato
 
 
 def _difference(
-    cohort: Cohort, trial: Trial, metric: Metric, pair: tuple[int, int], blank: Difference
+    cohort: Cohort, trial: FittedCohort, metric: Metric, pair: tuple[int, int], blank: Difference
 ) -> Difference:
     rows = bearing_on(cohort, trial.rows, metric)
     counts = sessions_by_arm(cohort, rows)
@@ -144,7 +144,7 @@ def _difference(
 
 
 def _paired(
-    trial: Trial, metric: Metric, pair: tuple[int, int], counts: list[int]
+    trial: FittedCohort, metric: Metric, pair: tuple[int, int], counts: list[int]
 ) -> tuple[Comparison | None, dict[int, Refusal]]:
     """Refusals go by the cohort's index."""
     rare = {arm: Refusal("few_sessions", counts[arm], MIN_SESSIONS) for arm in pair if arm not in trial.arms}
@@ -155,14 +155,14 @@ def _paired(
     return paired, {trial.arms[at]: refusal for at, refusal in refusals.items()}
 
 
-def _shared(cohort: Cohort, trial: Trial, paired: Comparison, rows: Ints) -> Ints:
+def _shared(cohort: Cohort, trial: FittedCohort, paired: Comparison, rows: Ints) -> Ints:
     """Those of `rows` that count. The fit has one row for each draw of an arm, in order."""
     draws = np.unique(cohort.draw[trial.rows])[paired.rows]
     return rows[np.isin(cohort.draw[rows], draws)]
 
 
 def _refused(
-    cohort: Cohort, trial: Trial, metric: Metric, refusals: dict[int, Refusal], blank: Difference
+    cohort: Cohort, trial: FittedCohort, metric: Metric, refusals: dict[int, Refusal], blank: Difference
 ) -> Difference:
     named: dict[str, list[str]] = {}
     codes = []

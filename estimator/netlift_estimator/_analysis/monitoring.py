@@ -9,11 +9,11 @@ from scipy.special import ndtri
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.plain import bearing_on, is_rate
-from netlift_estimator._causal.drift import alarm_level, last_look, shift_at
-from netlift_estimator._causal.mismatch import mismatched
-from netlift_estimator._causal.study import Floats, Ints
-from netlift_estimator._metrics import DETAILS, METRICS, NET_IMPROVEMENT, Metric
-from netlift_estimator._results import ALL_TASKS, Drift, Laggard, Report, Split
+from netlift_estimator._model.metrics import DETAILS, METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.results import ALL_TASKS, Drift, Laggard, Report, Split
+from netlift_estimator._stats.drift import alarm_level, last_look, shift_at
+from netlift_estimator._stats.mismatch import mismatched
+from netlift_estimator._stats.study import Floats, Ints
 
 TASK_MIX = "task_mix"
 MOST_TASK_TYPES = 20

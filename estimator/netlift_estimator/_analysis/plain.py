@@ -3,9 +3,9 @@
 import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
-from netlift_estimator._causal.rates import Rate, plain_rate
-from netlift_estimator._causal.study import Floats, Ints, Mask
-from netlift_estimator._metrics import SWITCHED, Metric
+from netlift_estimator._model.metrics import SWITCHED, Metric
+from netlift_estimator._stats.rates import Rate, plain_rate
+from netlift_estimator._stats.study import Floats, Ints, Mask
 
 
 def recorded(cohort: Cohort, metric: Metric) -> Mask:

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from netlift_estimator._sessions.model import Assignment
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
 
 MOST_ARMS = 100
 OTHERS = "(others)"

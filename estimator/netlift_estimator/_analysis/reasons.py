@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from math import ceil, floor
 
-from netlift_estimator._causal.propensity import ELIGIBLE_FROM
-from netlift_estimator._causal.refusals import Refusal
-from netlift_estimator._metrics import Metric
-from netlift_estimator._results import Basis
+from netlift_estimator._model.metrics import Metric
+from netlift_estimator._model.results import Basis
+from netlift_estimator._stats.propensity import ELIGIBLE_FROM
+from netlift_estimator._stats.refusals import Refusal
 
 TRIGGERS = {
     "bash_trigger": "a command",

@@ -6,15 +6,16 @@ from dataclasses import replace
 
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._analysis import cautions, monitoring
+from netlift_estimator._analysis import monitoring
 from netlift_estimator._analysis.cells import pairs_of
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.rare_arms import with_rare_arms_pooled
 from netlift_estimator._analysis.scope import Scope
-from netlift_estimator._families import COMPONENT, Families
-from netlift_estimator._metrics import DETAILS, METRICS, Metric
-from netlift_estimator._results import ALL_TASKS, Drift, Estimate, Report, Split
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._analysis.warnings import about_estimates, about_sessions
+from netlift_estimator._model.families import COMPONENT, Families
+from netlift_estimator._model.metrics import DETAILS, METRICS, Metric
+from netlift_estimator._model.results import ALL_TASKS, Drift, Estimate, Report, Split
+from netlift_estimator._model.row import SessionRow
 
 MOST_TASK_TYPES = 20
 PLAIN_RATE = "plain rate"
@@ -40,7 +41,7 @@ def analyse(
     with threadpool_limits(1):
         for agent in sorted(ripe.keys() | unripe.keys()):
             everything = ripe[agent] + unripe[agent]
-            said = list(cautions.about_sessions(everything))
+            said = list(about_sessions(everything))
             if unassigned := sum(not row.assignments for row in everything):
                 said.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
             for component in sorted({component for row in everything for component in row.assignments}):
@@ -84,7 +85,7 @@ def _component(
         {arm: families.open_weight(arm) for arm in arms} if families and component == COMPONENT else {}
     )
     overall = Scope(cohort, ALL_TASKS, metrics, unripe, open_weight)
-    estimates, warnings = list(overall.estimates), list(cautions.about_estimates(overall))
+    estimates, warnings = list(overall.estimates), list(about_estimates(overall))
 
     counts = Counter(
         row.task_type for row in rows if by_task_type and row.task_type and row.task_type != ALL_TASKS

@@ -8,15 +8,15 @@ import numpy as np
 from netlift_estimator._analysis import doubts
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY, Findings, findings_of
+from netlift_estimator._analysis.fitting import FittedCohort, run_trial
 from netlift_estimator._analysis.monitoring import splits
 from netlift_estimator._analysis.plain import bearing_on, plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.reasons import explain
-from netlift_estimator._analysis.trial import Trial, run_trial
-from netlift_estimator._causal.rates import Rate, plain_gaps
-from netlift_estimator._causal.refusals import Refusal
-from netlift_estimator._causal.study import Ints, Mask
-from netlift_estimator._metrics import DETAILS, Metric
-from netlift_estimator._results import ALL_TASKS, Basis, Estimate
+from netlift_estimator._model.metrics import DETAILS, Metric
+from netlift_estimator._model.results import ALL_TASKS, Basis, Estimate
+from netlift_estimator._stats.rates import Rate, plain_gaps
+from netlift_estimator._stats.refusals import Refusal
+from netlift_estimator._stats.study import Ints, Mask
 
 SIDE_OUTCOMES = ("first_task_score", "tasks", *doubts.COLUMNS)
 """Fitted along with the metrics, for the warnings."""
@@ -41,12 +41,12 @@ class Scope:
             [task_type in (ALL_TASKS, row.task_type) for row in cohort.rows], dtype=bool
         )
         self._sessions = sessions_by_arm(cohort, np.flatnonzero(self._member))
-        self._trials: dict[bytes, dict[Basis, Trial]] = {}
+        self._trials: dict[bytes, dict[Basis, FittedCohort]] = {}
         self.splits = splits(cohort)
         self._alarms: dict[bytes, set[str]] = {}
         self._main: set[bytes] = set()
         """The rows of metrics other than details: an arm without token counts has lost no sessions."""
-        self.headline_trials: dict[str, Trial] = {}
+        self.headline_trials: dict[str, FittedCohort] = {}
         """By metric name."""
         self.estimates = [estimate for metric in metrics for estimate in self._estimates(metric)]
 
@@ -56,7 +56,7 @@ class Scope:
         return {arm for key in self._main for arm in self._alarms.get(key, ())}
 
     @property
-    def trials(self) -> list[Trial]:
+    def trials(self) -> list[FittedCohort]:
         return [
             trial
             for key, by_basis in self._trials.items()
@@ -64,7 +64,7 @@ class Scope:
             for trial in by_basis.values()
         ]
 
-    def trials_for(self, metric: Metric) -> tuple[Ints, dict[Basis, Trial]]:
+    def trials_for(self, metric: Metric) -> tuple[Ints, dict[Basis, FittedCohort]]:
         """The sessions for which the metric is known, and the trials on them."""
         rows = self._rows(metric)
         return rows, self._trials_on(rows)
@@ -72,7 +72,7 @@ class Scope:
     def _rows(self, metric: Metric) -> Ints:
         return np.flatnonzero(self._member & recorded(self.cohort, metric))
 
-    def _trials_on(self, rows: Ints) -> dict[Basis, Trial]:
+    def _trials_on(self, rows: Ints) -> dict[Basis, FittedCohort]:
         """Metrics that are known for the same sessions share their fits."""
         key = rows.tobytes()
         if key not in self._trials:
@@ -80,7 +80,7 @@ class Scope:
             wanted = [name for metric in self.metrics if metric.kind != "share" for name in metric.columns]
             outcomes = [n for n in dict.fromkeys([*wanted, *SIDE_OUTCOMES]) if cohort.knows([n])[rows].all()]
             logged = rows[cohort.randomised[rows]]
-            trials: dict[Basis, Trial] = {}
+            trials: dict[Basis, FittedCohort] = {}
             trusted = self._draws_fit(key, logged)
             if len(logged) and trusted:
                 trials["randomised"] = run_trial(cohort, logged, outcomes)
@@ -191,7 +191,7 @@ def _filled(estimate: Estimate, findings: Findings, arm: int) -> Estimate:
     )
 
 
-def _headline(found: dict[Basis, Findings], trials: dict[Basis, Trial]) -> Basis:
+def _headline(found: dict[Basis, Findings], trials: dict[Basis, FittedCohort]) -> Basis:
     """Randomised, unless it would lose an arm that all the sessions together can estimate."""
     if len(found) == 1:
         return next(iter(found))

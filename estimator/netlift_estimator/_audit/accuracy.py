@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from netlift_estimator._audit.labels import AuditedSession
 from netlift_estimator._audit.shares import Share, clustered_share
 from netlift_estimator._audit.sheet import Sheet
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sessions.messages import NEGATIVE, POSITIVE
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._outcomes.messages import NEGATIVE, POSITIVE
 
 Signals = frozenset[str]
 Pairs = list[tuple[Signals, Signals]]

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from netlift_estimator._audit.rows import NOT_ASKED, SIGNALS, digest, session_rows
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.documents import Document
-from netlift_estimator._publish.spreadsheet import cell
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._views.documents import Document
+from netlift_estimator._views.spreadsheet import cell
 
 COLUMNS = (
     *("key", "task", "turn", "message", *SIGNALS, "none", "succeeded"),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from netlift_estimator._audit.rows import Row, session_of, session_rows
 from netlift_estimator._audit.sheet import Label, Sheet
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.documents import Document
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._views.documents import Document
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from netlift_estimator._publish.documents import Document
+from netlift_estimator._views.documents import Document
 
 SIGNALS = ("confirm", "praise", "accept", "complaint", "correction", "new_task")
 NOT_ASKED = "n/a"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from netlift_estimator._audit.rows import KEY, NOT_ASKED, SIGNALS
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.table_cells import Cells, read_cells
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._tables.cells import Cells, read_cells
 
 # Sheets of format 1 lack it.
 _OPTIONAL = ("accept",)

@@ -7,20 +7,20 @@ from statistics import fmean
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._analysis.cautions import silence_differs
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.scope import Scope
+from netlift_estimator._analysis.warnings import silence_differs
 from netlift_estimator._audit.labels import AuditedSession
-from netlift_estimator._causal.audited import (
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.results import ALL_TASKS, Basis, Estimate
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._stats.audited import (
     MIN_AUDITED_SESSIONS,
     MIN_OF_EACH_KIND,
     MIN_SEPARATION,
     Separation,
     separation,
 )
-from netlift_estimator._metrics import NET_IMPROVEMENT
-from netlift_estimator._results import ALL_TASKS, Basis, Estimate
-from netlift_estimator._sessions.row import SessionRow
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,7 @@ from rich.table import Table
 from netlift_estimator._audit.accuracy import Accuracy, Audit
 from netlift_estimator._audit.shares import Share
 from netlift_estimator._audit.success import TrueSuccess
-from netlift_estimator._publish.console import percent, plain_table, points, printable
+from netlift_estimator._views.console import percent, plain_table, points, printable
 
 
 def audit_tables(audit: Audit, successes: list[TrueSuccess]) -> RenderableType:

@@ -18,8 +18,8 @@ from netlift_estimator._cli.report import report
 from netlift_estimator._cli.serve import serve
 from netlift_estimator._cli.sessions import sessions
 from netlift_estimator._cli.tune import tune
-from netlift_estimator._errors import InputError
-from netlift_estimator._publish.console import printable
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._views.console import printable
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

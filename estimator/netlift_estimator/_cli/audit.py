@@ -19,9 +19,9 @@ from netlift_estimator._cli.options import (
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.rows import ModelsOption, Selection
 from netlift_estimator._cli.sessions import Format, session_documents
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.console import open_console, printable
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._views.console import open_console, printable
 
 audit = typer.Typer(
     help="Check the signals against your own labels of a random sample.",

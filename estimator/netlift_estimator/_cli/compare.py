@@ -11,9 +11,9 @@ from netlift_estimator._cli import rows
 from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
-from netlift_estimator._errors import InputError
-from netlift_estimator._publish.console import open_console
-from netlift_estimator._sessions.row import SessionRow
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._views.console import open_console
 
 NAMES_SHOWN = 10
 
@@ -46,7 +46,7 @@ def compare(
     """Estimate A minus B, head to head, on the sessions that could have got either."""
     # Imported here so that --help stays quick.
     from netlift_estimator._analysis.head_to_head import head_to_head
-    from netlift_estimator._publish.head_to_head import head_to_head_text
+    from netlift_estimator._views.head_to_head import head_to_head_text
 
     if first == second:
         raise InputError(f"A and B are both {first!r}. Name two different arms.")

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._publish.console import printable
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._views.console import printable
 
 _PACKAGE = Path(__file__).parents[1]
 _PATTERNS = ("dashboards/*.json", "provisioning/*/*.yaml", "alerts/*.yaml", "prometheus.yaml")

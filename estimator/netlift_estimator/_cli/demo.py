@@ -11,11 +11,11 @@ from rich.progress import Progress
 
 from netlift_estimator._cli.output import print_warnings
 from netlift_estimator._cli.stopping import catch_stop_signals, wait_until_stopped
-from netlift_estimator._publish.console import open_console, plain_table, points
-from netlift_estimator._publish.terminal import print_report
+from netlift_estimator._views.console import open_console, plain_table, points
+from netlift_estimator._views.terminal import print_report
 
 if TYPE_CHECKING:
-    from netlift_estimator._simulation.demo import Demo
+    from netlift_estimator._demo.demo import Demo
 
 
 def demo(
@@ -40,7 +40,7 @@ def demo(
 
 @contextmanager
 def _ranking(sessions: int, seed: int, port: int, console: Console) -> Iterator[str]:
-    from netlift_estimator._simulation.demo import run_demo
+    from netlift_estimator._demo.demo import run_demo
 
     with ExitStack() as stack:
         with Progress(

@@ -11,20 +11,20 @@ from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
 import netlift
-from netlift import _catalogue
+from netlift._arms import catalogue
 from netlift_estimator._cli.tune_output import forecast_text, print_proposal, print_status
-from netlift_estimator._errors import InputError
-from netlift_estimator._metrics import BASH_RELIABILITY
-from netlift_estimator._publish import gauges
-from netlift_estimator._publish.console import percent
-from netlift_estimator._publish.failures import failure_table
-from netlift_estimator._results import ALL_TASKS
+from netlift_estimator._demo.stage import deliver, staged
+from netlift_estimator._demo.tuning_agent import MODEL, HabitAgent
+from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.metrics import BASH_RELIABILITY
+from netlift_estimator._model.results import ALL_TASKS
+from netlift_estimator._pipeline.remote import TUNE_TOKEN, fetch, fetch_failures
 from netlift_estimator._service import Service
-from netlift_estimator._simulation.habit import MODEL, HabitAgent
-from netlift_estimator._simulation.stage import deliver, staged
-from netlift_estimator._sources.remote import TUNE_TOKEN, fetch, fetch_failures
 from netlift_estimator._tuning.tuner import Started
 from netlift_estimator._tuning.views import PromptStatus, Statuses
+from netlift_estimator._views.console import percent
+from netlift_estimator._views.failures import failure_table
 
 _ROUND = 200
 _GAUGE = gauges.HEADLINES[BASH_RELIABILITY.name].name
@@ -76,8 +76,8 @@ def run_tuning_demo(seed: int, port: int, console: Console) -> Iterator[str]:
 
 def _play(service: Service, agent: HabitAgent, sessions: int = _ROUND) -> None:
     # In place of the wait for the next refresh in the background.
-    if _catalogue.active is not None:
-        _catalogue.active.refresh()
+    if catalogue.active is not None:
+        catalogue.active.refresh()
     agent.serve(sessions)
     deliver()
     service.refresh()

@@ -8,8 +8,8 @@ import typer
 from netlift_estimator._cli.options import SinceOption, SourceNames, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format, session_documents
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.console import open_console
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._views.console import open_console
 
 
 def doctor(
@@ -21,7 +21,7 @@ def doctor(
 ) -> None:
     """Check a set-up: which instrumentation was seen, what is missing, and the setting that cures it."""
     # Imported here so that --help stays quick.
-    from netlift_estimator._publish.checkup import check_up, print_checkup
+    from netlift_estimator._views.checkup import check_up, print_checkup
 
     notes = Notes()
     checkups = check_up(session_documents(sources, notes, since=since, until=until, user_folder=user_folder))

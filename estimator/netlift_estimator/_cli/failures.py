@@ -17,12 +17,12 @@ from netlift_estimator._cli.options import (
     UserFolderOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
-from netlift_estimator._cli.sources import Sources
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.console import open_console, printable
-from netlift_estimator._publish.failures import failure_table
-from netlift_estimator._results import FailureCluster
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.results import FailureCluster
+from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._views.console import open_console, printable
+from netlift_estimator._views.failures import failure_table
 
 
 class Format(StrEnum):
@@ -75,7 +75,7 @@ def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
     # Imported here so that --help stays quick.
     from netlift_estimator._failures.clusters import Seen, cluster_failures
     from netlift_estimator._failures.sightings import troubles_of
-    from netlift_estimator._sources.remote import fetch_failures
+    from netlift_estimator._pipeline.remote import fetch_failures
 
     if url := named.whole_service():
         return fetch_failures(url)
@@ -85,7 +85,7 @@ def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
 
 def _tasks(named: Sources, notes: Notes, cluster: str | None) -> Iterable[dict[str, Any]]:
     from netlift_estimator._failures.export import failing_tasks
-    from netlift_estimator._sources.remote import fetch_tasks
+    from netlift_estimator._pipeline.remote import fetch_tasks
 
     if url := named.whole_service():
         return fetch_tasks(url, cluster)

@@ -40,8 +40,8 @@ def import_(
 ) -> None:
     """Send logs to a netlift service or a Collector as spans. Doing it twice changes nothing."""
     from netlift_estimator._cli.importing import import_once, keep_importing
-    from netlift_estimator._cli.sources import Sources
-    from netlift_estimator._errors import InputError
+    from netlift_estimator._model.errors import InputError
+    from netlift_estimator._pipeline.sources import Sources
 
     named = Sources.named(sources, classifier, since, until, user_folder)
     named.pseudonyms = True

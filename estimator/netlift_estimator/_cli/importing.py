@@ -11,14 +11,14 @@ import typer
 from netlift import attributes
 from netlift_estimator._cli.output import print_warnings
 from netlift_estimator._cli.progress import showing_progress
-from netlift_estimator._cli.sources import Sources
 from netlift_estimator._cli.stopping import catch_stop_signals
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.following import Ledger, state_of
-from netlift_estimator._sources.outgoing import Outgoing
-from netlift_estimator._sources.send import DeliveryError, Sender
-from netlift_estimator._spans import SECOND, Span, is_dated
+from netlift_estimator._importer.follow import Ledger, state_of
+from netlift_estimator._importer.outgoing import Outgoing
+from netlift_estimator._importer.send import DeliveryError, Sender
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Span, is_dated
+from netlift_estimator._pipeline.sources import Sources
 
 _BATCH = 1000
 _DEFAULT_WINDOW_DAYS = 28

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable
 
-from netlift_estimator._publish.console import printable
+from netlift_estimator._views.console import printable
 
 
 def print_json(value: object, *, indent: int | None = None) -> None:

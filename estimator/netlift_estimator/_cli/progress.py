@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import DownloadColumn, Progress, TextColumn
 
-from netlift_estimator._notes import Notes
-from netlift_estimator._sources.send import Sender
+from netlift_estimator._importer.send import Sender
+from netlift_estimator._model.notes import Notes
 
 _BAR_SECONDS = 0.2
 _LINE_SECONDS = 10.0

@@ -21,11 +21,11 @@ from netlift_estimator._cli.options import (
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.services import prompt_statuses
-from netlift_estimator._cli.sources import Sources
 from netlift_estimator._cli.tune_output import print_proposal
-from netlift_estimator._errors import InputError
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.console import open_console, printable
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._views.console import open_console, printable
 
 if TYPE_CHECKING:
     from netlift_estimator._tuning.proposals import Proposal

@@ -11,12 +11,12 @@ import typer
 from netlift_estimator._cli import rows
 from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
 from netlift_estimator._cli.output import print_json, print_warnings
-from netlift_estimator._errors import InputError
-from netlift_estimator._publish.breakdown import print_rates, write_rates
-from netlift_estimator._publish.console import open_console
-from netlift_estimator._publish.documents import report_document
-from netlift_estimator._publish.spreadsheet import write_csv
-from netlift_estimator._publish.terminal import print_report
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._views.breakdown import print_rates, write_rates
+from netlift_estimator._views.console import open_console
+from netlift_estimator._views.documents import report_document
+from netlift_estimator._views.spreadsheet import write_csv
+from netlift_estimator._views.terminal import print_report
 
 
 class Format(StrEnum):
@@ -72,7 +72,7 @@ def report(
         _breakdown(selection, by, format)
         return
     if url := selection.service():
-        from netlift_estimator._sources.remote import fetch_report
+        from netlift_estimator._pipeline.remote import fetch_report
 
         result = fetch_report(url)
     else:
@@ -83,7 +83,7 @@ def report(
     elif format is Format.CSV:
         write_csv(result, sys.stdout)
     elif format is Format.HTML:
-        from netlift_estimator._publish.page import report_page
+        from netlift_estimator._views.page import report_page
 
         print(report_page(result, datetime.now(UTC).timestamp()).decode())
     else:
@@ -94,7 +94,7 @@ def report(
 def _breakdown(selection: rows.Selection, by: Group, format: Format) -> None:
     # Imported here so that --help stays quick.
     from netlift_estimator._analysis.breakdown import break_down
-    from netlift_estimator._analysis.outlook import outlooks
+    from netlift_estimator._analysis.power import outlooks
 
     if format is Format.HTML:
         raise InputError("--by has no page. Use --format table, json or csv.")

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from netlift_estimator._cli.sources import Sources, require_selected
-from netlift_estimator._durations import parse_duration
-from netlift_estimator._errors import InputError
-from netlift_estimator._families import Families
-from netlift_estimator._metrics import METRICS
-from netlift_estimator._notes import Notes
-from netlift_estimator._spans import SECOND
+from netlift_estimator._model.durations import parse_duration
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.metrics import METRICS
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline.sources import Sources, require_selected
 
 if TYPE_CHECKING:
-    from netlift_estimator._pipeline import Rows
+    from netlift_estimator._pipeline.scoring import Rows
 
 
 def _option(metavar: str, description: str) -> Any:
@@ -86,8 +86,8 @@ class Selection:
 
     def rows(self) -> "Rows":
         if url := self.service():
-            from netlift_estimator._pipeline import Rows
-            from netlift_estimator._sources.remote import fetch_rows
+            from netlift_estimator._pipeline.remote import fetch_rows
+            from netlift_estimator._pipeline.scoring import Rows
 
             served = fetch_rows(url)
             return Rows(served.settled, served.young, served.warnings, Families(), tuple(METRICS.values()))
@@ -96,8 +96,8 @@ class Selection:
 
     def _from_spans(self, start: int | None, end: int | None, families: Families) -> "Rows":
         # Imported here so that --help stays quick.
-        from netlift_estimator import _pipeline as pipeline
-        from netlift_estimator._sources.table import is_table
+        from netlift_estimator._pipeline import scoring
+        from netlift_estimator._tables.sessions import is_table
 
         named = self._named
         length = named.served_horizon() if self.horizon is None else parse_duration(self.horizon, "--horizon")
@@ -108,13 +108,13 @@ class Selection:
         named.require(sessions, notes)
         if start is None and end is None:
             start = named.served_window_start()
-        selected = pipeline.started_between(sessions, start, end)
+        selected = scoring.started_between(sessions, start, end)
         require_selected(selected, len(sessions))
-        return pipeline.session_rows(selected, notes, horizon=length, now=time.time_ns(), families=families)
+        return scoring.session_rows(selected, notes, horizon=length, now=time.time_ns(), families=families)
 
     def _from_table(self, start: int | None, end: int | None, families: Families) -> "Rows":
-        from netlift_estimator import _pipeline as pipeline
-        from netlift_estimator._sources.table import Columns, read_table
+        from netlift_estimator._pipeline import scoring
+        from netlift_estimator._tables.sessions import Columns, read_table
 
         if self.horizon or self.classifier:
             flag = "--horizon" if self.horizon else "--classifier"
@@ -139,4 +139,4 @@ class Selection:
             selected = [row for row in rows if row.start is not None and first <= row.start < last]
             require_selected(selected, len(rows))
             rows = selected
-        return pipeline.table_rows(rows, notes, families)
+        return scoring.table_rows(rows, notes, families)

@@ -73,9 +73,9 @@ def serve(
     """Receive spans over OTLP, store them, and publish estimates on a schedule."""
     received = catch_stop_signals()
     # Imported here so that --help stays quick.
+    from netlift_estimator._labels.reclassify import choose_classifier
     from netlift_estimator._service import Service
     from netlift_estimator._service.configuration import load_settings
-    from netlift_estimator._sources.reclassifying import choose_classifier
 
     settings = load_settings(
         config,

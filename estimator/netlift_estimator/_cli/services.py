@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from netlift_estimator._cli.sources import Sources
-from netlift_estimator._errors import InputError
-from netlift_estimator._sources.folder import PROMPTS
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._store.folder import PROMPTS
 
 if TYPE_CHECKING:
     from netlift_estimator._tuning.views import PromptStatus
@@ -19,7 +19,7 @@ def service_url(source: str) -> str:
 def prompt_statuses(named: Sources) -> "list[PromptStatus]":
     """Of a service, or of stopped services' folders. Other sources have none."""
     # Imported here so that --help stays quick.
-    from netlift_estimator._sources.remote import fetch
+    from netlift_estimator._pipeline.remote import fetch
     from netlift_estimator._tuning.store import HistoryStore
     from netlift_estimator._tuning.views import Statuses, prompt_status
 

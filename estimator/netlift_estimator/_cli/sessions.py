@@ -14,12 +14,12 @@ from netlift_estimator._cli.options import (
     UserFolderOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
-from netlift_estimator._cli.sources import Sources
-from netlift_estimator._notes import Notes
-from netlift_estimator._publish.console import open_console
-from netlift_estimator._publish.documents import Document, session_document
-from netlift_estimator._publish.transcript import transcript
-from netlift_estimator._sessions.gaps import gaps_of, note_gaps
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._views.console import open_console
+from netlift_estimator._views.documents import Document, session_document
+from netlift_estimator._views.transcript import transcript
 
 
 class Format(StrEnum):
@@ -67,7 +67,7 @@ def session_documents(
 ) -> Iterator[Document]:
     """With `gaps`, what the traces leave out is noted too."""
     # Imported here so that --help stays quick.
-    from netlift_estimator._sources.remote import fetch_sessions
+    from netlift_estimator._pipeline.remote import fetch_sessions
 
     named = Sources.named(sources, classifier, since, until, user_folder)
     if url := named.whole_service():

@@ -11,10 +11,10 @@ from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.propose import propose
 from netlift_estimator._cli.services import prompt_statuses, service_url
 from netlift_estimator._cli.sessions import Format
-from netlift_estimator._cli.sources import Sources
 from netlift_estimator._cli.tune_output import forecast_text, print_proposal, print_status
-from netlift_estimator._errors import InputError
-from netlift_estimator._publish.console import open_console
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._views.console import open_console
 
 tune = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Propose a better prompt, and test it on live traffic."
@@ -52,7 +52,7 @@ def start(
 ) -> None:
     """Test a challenger on a share of sessions. It needs NETLIFT_TUNE_TOKEN."""
     # Imported here so that --help stays quick.
-    from netlift_estimator._sources.remote import fetch
+    from netlift_estimator._pipeline.remote import fetch
     from netlift_estimator._tuning.proposals import checked_line
     from netlift_estimator._tuning.tuner import Started
 
@@ -140,7 +140,7 @@ def rollback(
 
 
 def _act(action: str, service: str, agent: str | None, name: str | None, *, current: bool = False) -> None:
-    from netlift_estimator._sources.remote import fetch
+    from netlift_estimator._pipeline.remote import fetch
     from netlift_estimator._tuning.views import PromptStatus
 
     changed = fetch(
@@ -155,6 +155,6 @@ def _act(action: str, service: str, agent: str | None, name: str | None, *, curr
 @tune.command(short_help="Print the variants as a file to keep in git.")
 def variants(service: ServiceArgument) -> None:
     """Print the variants as a file for netlift.init(prompts=...), to keep in git."""
-    from netlift_estimator._sources.remote import fetch
+    from netlift_estimator._pipeline.remote import fetch
 
     print_json(fetch(service_url(service), "/api/v1/prompts", dict), indent=2)

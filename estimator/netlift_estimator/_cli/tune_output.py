@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from netlift_estimator._publish.console import printable
-from netlift_estimator._publish.failures import evidence
+from netlift_estimator._views.console import printable
+from netlift_estimator._views.failures import evidence
 
 if TYPE_CHECKING:
     from netlift_estimator._tuning.proposals import Proposal

@@ -9,8 +9,8 @@ import numpy as np
 from netlift_estimator._failures.corrections import OTHER
 from netlift_estimator._failures.patterns import RETRIED, Pattern
 from netlift_estimator._failures.sightings import Sighting, Troubles
-from netlift_estimator._results import FailureCluster, Trend
-from netlift_estimator._spans import is_dated
+from netlift_estimator._model.results import FailureCluster, Trend
+from netlift_estimator._model.span import is_dated
 
 MOST_CLUSTERS = 200
 """For each agent."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from netlift_estimator._failures.sightings import is_lost, tasks_with_occurrences
-from netlift_estimator._sessions.model import Session, Turn
+from netlift_estimator._model.session import Session, Turn
 
 
 def failing_tasks(sessions: Iterable[Session], cluster: str | None = None) -> Iterator[dict[str, Any]]:

@@ -6,8 +6,8 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import TOPICS
-from netlift_estimator._results import FailureSource
-from netlift_estimator._sessions.model import ToolCall
+from netlift_estimator._model.results import FailureSource
+from netlift_estimator._model.session import ToolCall
 
 UNKNOWN = "unknown"
 RETRIED = "retried"

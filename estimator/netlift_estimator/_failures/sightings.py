@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import topic_of
 from netlift_estimator._failures.patterns import REPEATED, RETRIED, Pattern, is_trouble, name_of, pattern_of
-from netlift_estimator._sessions.errors import LOOP_FROM, looping, own_calls
-from netlift_estimator._sessions.model import Session, ToolCall
-from netlift_estimator._sessions.outcomes import outcome_of
-from netlift_estimator._sessions.sharing import shared
-from netlift_estimator._sessions.tasks import Task, cut_tasks
+from netlift_estimator._model.session import Session, ToolCall
+from netlift_estimator._outcomes.errors import LOOP_FROM, looping, own_calls
+from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.sharing import shared
+from netlift_estimator._outcomes.tasks import Task, cut_tasks
 
 NEXT_CALLS = 3
 """How far after a failure a call still counts as the answer to it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from netlift_estimator._model.span import Attributes, Event, Span
 from netlift_estimator._otlp.limits import Quota
 from netlift_estimator._otlp.logs import LogRecord, span_from_log
 from netlift_estimator._otlp.rules import (
@@ -19,7 +20,6 @@ from netlift_estimator._otlp.rules import (
     decode_each,
     take_service,
 )
-from netlift_estimator._spans import Attributes, Event, Span
 
 MAX_NESTING = 64
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import orjson
 from google.protobuf.message import Message
 
-from netlift_estimator._spans import Attributes
+from netlift_estimator._model.span import Attributes
 
 MAX_SPANS = 200_000
 MAX_REPEATED_BYTES = 128 << 20

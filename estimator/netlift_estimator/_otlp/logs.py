@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from netlift_estimator._model.span import LOG, LOG_BODY, Attributes, Span
 from netlift_estimator._otlp.rules import MalformedRequest
-from netlift_estimator._spans import LOG, LOG_BODY, Attributes, Span
 
 _is_hex = re.compile("[0-9a-f]*").fullmatch
 _is_word = re.compile(r"\S+").fullmatch

@@ -12,6 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from netlift_estimator._model.span import Attributes, Event, Span
 from netlift_estimator._otlp.limits import Quota, check_protobuf_weight
 from netlift_estimator._otlp.logs import LogRecord, span_from_log
 from netlift_estimator._otlp.rules import (
@@ -25,7 +26,6 @@ from netlift_estimator._otlp.rules import (
     decode_each,
     take_service,
 )
-from netlift_estimator._spans import Attributes, Event, Span
 
 _Request = TypeVar("_Request", bound=Message)
 

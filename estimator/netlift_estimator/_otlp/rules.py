@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from netlift_estimator._model.span import Attributes, Span
 from netlift_estimator._otlp.limits import Quota
-from netlift_estimator._spans import Attributes, Span
 
 _Item = TypeVar("_Item")
 

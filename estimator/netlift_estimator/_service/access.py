@@ -7,7 +7,7 @@ import re
 from enum import Enum
 from ipaddress import ip_address
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._service.network import Address
 from netlift_estimator._service.settings import Settings, flag
 

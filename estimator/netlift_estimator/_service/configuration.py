@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._service.settings import DURATIONS, TOKENS, Settings, flag
 
 # Plain NETLIFT_ would not do: Kubernetes sets NETLIFT_PORT=tcp://... beside a Service named netlift.

@@ -10,13 +10,13 @@ from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
+from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp import MalformedRequest, TooLarge
 from netlift_estimator._otlp.json import logs_from_json, parse_json, spans_from_json
 from netlift_estimator._otlp.limits import Quota, check_json_weight
 from netlift_estimator._otlp.protobuf import logs_from_protobuf, spans_from_protobuf
 from netlift_estimator._service.commits import Committer, Unavailable
-from netlift_estimator._sources.clickhouse.rows import rows_from_spans
-from netlift_estimator._spans import SECOND, Span
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Self
 
-from netlift_estimator._results import Report
+from netlift_estimator._backends.urls import open_backend
+from netlift_estimator._model.results import Report
+from netlift_estimator._model.row import SessionRow
 from netlift_estimator._service.access import Access
 from netlift_estimator._service.commits import Committer
 from netlift_estimator._service.guards import GrpcGuard, guard_otlp, guard_pages
@@ -21,9 +23,7 @@ from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.tls import load_tls
 from netlift_estimator._service.window import Window
-from netlift_estimator._sessions.row import SessionRow
-from netlift_estimator._sources.backends import open_backend
-from netlift_estimator._sources.folder import (
+from netlift_estimator._store.folder import (
     PROMPTS,
     ServedSettings,
     opened_ledger,

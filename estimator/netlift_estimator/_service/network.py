@@ -5,7 +5,7 @@ import os
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 
 Address = IPv4Address | IPv6Address
 

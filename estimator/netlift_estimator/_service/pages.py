@@ -17,15 +17,15 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response, Strea
 from starlette.routing import Route
 
 from netlift_estimator._failures.export import failing_tasks
-from netlift_estimator._pipeline import Rows
-from netlift_estimator._publish.documents import Document, report_document, session_document
-from netlift_estimator._publish.page import POLICY, report_page
-from netlift_estimator._publish.prometheus import CONTENT_TYPE, exposition
-from netlift_estimator._publish.status import Status
+from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._pipeline.scoring import Rows
 from netlift_estimator._service.intake import Intake
 from netlift_estimator._service.prompts import prompt_routes
 from netlift_estimator._service.runs import Runs, Snapshot
 from netlift_estimator._service.settings import Settings
+from netlift_estimator._views.documents import Document, report_document, session_document
+from netlift_estimator._views.page import POLICY, report_page
 
 _LINES_PER_CHUNK = 200
 

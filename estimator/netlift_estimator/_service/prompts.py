@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._tuning.tuner import Action, Change, Start, Tuner
 from netlift_estimator._tuning.views import Statuses, variants_document
 

@@ -11,10 +11,10 @@ import urllib3
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
-from netlift_estimator._publish.otlp_metrics import Series, metrics_request, series_values
-from netlift_estimator._publish.samples import samples
-from netlift_estimator._publish.status import Status
-from netlift_estimator._sources.endpoints import cause, credentials, ending_in, without_secrets
+from netlift_estimator._gauges.otlp import Series, metrics_request, series_values
+from netlift_estimator._gauges.samples import samples
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._http import cause, credentials, ending_in, without_secrets
 
 logger = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from typing import Self
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from netlift_estimator import _pipeline as pipeline
 from netlift_estimator._analysis.stability import rank_stability
-from netlift_estimator._errors import InputError
-from netlift_estimator._results import Report
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import Report
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline import scoring
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.window import Window
-from netlift_estimator._spans import SECOND
 from netlift_estimator._tuning.tuner import Tuner
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class Stopping(Exception):
 @dataclass(frozen=True, slots=True)
 class Snapshot:
     report: Report
-    rows: pipeline.Rows
+    rows: scoring.Rows
     finished_at: float
     run_seconds: float
 

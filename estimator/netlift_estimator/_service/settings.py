@@ -7,9 +7,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, field_validator, model_validator
 
-from netlift_estimator._durations import parse_duration
-from netlift_estimator._errors import InputError
-from netlift_estimator._sources.endpoints import checked_headers, http_url, parse_headers
+from netlift_estimator._http import checked_headers, http_url, parse_headers
+from netlift_estimator._model.durations import parse_duration
+from netlift_estimator._model.errors import InputError
 
 DURATIONS = ("interval", "horizon", "window", "look_back", "retention", "session_retention", "prompt_lead")
 TOKENS = ("read_token", "write_token", "tune_token")

@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 import grpc
 
-from netlift_estimator._errors import InputError
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._service.settings import Settings
 
 

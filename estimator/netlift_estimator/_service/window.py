@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 
-from netlift_estimator._dialects.grouping import SessionKey
-from netlift_estimator._families import Families
-from netlift_estimator._notes import Notes
-from netlift_estimator._pipeline import Rows, Scored, scored_rows
+from netlift_estimator._backends.backend import Backend
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._outcomes.coding import coding_agents, marked
+from netlift_estimator._outcomes.gaps import agents_blind_to_failure
+from netlift_estimator._pipeline.scoring import Rows, Scored, scored_rows
 from netlift_estimator._service.settings import Settings
-from netlift_estimator._sessions.coding import coding_agents, marked
-from netlift_estimator._sessions.gaps import agents_blind_to_failure
-from netlift_estimator._sessions.model import Session
-from netlift_estimator._sources.backend import Backend
-from netlift_estimator._sources.ledger.store import Ledger
-from netlift_estimator._sources.ledger.updating import catch_up
+from netlift_estimator._sessions.grouping import SessionKey
+from netlift_estimator._store.ledger.store import Ledger
+from netlift_estimator._store.ledger.updating import catch_up
 
 _BETWEEN_DROPS = timedelta(hours=1)
 

@@ -1,1 +1,1 @@
-"""Turns to tasks to one scored row per session."""
+"""Groups what readers found into sessions, and counts each piece of work once."""

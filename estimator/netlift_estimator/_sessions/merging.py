@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import replace
 
-from netlift_estimator._sessions.model import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
 
 
 def merged(known: Session, reading: Session) -> Session:

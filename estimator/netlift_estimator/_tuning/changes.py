@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from netlift._prompts import DEFAULT
-from netlift_estimator._errors import InputError
-from netlift_estimator._results import Decision
-from netlift_estimator._sessions.outcome_model import SCORE_VERSION
+from netlift._shared.variants import DEFAULT
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import Decision
+from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
 from netlift_estimator._tuning.history import Actor, Period, Prompt, Trial, Version
 from netlift_estimator._tuning.proposals import MOST_ADDED, checked_line, length
 

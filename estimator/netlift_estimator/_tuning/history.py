@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from netlift._prompts import DEFAULT
-from netlift_estimator._results import Decision, Difference
+from netlift._shared.variants import DEFAULT
+from netlift_estimator._model.results import Decision, Difference
 
 FORMAT = 2
 """Format 1 lacks `Trial.score`, and opens as it is."""

@@ -5,14 +5,14 @@ from dataclasses import astuple
 
 import numpy as np
 
-from netlift._prompts import COMPONENT
-from netlift_estimator._causal.collapse import evidence, evidence_needed
-from netlift_estimator._causal.promotion import CHALLENGER, INCUMBENT, Batch, Experiment, Plan
-from netlift_estimator._pipeline import Scored
-from netlift_estimator._results import Difference
-from netlift_estimator._sessions.commands import failure_shares
-from netlift_estimator._sessions.outcome_model import SCORE_VERSION
-from netlift_estimator._spans import SECOND
+from netlift._shared.variants import COMPONENT
+from netlift_estimator._model.results import Difference
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._outcomes.commands import failure_shares
+from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
+from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._stats.drop_test import evidence, evidence_needed
+from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Batch, Experiment, Plan
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
 from netlift_estimator._tuning.history import Prompt, Trial

@@ -8,7 +8,7 @@ import tomllib
 from importlib.resources import files
 from typing import NamedTuple
 
-from netlift_estimator._results import FailureCluster
+from netlift_estimator._model.results import FailureCluster
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.+-]{0,39}")
 _BOOK = tomllib.loads(files(__package__).joinpath("playbook.toml").read_text("utf-8"))

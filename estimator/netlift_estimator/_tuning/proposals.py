@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._results import FailureCluster
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._tuning.playbook import instruction_for
 
 LONGEST_LINE = 300

@@ -12,8 +12,8 @@ from typing import IO
 
 import msgspec
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._sources.folder import replace_file, try_lock
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._store.folder import replace_file, try_lock
 from netlift_estimator._tuning.history import FORMAT, History
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from netlift_estimator._causal.promotion import Plan, sessions_needed
-from netlift_estimator._pipeline import Scored
-from netlift_estimator._spans import SECOND
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._stats.promotion import Plan, sessions_needed
 
 LATEST = 50
 """The sessions that tell which default and classifier are live."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._pipeline import Scored
-from netlift_estimator._results import ExperimentStatus, FailureCluster
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import ExperimentStatus, FailureCluster
+from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
 from netlift_estimator._tuning.history import FAILED_FIRST_TASKS, History, Prompt, Trial

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from netlift._variants import FORMAT
-from netlift_estimator._results import ExperimentStatus
+from netlift._shared.variants import FORMAT
+from netlift_estimator._model.results import ExperimentStatus
 from netlift_estimator._tuning.history import History, Prompt, Trial
 from netlift_estimator._tuning.proposals import Proposal
 

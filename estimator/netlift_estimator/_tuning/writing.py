@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import urllib3
 from urllib3.exceptions import HTTPError
 
-from netlift_estimator._errors import InputError
-from netlift_estimator._results import FailureCluster
-from netlift_estimator._sources.endpoints import checked_headers, credentials, ending_in, http_url
+from netlift_estimator._http import checked_headers, credentials, ending_in, http_url
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._tuning.playbook import instruction_for
 from netlift_estimator._tuning.proposals import LONGEST_LINE, checked_line
 

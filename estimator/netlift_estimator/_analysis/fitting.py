@@ -1,0 +1,100 @@
+"""Chooses what the estimator sees of some sessions: the cap, user-sticky arms, the small-team exception."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.covariates import Covariates
+from netlift_estimator._stats.comparison import Comparison, compare
+from netlift_estimator._stats.refusals import MIN_SESSIONS, MIN_USERS, Refusal
+from netlift_estimator._stats.scores import Fit, cross_fit
+from netlift_estimator._stats.study import Ints, Study, effective_size, effective_users
+
+
+@dataclass(frozen=True, slots=True)
+class FittedCohort:
+    """A fit, with what it takes to read it in the cohort's terms."""
+
+    rows: Ints
+    """The cohort's sessions that count."""
+    arms: list[int]
+    """The cohort's index of each fitted arm. The fit has one more, which pools those too rare to pass."""
+    outcomes: Sequence[str]
+    covariates: Sequence[str] = ()
+    fit: Fit | None = None
+    these_users_only: bool = False
+
+    def compare(self, trigger: str | None = None) -> tuple[Comparison | None, dict[int, Refusal]]:
+        """Refusals go by the cohort's index, and leave out the arms that were too rare to fit."""
+        if self.fit is None:
+            return None, {}
+        column = None if trigger is None else self.outcomes.index(trigger)
+        comparison, refusals = compare(self.fit, range(len(self.arms)), column)
+        return comparison, {self.arms[at]: refusal for at, refusal in refusals.items()}
+
+    def effective_sessions(self, arm: int) -> float | None:
+        if self.fit is None or arm not in self.arms:
+            return None
+        weight = self.fit.chances.weight[self.fit.study.arm == self.arms.index(arm)]
+        return round(effective_size(weight), 1) if weight.any() else None
+
+    def refused_for(self, code: str) -> list[int]:
+        refusals = self.fit.refusals if self.fit else {}
+        return [arm for at, arm in enumerate(self.arms) if at in refusals and refusals[at].code == code]
+
+
+def run_trial(cohort: Cohort, rows: Ints, outcomes: Sequence[str], *, trust_log: bool = True) -> FittedCohort:
+    """Without `trust_log`, logged probabilities are ignored and estimated like any others."""
+    arms = np.flatnonzero(np.bincount(cohort.arm[rows]) >= MIN_SESSIONS).tolist()
+    capped = rows[cohort.within_cap[rows]]
+    if not arms:
+        return FittedCohort(rows, arms, outcomes)
+    varies = _varies_within_users(cohort, rows)
+    if varies and round(effective_users(cohort.user[capped]), 6) < MIN_USERS:
+        return _fitted(cohort, rows, arms, outcomes, trust_log, small_team=True)
+    trial = _fitted(cohort, capped, arms, outcomes, trust_log, small_team=False)
+    # A team just above the limit can still fall below it arm by arm, and would fare worse than a smaller one.
+    short = len(trial.refused_for("few_users"))
+    if varies and short and len(arms) - short < 2:
+        return _fitted(cohort, rows, arms, outcomes, trust_log, small_team=True)
+    return trial
+
+
+def _varies_within_users(cohort: Cohort, rows: Ints) -> bool:
+    """Whether most sessions come from users who met more than one arm."""
+    user = cohort.user[rows]
+    pairs = np.unique(user * len(cohort.arms) + cohort.arm[cohort.draw[rows]])
+    return bool((np.bincount(pairs // len(cohort.arms))[user] > 1).mean() > 0.5)
+
+
+def _fitted(
+    cohort: Cohort, rows: Ints, arms: list[int], outcomes: Sequence[str], trust_log: bool, *, small_team: bool
+) -> FittedCohort:
+    if not len(rows):
+        return FittedCohort(rows, [], outcomes)
+    # One row per draw. Its covariates are those at the draw, as the arm may have shaped the later ones.
+    draws, place, size = np.unique(cohort.draw[rows], return_inverse=True, return_counts=True)
+    averages = [np.bincount(place, cohort.outcome(name)[rows]) / size for name in outcomes]
+    column = np.full(len(cohort.arms), len(arms))
+    column[arms] = np.arange(len(arms))
+    logged = cohort.logged(draws, arms)
+    if not trust_log:
+        logged[:] = np.nan
+
+    users = Covariates()
+    if small_team and np.isnan(logged).all(axis=1).any():
+        users.add("the user", [cohort.rows[at].user for at in draws])
+    study = Study(
+        arm=column[cohort.arm[draws]],
+        outcomes=np.column_stack(averages),
+        covariates=np.hstack([cohort.covariate_matrix[draws], users.matrix(len(draws))]),
+        logged=logged,
+        user=np.arange(len(draws)) if small_team else cohort.user[draws],
+        fold=(cohort.session_fold if small_team else cohort.user_fold)[draws],
+        time=cohort.time[draws],
+    )
+    return FittedCohort(
+        rows, arms, outcomes, cohort.covariates.names + users.names, cross_fit(study), small_team
+    )

@@ -1,0 +1,147 @@
+"""Warnings: what a reader should know before trusting a cohort's estimates."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+import numpy as np
+
+from netlift_estimator._analysis.cohort import SESSIONS_PER_USER, Cohort
+from netlift_estimator._analysis.doubts import ALARMING_Z, ROUNDING
+from netlift_estimator._analysis.findings import CHAINED, THESE_USERS_ONLY
+from netlift_estimator._analysis.scope import Scope
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.results import DOUBTS
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._stats.comparison import Comparison, Figures
+
+NOTABLE_SHARE = 0.02
+NOTABLE_TASK_CHANGE = 0.05
+NOTABLE_ASSUMED = 0.1
+NAMES_SHOWN = 4
+
+
+def about_sessions(rows: Sequence[SessionRow]) -> Iterator[str]:
+    if unread := sum("score" not in row.outcomes for row in rows):
+        yield (
+            f"{unread:,} of {len(rows):,} sessions have no readable message text or signals, so they are "
+            "left out of net improvement, task completion, steerability and the signal shares."
+        )
+    scored = [row.outcomes["assumed"] for row in rows if "assumed" in row.outcomes]
+    if scored and (assumed := fmean(scored)) >= NOTABLE_ASSUMED:
+        yield (
+            f"{assumed:.0%} of tasks are outside coding and drew no approval. Each counts as done half as "
+            "often as in coding, which is an assumption. netlift.feedback() would tell."
+        )
+    if len(versions := {row.classifier for row in rows if row.classifier}) > 1:
+        yield (
+            f"The sessions mix classifier versions ({_listed(sorted(versions))}). Comparisons adjust for "
+            "that, but rates may move for this reason alone."
+        )
+
+
+def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
+    """Without `chains`, the reader is shown nothing that rests on chaining."""
+    yield from _assignment(scope)
+    cohort = scope.cohort
+    given = [estimate for estimate in scope.estimates if estimate.headline and estimate.value is not None]
+    if not given:
+        return
+    caveats = {caveat for estimate in given for caveat in estimate.caveats}
+    yield from (reason for caveat, reason in DOUBTS.items() if caveat in caveats)
+    if THESE_USERS_ONLY in caveats:
+        yield "There are few users, so the estimates hold for these users only."
+    elif beyond := int((~cohort.within_cap).sum()):
+        yield (
+            f"Estimates count each user's first {SESSIONS_PER_USER} sessions, which leaves out {beyond:,} "
+            f"of {len(cohort.rows):,}."
+        )
+    if chains and CHAINED in caveats:
+        yield (
+            f"Not every {cohort.component} was on offer to all sessions, so the comparison is chained "
+            "through those that they shared. It assumes that the gaps between them stay the same."
+        )
+    if cohort.covariates.scattered and any(estimate.basis == "adjusted" for estimate in given):
+        yield (
+            f"Rare values of {_listed(cohort.covariates.scattered)} are not adjusted for, as there are "
+            "too many. Leave out ids, and group other values into fewer kinds."
+        )
+    if active := _notable(cohort, [row.active_at_horizon for row in cohort.rows]):
+        yield f"Sessions were still active at the horizon under {active}. Lengthen it to see how they end."
+    yield from _side_effects(scope)
+
+
+def _assignment(scope: Scope) -> Iterator[str]:
+    cohort = scope.cohort
+    logged = sum(each.probabilities is not None for each in cohort.assignments)
+    if invalid := logged - int(cohort.randomised.sum()):
+        yield (
+            f"{invalid:,} sessions count as not randomised, because their {cohort.component} probabilities "
+            "do not sum to 1 or rule out the arm that they got."
+        )
+    refused = {cohort.arms[arm] for each in scope.trials for arm in each.refused_for("probability_mismatch")}
+    if arms := sorted(refused | scope.mismatched):
+        yield (
+            f"The sessions of {_listed(arms)} are more or fewer than the "
+            "logged probabilities imply, so none count as randomised. Look for lost sessions or a wrong log."
+        )
+    if switched := _notable(cohort, [each.switched for each in cohort.assignments]):
+        yield f"Sessions switched to another {cohort.component} from {switched}. Each counts for its first."
+
+
+def _side_effects(scope: Scope) -> Iterator[str]:
+    trial = scope.headline_trials.get(NET_IMPROVEMENT.name)
+    comparison = trial.compare()[0] if trial else None
+    if trial is None or comparison is None:
+        return
+    names = [scope.cohort.arms[trial.arms[at]] for at in comparison.arms]
+    effects = {
+        name: comparison.effect(trial.outcomes.index(name))
+        for name in ("score", "first_task_score", "silent", "tasks")
+        if name in trial.outcomes
+    }
+    if first := effects.get("first_task_score"):
+        later = Figures(effects["score"].value - first.value, effects["score"].influence - first.influence)
+        found = set(_alarming(comparison, later))
+        if count := effects.get("tasks"):
+            # The gap in score alone has little power, so the count is tested too.
+            notable = NOTABLE_TASK_CHANGE * comparison.level(trial.outcomes.index("tasks")).value.mean()
+            found.update(at for at in _alarming(comparison, count) if abs(count.value[at]) > notable)
+        if arms := sorted(found):
+            trusted = _listed([f"{names[at]} {first.value[at] * 100:+.1f}" for at in arms])
+            yield (
+                "The arm seems to change how many tasks follow, which moves the score of whole sessions. "
+                f"Trust the first task, in points: {trusted}."
+            )
+    if (silent := effects.get("silent")) and (arms := _alarming(comparison, silent)):
+        gaps = _listed([f"{names[at]} {silent.value[at] * 100:+.1f}" for at in arms])
+        yield (
+            f"The share of tasks without any signal depends on the {scope.cohort.component} (in points: "
+            f"{gaps}), so net improvement partly reflects how often users speak up."
+        )
+
+
+def silence_differs(scope: Scope) -> bool:
+    """Whether the warning about the share of silent tasks is given."""
+    trial = scope.headline_trials[NET_IMPROVEMENT.name]
+    comparison = trial.compare()[0]
+    if comparison is None or "silent" not in trial.outcomes:
+        return False
+    return bool(_alarming(comparison, comparison.effect(trial.outcomes.index("silent"))))
+
+
+def _alarming(comparison: Comparison, figures: Figures) -> list[int]:
+    limit = ALARMING_Z * comparison.standard_error(figures) + ROUNDING
+    return [int(at) for at in np.flatnonzero(np.abs(figures.value) > limit)]
+
+
+def _notable(cohort: Cohort, flags: Iterable[bool]) -> str:
+    """The arms in which more than a few sessions are flagged, each with its share."""
+    share = np.bincount(cohort.arm, list(flags)) / np.maximum(np.bincount(cohort.arm), 1)
+    return _listed(
+        [f"{cohort.arms[arm]} ({share[arm]:.0%})" for arm in np.flatnonzero(share > NOTABLE_SHARE).tolist()]
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    hidden = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")

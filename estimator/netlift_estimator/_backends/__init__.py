@@ -1,0 +1,1 @@
+"""Fetches spans from ClickHouse, Tempo and Jaeger."""

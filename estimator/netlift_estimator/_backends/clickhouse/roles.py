@@ -1,0 +1,50 @@
+"""What SQL can tell of a row without the dialects: its session, and what else it must be read with."""
+
+from collections.abc import Iterable
+
+from netlift import attributes
+from netlift_estimator._readers.traces.native import OWN_KEYS
+from netlift_estimator._readers.traces.registry import NAMESPACES, SESSION_KEYS
+
+OWN = 1
+"""Bears netlift's attributes."""
+TURN = 2
+"""One of netlift's turns."""
+FOREIGN = 4
+"""Another instrumentation's record of an agent, perhaps."""
+
+
+def _listed(constants: Iterable[str]) -> str:
+    return "[" + ", ".join(f"'{constant}'" for constant in constants) + "]"
+
+
+def session_of(pairs: str) -> str:
+    """A hash of the session id in the column `pairs`, or 0."""
+    # A lookup for each key would make a formula that is slow to plan, which every insert does.
+    keys = _listed(SESSION_KEYS)
+    ids = f"mapFilter((key, id) -> key IN {keys} AND id != '', {pairs})"
+    first = f"mapValues(mapSort((key, _) -> indexOf({keys}, key), {ids}))[1]"
+    return f"bitXor(cityHash64({first}), cityHash64(''))"
+
+
+def is_foreign(pairs: str, name: str) -> str:
+    pattern = "^(" + "|".join(NAMESPACES) + ")[.]"
+    return f"arrayExists(key -> match(key, '{pattern}'), arrayPushBack(mapKeys({pairs}), {name}))"
+
+
+_IS_OWN = (
+    f"(hasAny(mapKeys(SpanAttributes), {_listed(sorted(OWN_KEYS))}) OR SpanName = '{attributes.ASSIGN_SPAN}')"
+)
+_IS_TURN = (
+    f"SpanAttributes['{attributes.OPERATION}'] = '{attributes.INVOKE_AGENT}' "
+    f"AND lower(SpanAttributes['{attributes.SUBAGENT}']) != 'true'"
+)
+_IS_FOREIGN = is_foreign("SpanAttributes", "SpanName")
+SESSION = session_of("SpanAttributes")
+ROLE = f"if({_IS_OWN}, if({_IS_TURN}, {OWN | TURN}, {OWN}), if({_IS_FOREIGN}, {FOREIGN}, 0))"
+
+
+def without_unread_content(role: str) -> str:
+    """A span's attributes, less what is the bulk of netlift's own spans when capture is on."""
+    unread = _listed([attributes.OUTPUT_MESSAGES, attributes.TOOL_ARGUMENTS, attributes.TOOL_RESULT])
+    return f"mapFilter((key, _) -> NOT (key IN {unread} AND bitAnd({role}, {OWN})), SpanAttributes)"

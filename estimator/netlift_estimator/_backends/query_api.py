@@ -1,0 +1,149 @@
+"""GET requests to a trace store, set up by its URL."""
+
+import ssl
+from base64 import b64encode
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlencode, urlsplit
+
+import urllib3
+from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError, SSLError
+
+from netlift_estimator._model.errors import InputError
+
+TIMEOUT = urllib3.Timeout(connect=5, read=120)
+# A redirect would carry the tenant to another host, and Retry-After could hold a run for hours.
+RETRIES = urllib3.Retry(
+    total=3,
+    redirect=False,
+    status_forcelist=(429, 500, 502, 503, 504),
+    backoff_factor=0.5,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
+LARGEST_ANSWER = 256 << 20
+
+_OPTIONS = ("service", "limit", "tenant", "token", "token_file", "ca_file")
+
+
+class QueryApi:
+    """Neither `name` nor any error holds the password or the token."""
+
+    def __init__(self, url: str, tenant_header: str) -> None:
+        try:
+            parts = urlsplit(url)
+            # An unescaped / ? or # in a password would make the rest of it look like a path.
+            valid = parts.hostname and parts.port != 0 and "@" not in parts.path + parts.query
+        except ValueError:
+            valid = False
+        if not valid or parts.fragment:
+            raise InputError(
+                "The backend's URL is not valid. Write it like tempo+https://USER:PASSWORD@HOST:3200, "
+                "with any @ / ? # in a password or an option percent-encoded."
+            )
+        place = parts.netloc.rpartition("@")[2] + parts.path.rstrip("/")
+        self.name = f"{parts.scheme}://{place}"
+        self._base = self.name.partition("+")[2]
+        # A token may hold a plus sign, which a form would read as a space.
+        options = parse_qs(parts.query.replace("+", "%2B"), keep_blank_values=True)
+        if not all(key in _OPTIONS and all(values) for key, values in options.items()):
+            raise self.error(f"the URL's options are {', '.join(_OPTIONS)}, each with a value.")
+        chosen = {key: values[-1] for key, values in options.items()}
+        self.services = sorted(set(options.get("service", ())))
+        self.limit = self._limit(chosen.get("limit"))
+        self._secrets: list[str] = []
+        headers = {"Accept": "application/json", "Accept-Encoding": "gzip"}
+        headers |= self._authorization(parts.username, parts.password, chosen)
+        if "tenant" in chosen:
+            headers[tenant_header] = chosen["tenant"]
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise self.error("the token and the tenant must each be one line of ASCII.")
+        self._pool = urllib3.PoolManager(
+            headers=headers, timeout=TIMEOUT, retries=RETRIES, ssl_context=self._trust(chosen.get("ca_file"))
+        )
+        # These choose which spans are read, so a cursor saved under other values must not be used.
+        choosing: dict[str, list[str]] = {
+            key: options[key] for key in ("tenant", "service") if key in options
+        }
+        if scope := urlencode(choosing, True):
+            self.name += f"?{scope}"
+
+    def get(self, path: str, parameters: Mapping[str, str | int], *, empty: bytes | None = None) -> bytes:
+        """The body, as valid UTF-8. A 404 whose body holds `empty` gives no bytes."""
+        target = f"{self._base}{path}?{urlencode(parameters)}"
+        try:
+            with self._pool.request("GET", target, preload_content=False, redirect=False) as response:
+                status, body = response.status, response.read(LARGEST_ANSWER + 1)
+                # Only a read past the end notices that the body is shorter than was announced.
+                too_large = len(body) > LARGEST_ANSWER or response.read(1)
+        except HTTPError as error:
+            raise self.error(_explained(error)) from None
+        if too_large:
+            raise self.error(f"an answer is over {LARGEST_ANSWER >> 20} MiB. Lower ?limit= in the URL.")
+        if status == 200 and body.strip():
+            # A store that cuts a value may do so inside a character.
+            return body if body.isascii() else body.decode(errors="replace").encode()
+        if status == 404 and empty is not None and empty in body:
+            return b""
+        if status in (401, 403):
+            raise self.error(f"access is refused (HTTP {status}). Check the password or token, and ?tenant=.")
+        said = self.quoted(body.decode(errors="replace"))
+        raise self.error(
+            f"{path} gives HTTP {status} {said}. Check that this is the query API's address, and its log."
+        )
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.name}: {problem}")
+
+    def quoted(self, said: object) -> str:
+        """The server's own words, which may repeat the request's headers."""
+        text = str(said)
+        for secret in filter(None, self._secrets):
+            text = text.replace(secret, "***")
+        return repr(" ".join(text[:200].split()))
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def _limit(self, text: str | None) -> int | None:
+        if text is not None and not (text.isdecimal() and len(text) < 7 and int(text) >= 4):
+            raise self.error("?limit= must be a whole number from 4 to 999999.")
+        return None if text is None else int(text)
+
+    def _authorization(
+        self, user: str | None, password: str | None, chosen: dict[str, str]
+    ) -> dict[str, str]:
+        if (user is not None) + ("token" in chosen) + ("token_file" in chosen) > 1:
+            raise self.error("give only one of USER:PASSWORD@, ?token= and ?token_file=.")
+        if user is not None:
+            password = unquote(password or "")
+            pair = b64encode(f"{unquote(user)}:{password}".encode(errors="replace")).decode()
+            self._secrets += [pair, password or unquote(user)]
+            return {"Authorization": f"Basic {pair}"}
+        token = chosen.get("token")
+        if "token_file" in chosen:
+            try:
+                token = Path(chosen["token_file"]).read_text(encoding="utf-8-sig").strip()
+            except (OSError, ValueError):
+                token = None
+            if not token:
+                raise self.error("?token_file= must name a readable text file that holds the token.")
+        if token is None:
+            return {}
+        self._secrets.append(token)
+        return {"Authorization": f"Bearer {token}"}
+
+    def _trust(self, file: str | None) -> ssl.SSLContext | None:
+        try:
+            return None if file is None else ssl.create_default_context(cafile=file)
+        except (OSError, ValueError):
+            raise self.error("?ca_file= must name a readable file of PEM certificates.") from None
+
+
+def _explained(error: HTTPError) -> str:
+    cause = error.reason if isinstance(error, MaxRetryError) else error
+    if isinstance(cause, NewConnectionError):
+        return "nothing answers. Check the host and the port of the query API."
+    if isinstance(cause, SSLError):
+        return "TLS failed. Check http against https, and name a private authority with ?ca_file=."
+    return f"no whole answer came ({type(cause).__name__}). Check the server's health, and try again."

@@ -1,0 +1,86 @@
+"""Traces in any order to batches of whole sessions. They wait on disk until the last one is known."""
+
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from netlift import attributes
+from netlift_estimator._backends.clickhouse import batching, roles
+from netlift_estimator._backends.selection import without_sessions
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.native import is_own
+from netlift_estimator._readers.traces.registry import NAMESPACES, SESSION_KEYS
+from netlift_estimator._sessions.reading import Reading
+
+_FOREIGN_PREFIXES = tuple(f"{namespace}." for namespace in NAMESPACES)
+
+
+class Trace(NamedTuple):
+    spans: list[Span]
+    whole: bool = True
+
+
+class _IndexRow(NamedTuple):
+    """As `batching` wants it. A trace goes by its place in the file."""
+
+    trace: int
+    session: int
+    service: int
+    spans: int
+    first: int
+    last: int
+    roles: int
+    changed: bool = True
+
+
+def whole_sessions(traces: Iterable[Trace], since: int, notes: Notes) -> Iterator[list[Span]]:
+    index: list[_IndexRow] = []
+    partial: set[str] = set()
+
+    def is_partial(reading: Reading) -> bool:
+        return any(record.trace_id in partial for record in reading.records)
+
+    with tempfile.TemporaryFile() as spool:
+        for spans, whole in traces:
+            index += _indexed(spans, spool.tell())
+            pickle.dump(spans, spool)
+            if not whole:
+                partial.add(spans[0].trace_id)
+                notes.add(
+                    "{n} trace(s) came only in part, so their sessions were left out. Raise the backend's "
+                    "limit on a trace's size (in Tempo, max_bytes_per_trace)",
+                    f"trace {spans[0].trace_id}",
+                    trace=spans[0].trace_id,
+                )
+        for chosen in batching.batches(pd.DataFrame(index, columns=_IndexRow._fields), since):
+            batch: list[Span] = []
+            for offset in chosen.index:
+                spool.seek(offset)
+                batch += pickle.load(spool)
+            affected = any(span.trace_id in partial for span in batch)
+            yield without_sessions(batch, is_partial) if affected else batch
+
+
+def _indexed(spans: list[Span], offset: int) -> Iterator[_IndexRow]:
+    starts = defaultdict(list)
+    for span in spans:
+        session = next(filter(None, map(span.text, SESSION_KEYS)), None)
+        starts[hash(session) if session else 0, hash(span.service), _role(span)].append(span.start)
+    for (session_hash, service, role), times in starts.items():
+        yield _IndexRow(offset, session_hash, service, len(times), min(times), max(times), role)
+
+
+def _role(span: Span) -> int:
+    if is_own(span):
+        is_turn = span.text(attributes.OPERATION) == attributes.INVOKE_AGENT
+        return roles.OWN | roles.TURN if is_turn and not span.flag(attributes.SUBAGENT) else roles.OWN
+    return (
+        roles.FOREIGN
+        if any(key.startswith(_FOREIGN_PREFIXES) for key in (span.name, *span.attributes))
+        else 0
+    )

@@ -1,0 +1,67 @@
+"""Which backend a URL stands for."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import timedelta
+
+from netlift_estimator._backends.backend import Backend
+from netlift_estimator._backends.selection import without_sessions
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._sessions.reading import Reading
+
+SCHEMES = "clickhouse://, tempo+http(s):// or jaeger+http(s)://"
+
+# How far beyond a period a search goes, to see where its sessions began and how they ended.
+_MARGIN = timedelta(days=1)
+
+
+def open_backend(url: str, look_back: timedelta, *, until: int | None = None) -> Backend:
+    """Tempo and Jaeger cannot say what changed: they search `look_back` again, and not past `until`."""
+    # These warn of each attempt, and a failure that lasts is raised with its reason anyway.
+    for client in ("clickhouse_connect", "urllib3.connectionpool"):
+        logging.getLogger(client).setLevel(logging.ERROR)
+    # Imported here so that a command pays only for the client that it uses.
+    match scheme_of(url):
+        case "clickhouse":
+            from netlift_estimator._backends.clickhouse.server import ClickHouseServer
+
+            return ClickHouseServer(url)
+        case "tempo+http" | "tempo+https":
+            from netlift_estimator._backends.tempo import Tempo
+
+            return Tempo(url, look_back, until)
+        case "jaeger+http" | "jaeger+https":
+            from netlift_estimator._backends.jaeger import Jaeger
+
+            return Jaeger(url, look_back, until)
+        case "":
+            raise InputError(f"A backend is a URL that starts with {SCHEMES}.")
+        case scheme:
+            raise InputError(f"{scheme}:// is not a backend. Start the URL with {SCHEMES}.")
+
+
+def scheme_of(url: str) -> str:
+    """The one part of an unchecked URL that is safe to show. Empty if there is none."""
+    match = re.match("([a-z][a-z0-9+.-]*)://", url, re.IGNORECASE)
+    return match[1].lower() if match else ""
+
+
+def is_backend(url: str) -> bool:
+    return scheme_of(url).partition("+")[0] in ("clickhouse", "tempo", "jaeger")
+
+
+def read_period(url: str, since: int, until: int | None, notes: Notes) -> Iterator[Span]:
+    """The spans of the sessions that started from `since` and before `until`."""
+    last = None if until is None else until + int(_MARGIN.total_seconds()) * SECOND
+
+    def is_outside(reading: Reading) -> bool:
+        start = reading.session.start if reading.session else min(record.start for record in reading.records)
+        return start < since or (until is not None and start >= until)
+
+    with closing(open_backend(url, _MARGIN, until=last)) as backend:
+        for batch in backend.changes(since, None, notes).batches:
+            yield from without_sessions(list(batch), is_outside)

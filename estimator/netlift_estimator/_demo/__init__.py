@@ -1,0 +1,1 @@
+"""The demos' scripted agents and simulated users."""

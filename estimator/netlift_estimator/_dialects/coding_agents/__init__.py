@@ -1,5 +1,0 @@
-"""The OTLP telemetry of coding agents, read as their documentation and source describe it."""
-
-from netlift_estimator._dialects.coding_agents import claude_code, codex, gemini
-
-DIALECTS = (claude_code.DIALECT, codex.DIALECT, gemini.DIALECT)

@@ -1,0 +1,1 @@
+"""Reports as gauges, for Prometheus and OTLP."""

@@ -1,0 +1,267 @@
+"""Every published series, defined once.
+
+Names and labels are a contract with other people's dashboards and alerts: add to them, never change
+them. Each name carries its own suffix, so it is the same whichever way it travels.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from netlift_estimator._model.metrics import HEADLINE_METRICS, METRICS
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    name: str
+    labels: tuple[str, ...]
+    help: str
+    kind: Literal["gauge", "counter"] = "gauge"
+
+
+STATS = ("estimate", "lower", "upper")
+FAULTS = ("model", "environment", "expected", "cancelled", "unknown")
+
+_CELL = ("agent", "component", "arm", "task_type")
+_FIGURE = (*_CELL, "metric")
+_WORKER = ("agent", "model")
+
+HEADLINES = {
+    metric.name: Gauge(f"netlift_{metric.name}_ratio", (*_CELL, "stat"), metric.description)
+    for metric in HEADLINE_METRICS
+}
+SHARE = Gauge(
+    "netlift_share_ratio",
+    (*_FIGURE, "stat"),
+    "A plain share among the arm's own sessions, such as the tasks that drew praise. Never causal.",
+)
+LEVEL = Gauge(
+    "netlift_level_ratio",
+    (*_FIGURE, "stat"),
+    "A further rate that is estimated like the headline, such as the silent share or an unresolved rate.",
+)
+AMOUNT = Gauge(
+    "netlift_amount",
+    (*_FIGURE, "stat"),
+    "A metric that counts things, such as tokens per task, in its own unit.",
+)
+PLAIN_AMOUNT = Gauge("netlift_plain_amount", _FIGURE, "The plain average of a metric that counts things.")
+OTHER_BASIS_AMOUNT = Gauge(
+    "netlift_other_basis_amount",
+    (*_FIGURE, "basis", "stat"),
+    "A metric that counts things, on a basis other than the headline's.",
+)
+
+RANK = Gauge(
+    "netlift_rank",
+    (*_CELL, "among", "stat"),
+    "The best (lower) and worst (upper) place by net improvement, among all or open_weight arms.",
+)
+OPEN_WEIGHT = Gauge(
+    "netlift_open_weight",
+    ("agent", "component", "arm"),
+    "1 if the model's weights are open, 0 if not. Absent when that is unknown.",
+)
+
+PLAIN_AVERAGE = Gauge(
+    "netlift_plain_average_ratio",
+    _FIGURE,
+    "The metric from the arm's own sessions alone, not corrected for which sessions it was given.",
+)
+SESSIONS = Gauge("netlift_estimate_sessions", _FIGURE, "Sessions behind the estimate, or behind its refusal.")
+EFFECTIVE_SESSIONS = Gauge(
+    "netlift_effective_sessions",
+    _CELL,
+    "What the sessions behind net improvement are worth once weighted. Far fewer means poor overlap.",
+)
+BASIS = Gauge(
+    "netlift_estimate_basis_info",
+    (*_FIGURE, "basis", "caveats"),
+    "1 for what the estimate rests on: randomised, adjusted or descriptive. Absent when it is refused.",
+)
+REFUSAL = Gauge(
+    "netlift_estimate_refusal_info", (*_FIGURE, "reason"), "1 for the reason there is no estimate."
+)
+
+OTHER_BASIS = Gauge(
+    "netlift_other_basis_ratio",
+    (*_FIGURE, "basis", "stat"),
+    "The metric on a basis other than the headline's. The basis preview includes unfinished sessions.",
+)
+OTHER_BASIS_SESSIONS = Gauge(
+    "netlift_other_basis_sessions", (*_FIGURE, "basis"), "Sessions behind the figure on that basis."
+)
+OTHER_BASIS_INFO = Gauge(
+    "netlift_other_basis_info",
+    (*_FIGURE, "basis", "caveats"),
+    "1 for each figure on another basis, with its caveats. Absent when it is refused.",
+)
+OTHER_BASIS_REFUSAL = Gauge(
+    "netlift_other_basis_refusal_info",
+    (*_FIGURE, "basis", "reason"),
+    "1 for the reason there is no figure on that basis.",
+)
+
+# These fall as well as rise, since the window slides: they are not counters.
+TURNS = Gauge("netlift_window_turns", _WORKER, "Turns that the model answered in the window.")
+TOOL_CALLS = Gauge("netlift_window_tool_calls", _WORKER, "Tool calls that the model made in the window.")
+COMMANDS = Gauge("netlift_window_commands", _WORKER, "Shell commands that the model issued in the window.")
+EXIT_ZERO_COMMANDS = Gauge(
+    "netlift_window_exit_zero_commands", _WORKER, "Shell commands in the window that exited with code 0."
+)
+FAILED_COMMANDS = Gauge(
+    "netlift_window_failed_commands",
+    (*_WORKER, "fault"),
+    "Failed shell commands in the window, by fault: model, environment, expected, cancelled or unknown.",
+)
+
+_ARM = ("agent", "component", "arm")
+MISMATCH = Gauge(
+    "netlift_sample_ratio_mismatch", _ARM, "1 if the arm's draws do not fit its logged probabilities, else 0."
+)
+DRAWS = Gauge(
+    "netlift_draws_to_expected_ratio", _ARM, "The arm's draws over those that its probabilities imply."
+)
+DRIFT_ALARM = Gauge(
+    "netlift_drift_alarm",
+    _FIGURE,
+    "1 if the series changed beyond chance, else 0. The metric task_mix has no arm.",
+)
+DRIFT_CHANGE = Gauge(
+    "netlift_drift_change_ratio", _FIGURE, "The plain mean of the last day minus that of the week before."
+)
+RANK_STABILITY = Gauge(
+    "netlift_rank_stability_ratio",
+    ("agent", "component"),
+    "Share of pairs of arms in the same order of net improvement as in the run before.",
+)
+
+WORSE_ALARM = Gauge(
+    "netlift_worse_alarm", _ARM, "1 if the arm is below the average beyond chance, allowing for hourly looks."
+)
+BASH_DROP_ALARM = Gauge(
+    "netlift_bash_drop_alarm",
+    _WORKER,
+    "1 if the model's latest commands fail more than before beyond chance, allowing for constant looks.",
+)
+BASH_WATCH = Gauge(
+    "netlift_bash_watch_ratio",
+    (*_WORKER, "period"),
+    "Plain bash reliability in the period recent or before. It does not wait for the horizon.",
+)
+LAST_ACTIVITY = Gauge(
+    "netlift_last_activity_timestamp_seconds", ("agent",), "When the agent last worked, in Unix seconds."
+)
+
+_CLUSTER = ("agent", "cluster")
+FAILURE = Gauge(
+    "netlift_failure_info",
+    (*_CLUSTER, "source", "kind", "title", "trend"),
+    "1 for each of the agent's costliest failure clusters.",
+)
+FAILURE_TASKS_LOST = Gauge(
+    "netlift_failure_tasks_lost",
+    _CLUSTER,
+    "Tasks with this failure that failed or were left at an objection.",
+)
+FAILURE_SESSIONS = Gauge("netlift_failure_sessions", _CLUSTER, "Sessions in the window with this failure.")
+FAILURE_EXAMPLE = Gauge(
+    "netlift_failure_example_info", (*_CLUSTER, "trace_id"), "1 for a trace that shows the failure."
+)
+FAILED_CALLS = Gauge(
+    "netlift_window_failed_calls",
+    (*_WORKER, "fault", "kind"),
+    "Failed commands and other tool calls in the window, by fault and kind.",
+)
+
+_EXPERIMENT = ("agent", "prompt", "experiment")
+EXPERIMENT = Gauge(
+    "netlift_experiment_info",
+    (*_EXPERIMENT, "challenger", "incumbent", "target", "decision"),
+    "1 for each of the latest prompt experiments.",
+)
+EXPERIMENT_SESSIONS = Gauge("netlift_experiment_sessions", _EXPERIMENT, "Sessions counted at the last look.")
+EXPERIMENT_DIFFERENCE = Gauge(
+    "netlift_experiment_difference_ratio",
+    (*_EXPERIMENT, "outcome", "stat"),
+    "Challenger minus incumbent in the outcome target or first_task_failed. Always valid; below 0 is better.",
+)
+
+AGENT = Gauge("netlift_agent_info", ("agent",), "1 for each agent that this service has figures for.")
+WARNINGS = Gauge("netlift_report_warnings", (), "Warnings in the last report.")
+OMITTED = Gauge(
+    "netlift_omitted_label_values", ("label",), "Values of the label that are left out to bound the series."
+)
+LAST_SUCCESS = Gauge(
+    "netlift_last_success_timestamp_seconds",
+    (),
+    "When the last successful run ended, in Unix seconds. Absent before the first.",
+)
+RUN_DURATION = Gauge("netlift_last_run_duration_seconds", (), "How long the last run took.")
+RUN_INTERVAL = Gauge("netlift_run_interval_seconds", (), "The configured time between runs.")
+RUNS_FAILED = Gauge("netlift_runs_failed_total", (), "Runs that failed since the service started.", "counter")
+SPANS_ACCEPTED = Gauge(
+    "netlift_spans_accepted_total", (), "Spans that the receiver stored since the service started.", "counter"
+)
+SPANS_REJECTED = Gauge(
+    "netlift_spans_rejected_total",
+    (),
+    "Spans that the receiver refused since the service started.",
+    "counter",
+)
+
+GAUGES = (
+    *HEADLINES.values(),
+    SHARE,
+    LEVEL,
+    AMOUNT,
+    PLAIN_AMOUNT,
+    OTHER_BASIS_AMOUNT,
+    RANK,
+    OPEN_WEIGHT,
+    PLAIN_AVERAGE,
+    SESSIONS,
+    EFFECTIVE_SESSIONS,
+    BASIS,
+    REFUSAL,
+    OTHER_BASIS,
+    OTHER_BASIS_SESSIONS,
+    OTHER_BASIS_INFO,
+    OTHER_BASIS_REFUSAL,
+    TURNS,
+    TOOL_CALLS,
+    COMMANDS,
+    EXIT_ZERO_COMMANDS,
+    FAILED_COMMANDS,
+    MISMATCH,
+    DRAWS,
+    DRIFT_ALARM,
+    DRIFT_CHANGE,
+    RANK_STABILITY,
+    WORSE_ALARM,
+    BASH_DROP_ALARM,
+    BASH_WATCH,
+    LAST_ACTIVITY,
+    FAILURE,
+    FAILURE_TASKS_LOST,
+    FAILURE_SESSIONS,
+    FAILURE_EXAMPLE,
+    FAILED_CALLS,
+    EXPERIMENT,
+    EXPERIMENT_SESSIONS,
+    EXPERIMENT_DIFFERENCE,
+    AGENT,
+    WARNINGS,
+    OMITTED,
+    LAST_SUCCESS,
+    RUN_DURATION,
+    RUN_INTERVAL,
+    RUNS_FAILED,
+    SPANS_ACCEPTED,
+    SPANS_REJECTED,
+)
+
+# The gauge for each metric's headline.
+VALUES = {
+    name: AMOUNT if metric.unit == "count" else SHARE if metric.kind == "share" else LEVEL
+    for name, metric in METRICS.items()
+} | HEADLINES

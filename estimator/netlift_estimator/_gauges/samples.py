@@ -1,0 +1,209 @@
+"""A status as plain samples of the gauges."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._gauges.definitions import Gauge
+from netlift_estimator._gauges.labels import MAX_KINDS, bounded, label_value
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.metrics import DETAILS, METRICS
+from netlift_estimator._model.results import (
+    ALL_TASKS,
+    Activity,
+    Estimate,
+    ExperimentStatus,
+    FailureCluster,
+    Report,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    gauge: Gauge
+    labels: dict[str, str]
+    value: float
+
+
+def samples(status: Status) -> list[Sample]:
+    """The whole snapshot. What is unknown or refused has no sample: it is never 0 or NaN."""
+    found = [] if status.report is None else list(_report(status.report))
+    for gauge, value in (
+        (gauges.LAST_SUCCESS, status.last_success),
+        (gauges.RUN_DURATION, status.run_seconds),
+        (gauges.RUN_INTERVAL, status.interval_seconds),
+        (gauges.RUNS_FAILED, status.runs_failed),
+        (gauges.SPANS_ACCEPTED, status.spans_accepted),
+        (gauges.SPANS_REJECTED, status.spans_rejected),
+    ):
+        found += _sample(gauge, {}, value)
+    return found
+
+
+def _report(whole: Report) -> Iterator[Sample]:
+    kept = bounded(whole)
+    report = kept.report
+    for estimate in filter(_is_published, report.estimates):
+        yield from _headline(estimate) if _leads(estimate) else _other(estimate)
+    for estimate in {(each.agent, each.component, each.arm): each for each in report.estimates}.values():
+        yield from _sample(gauges.OPEN_WEIGHT, _labels(estimate), estimate.open_weight)
+    for work in report.activity:
+        yield from _activity(work)
+    yield from _monitoring(report)
+    for cluster in report.failures:
+        yield from _failure(cluster)
+    for experiment in report.experiments:
+        yield from _experiment(experiment)
+    agents = {estimate.agent for estimate in report.estimates} | {work.agent for work in report.activity}
+    for agent in sorted(agents):
+        yield from _sample(gauges.AGENT, {"agent": label_value(agent)}, 1)
+    for label, count in kept.omitted.items():
+        yield from _sample(gauges.OMITTED, {"label": label}, count)
+    yield from _sample(gauges.WARNINGS, {}, len(report.warnings))
+
+
+def _is_published(estimate: Estimate) -> bool:
+    """The details by task type and in preview would double the series, so only reports hold them."""
+    return estimate.metric not in DETAILS or (estimate.task_type == ALL_TASKS and estimate.basis != "preview")
+
+
+def _is_amount(estimate: Estimate) -> bool:
+    return gauges.VALUES.get(estimate.metric) is gauges.AMOUNT
+
+
+def _leads(estimate: Estimate) -> bool:
+    # A preview decides nothing, so it stays out of the series that alerts read, whatever it claims.
+    if estimate.basis == "preview":
+        return False
+    # A share is never a report's headline, but it has no other basis to yield to.
+    return estimate.headline or (estimate.metric in METRICS and METRICS[estimate.metric].kind == "share")
+
+
+def _headline(estimate: Estimate) -> Iterator[Sample]:
+    labels = _labels(estimate)
+    yield from _sample(gauges.SESSIONS, labels, estimate.sessions)
+    yield from _sample(gauges.EFFECTIVE_SESSIONS, labels, estimate.effective_sessions)
+    yield from _sample(
+        gauges.PLAIN_AMOUNT if _is_amount(estimate) else gauges.PLAIN_AVERAGE, labels, estimate.naive
+    )
+    if reason := _reason(estimate):
+        yield from _sample(gauges.REFUSAL, labels | {"reason": reason}, 1)
+        return
+    yield from _sample(gauges.BASIS, labels, 1)
+    if estimate.metric in gauges.VALUES:
+        yield from _interval(gauges.VALUES[estimate.metric], labels, estimate)
+    for among, best, worst in (
+        ("all", estimate.rank_lower, estimate.rank_upper),
+        ("open_weight", estimate.open_rank_lower, estimate.open_rank_upper),
+    ):
+        yield from _sample(gauges.RANK, labels | {"among": among, "stat": "lower"}, best)
+        yield from _sample(gauges.RANK, labels | {"among": among, "stat": "upper"}, worst)
+
+
+def _other(estimate: Estimate) -> Iterator[Sample]:
+    labels = _labels(estimate)
+    yield from _sample(gauges.OTHER_BASIS_SESSIONS, labels, estimate.sessions)
+    if reason := _reason(estimate):
+        yield from _sample(gauges.OTHER_BASIS_REFUSAL, labels | {"reason": reason}, 1)
+    else:
+        yield from _sample(gauges.OTHER_BASIS_INFO, labels, 1)
+        yield from _interval(
+            gauges.OTHER_BASIS_AMOUNT if _is_amount(estimate) else gauges.OTHER_BASIS, labels, estimate
+        )
+
+
+def _activity(work: Activity) -> Iterator[Sample]:
+    labels = {"agent": label_value(work.agent), "model": label_value(work.model)}
+    yield from _sample(gauges.TURNS, labels, work.turns)
+    yield from _sample(gauges.TOOL_CALLS, labels, work.tool_calls)
+    yield from _sample(gauges.COMMANDS, labels, work.commands)
+    yield from _sample(gauges.EXIT_ZERO_COMMANDS, labels, work.commands_exit_zero)
+    # Spans can be written by hand, so a fault can be any word.
+    failed = dict.fromkeys(gauges.FAULTS, 0)
+    for fault, count in work.failed_commands.items():
+        failed[fault if fault in failed else "unknown"] += count
+    for fault, count in failed.items():
+        yield from _sample(gauges.FAILED_COMMANDS, labels | {"fault": fault}, count)
+    calls: Counter[tuple[str, str]] = Counter()
+    for fault, kinds in work.failed_calls.items():
+        for place, kind in enumerate(sorted(kinds, key=lambda kind: (-kinds[kind], kind))):
+            named = label_value(kind) if place < MAX_KINDS else "other"
+            calls[fault if fault in failed else "unknown", named] += kinds[kind]
+    for (fault, kind), count in calls.items():
+        yield from _sample(gauges.FAILED_CALLS, labels | {"fault": fault, "kind": kind}, count)
+
+
+def _failure(cluster: FailureCluster) -> Iterator[Sample]:
+    labels = _texts(cluster, "agent", "source", "kind", "title", "trend") | {"cluster": cluster.id}
+    yield from _sample(gauges.FAILURE, labels, 1)
+    yield from _sample(gauges.FAILURE_TASKS_LOST, labels, cluster.tasks_lost)
+    yield from _sample(gauges.FAILURE_SESSIONS, labels, cluster.sessions)
+    # Only one, as each new example starts a new series.
+    for trace_id in cluster.trace_ids[:1]:
+        yield from _sample(gauges.FAILURE_EXAMPLE, labels | {"trace_id": label_value(trace_id)}, 1)
+
+
+def _experiment(experiment: ExperimentStatus) -> Iterator[Sample]:
+    labels = _texts(experiment, "agent", "prompt", "challenger", "incumbent", "target", "decision")
+    labels["experiment"] = label_value(experiment.id)
+    yield from _sample(gauges.EXPERIMENT, labels, 1)
+    yield from _sample(gauges.EXPERIMENT_SESSIONS, labels, experiment.sessions)
+    outcomes = {"target": experiment.target_difference, "first_task_failed": experiment.failure_difference}
+    for outcome, gap in outcomes.items():
+        for stat, value in zip(gauges.STATS, (gap.value, gap.lower, gap.upper) if gap else (), strict=False):
+            yield from _sample(
+                gauges.EXPERIMENT_DIFFERENCE, labels | {"outcome": outcome, "stat": stat}, value
+            )
+
+
+def _texts(result: object, *names: str) -> dict[str, str]:
+    values = {name: getattr(result, name) for name in names}
+    return {name: "" if value is None else label_value(value) for name, value in values.items()}
+
+
+def _monitoring(report: Report) -> Iterator[Sample]:
+    for split in report.splits:
+        yield from _sample(gauges.MISMATCH, _texts(split, *gauges.MISMATCH.labels), split.alarm)
+        yield from _sample(gauges.DRAWS, _texts(split, *gauges.DRAWS.labels), split.draws / split.expected)
+    for drift in report.drifts:
+        yield from _sample(gauges.DRIFT_ALARM, _texts(drift, *gauges.DRIFT_ALARM.labels), drift.alarm)
+        yield from _sample(
+            gauges.DRIFT_CHANGE, _texts(drift, *gauges.DRIFT_CHANGE.labels), drift.recent - drift.before
+        )
+    for each in report.stability:
+        yield from _sample(gauges.RANK_STABILITY, _texts(each, *gauges.RANK_STABILITY.labels), each.agreement)
+    for arm in report.laggards:
+        yield from _sample(gauges.WORSE_ALARM, _texts(arm, *gauges.WORSE_ALARM.labels), arm.alarm)
+    for watch in report.bash_watches:
+        labels = _texts(watch, "agent", "model")
+        yield from _sample(gauges.BASH_DROP_ALARM, labels, watch.alarm)
+        yield from _sample(gauges.BASH_WATCH, labels | {"period": "before"}, watch.before)
+        yield from _sample(gauges.BASH_WATCH, labels | {"period": "recent"}, watch.recent)
+    for agent, moment in report.last_activity.items():
+        yield from _sample(gauges.LAST_ACTIVITY, {"agent": label_value(agent)}, moment)
+
+
+def _labels(estimate: Estimate) -> dict[str, str]:
+    labels = {name: label_value(getattr(estimate, name)) for name in gauges.OTHER_BASIS_SESSIONS.labels}
+    # One label for them all, so that a join on the info series stays one to one.
+    return labels | {"caveats": label_value(", ".join(estimate.caveats)) if estimate.caveats else ""}
+
+
+def _reason(estimate: Estimate) -> str | None:
+    """Why there is no value, so that every figure has either a basis or a reason."""
+    if estimate.refusal or estimate.refused or estimate.value is None or not math.isfinite(estimate.value):
+        return label_value(estimate.refusal or "unknown")
+    return None
+
+
+def _interval(gauge: Gauge, labels: dict[str, str], estimate: Estimate) -> Iterator[Sample]:
+    for stat, value in zip(gauges.STATS, (estimate.value, estimate.lower, estimate.upper), strict=True):
+        yield from _sample(gauge, labels | {"stat": stat}, value)
+
+
+def _sample(gauge: Gauge, labels: dict[str, str], value: float | None) -> Iterator[Sample]:
+    """The gauge takes the labels that it declares, and no others."""
+    if value is not None and math.isfinite(value):
+        yield Sample(gauge, {name: labels[name] for name in gauge.labels}, float(value))

@@ -1,0 +1,18 @@
+"""The service at one moment: all that the gauges are made from."""
+
+from dataclasses import dataclass
+
+from netlift_estimator._model.results import Report
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    report: Report | None
+    """From the last run that succeeded; None before the first."""
+    last_success: float | None
+    """When that run ended, in Unix seconds."""
+    run_seconds: float | None
+    runs_failed: int
+    spans_accepted: int
+    spans_rejected: int
+    interval_seconds: float

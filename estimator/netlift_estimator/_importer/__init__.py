@@ -1,0 +1,1 @@
+"""`netlift import`: sessions to outgoing spans."""

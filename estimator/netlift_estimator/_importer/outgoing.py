@@ -1,0 +1,81 @@
+"""What `import` lets out: netlift's own spans, and others' work retold without their text."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import IO
+
+from netlift import attributes
+from netlift._shared.privacy import redact
+from netlift_estimator._importer.to_spans import OwnWork, retold
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._model.span import IMPORT_SCOPE, Span
+from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._readers.traces import native
+from netlift_estimator._sessions.reading import read_sessions
+
+_CONTENT = frozenset(
+    {attributes.INPUT_MESSAGES, attributes.OUTPUT_MESSAGES, attributes.TOOL_ARGUMENTS, attributes.TOOL_RESULT}
+)
+_NAMES = {value for name, value in vars(attributes).items() if name.isupper() and "." in value} - _CONTENT
+_PREFIXES = tuple(name for name in _NAMES if name.endswith("."))
+# Text that was captured already only loses its secrets: cutting it again would break its JSON.
+_UNCUT = 2**26
+
+
+class Outgoing:
+    """`quiet_since` holds back another instrumentation's last turn if it was active after that time.
+
+    Such a turn is pieced together from spans that are still arriving, so its id and start may yet change.
+    """
+
+    def __init__(self, notes: Notes, *, content: bool, quiet_since: int | None = None) -> None:
+        self.held_back = False
+        self._notes = notes
+        self._content = content
+        self._quiet_since = quiet_since
+
+    def spans(self, recorded: Iterable[Span]) -> Iterator[Span]:
+        own = OwnWork()
+        # Sessions are known only once every span is in. Until then the spans wait on disk.
+        with tempfile.TemporaryFile() as waiting:
+            for span in recorded:
+                if span.scope == IMPORT_SCOPE and not span.resource:
+                    # Made from a log, so no other instrumentation has anything to add.
+                    yield self._cleaned(span)
+                    continue
+                pickle.dump(span, waiting)
+                own.take(span)
+                if native.is_own(span):
+                    yield self._cleaned(span)
+            sessions = read_sessions(_reloaded(waiting), self._notes) if own.has_company else []
+        # The receiver will not know the instrumentation, so only here can a gap's cure be named.
+        note_gaps(list(map(gaps_of, sessions)), self._notes)
+        for session in sessions:
+            self._hold_back_last_turn(session, own)
+            yield from retold(session, own, content=self._content)
+
+    def _hold_back_last_turn(self, session: Session, own: OwnWork) -> None:
+        last = session.turns[-1]
+        if self._quiet_since is not None and last.end > self._quiet_since and not own.turn(last):
+            self.held_back = True
+            session.turns.pop()
+
+    def _cleaned(self, span: Span) -> Span:
+        """Any library may add attributes and events to the current span, so only known names pass."""
+        kept = {
+            key: value for key, value in span.attributes.items() if key in _NAMES or key.startswith(_PREFIXES)
+        }
+        if self._content:
+            kept |= {key: redact(text, _UNCUT) for key in sorted(_CONTENT) if (text := span.text(key))}
+        message = redact(span.status_message, _UNCUT) if self._content else ""
+        return replace(span, attributes=kept, events=[], status_message=message)
+
+
+def _reloaded(file: IO[bytes]) -> Iterator[Span]:
+    size = file.tell()
+    file.seek(0)
+    while file.tell() < size:
+        yield pickle.load(file)

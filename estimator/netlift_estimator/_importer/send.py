@@ -1,0 +1,139 @@
+"""Sends spans to an OTLP/HTTP endpoint and keeps an honest count of those that arrived."""
+
+import gzip
+import os
+from collections.abc import Sequence
+
+import urllib3
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+from netlift_estimator._http import (
+    cause,
+    credentials,
+    ending_in,
+    http_url,
+    is_untrusted,
+    parse_headers,
+    without_secrets,
+)
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.span import Span
+from netlift_estimator._otlp.protobuf import request_from_spans
+
+DEFAULT_ENDPOINT = "http://localhost:4318"
+
+_TRACES_PATH = "/v1/traces"
+_PROTOBUF = "application/x-protobuf"
+# The OTLP specification allows a retry on these and on no others.
+_RETRYABLE = (429, 502, 503, 504)
+_RETRIES = 4
+_LONGEST_WAIT = 30.0
+_TOO_LARGE = 413
+_CURES = {
+    401: "Give the write token as OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN.",
+    403: "Check the credentials in OTEL_EXPORTER_OTLP_HEADERS, and the service's allowed_hosts.",
+    _TOO_LARGE: "Raise the receiver's limit on the size of a request.",
+    **dict.fromkeys(_RETRYABLE, "The receiver is busy or down: try again later."),
+}
+_CHECK_ENDPOINT = "Check that --endpoint is the OTLP/HTTP port of a running `netlift serve` or Collector."
+
+
+class DeliveryError(InputError):
+    """`passing` if the receiver is down or busy, so that a later attempt may succeed."""
+
+    def __init__(self, problem: str, delivered: int, *, passing: bool) -> None:
+        super().__init__(
+            f"{problem} The import stopped after {delivered:,} delivered span(s); running it again is safe."
+        )
+        self.problem = problem
+        self.passing = passing
+
+
+class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        return min(super().parse_retry_after(retry_after), _LONGEST_WAIT)
+
+
+class Sender:
+    def __init__(self, endpoint: str | None, *, retries: int = _RETRIES, backoff: float = 0.25) -> None:
+        url = _traces_url(endpoint)
+        self.address = without_secrets(url)
+        self.delivered = 0
+        self._url = url._replace(auth=None).url
+        headers = credentials(url) | parse_headers(_setting("HEADERS"), "OTEL_EXPORTER_OTLP_HEADERS")
+        self._http = urllib3.PoolManager(
+            headers=headers | {"content-type": _PROTOBUF, "content-encoding": "gzip"},
+            ca_certs=_setting("CERTIFICATE") or None,
+            timeout=urllib3.Timeout(connect=5, read=30),
+            # Ids are stable, so a request that arrives twice does no harm.
+            retries=_Retry(
+                retries,
+                allowed_methods=None,
+                status_forcelist=_RETRYABLE,
+                backoff_factor=backoff,
+                raise_on_status=False,
+            ),
+        )
+
+    def send(self, spans: Sequence[Span]) -> None:
+        """Returns only if the receiver accepted all of `spans`."""
+        body = gzip.compress(request_from_spans(spans).SerializeToString(), compresslevel=1)
+        try:
+            response = self._http.request("POST", self._url, body=body, redirect=False)
+        except urllib3.exceptions.HTTPError as error:
+            if is_untrusted(error):
+                raise self._failure(
+                    f"its certificate is not trusted ({cause(error)}). Use a name that the certificate "
+                    "holds, and put a private authority's file in OTEL_EXPORTER_OTLP_CERTIFICATE."
+                ) from None
+            raise self._failure(f"no answer ({cause(error)}). {_CHECK_ENDPOINT}", passing=True) from None
+        if response.status == _TOO_LARGE and len(spans) > 1:
+            self.send(spans[: len(spans) // 2])
+            self.send(spans[len(spans) // 2 :])
+            return
+        if not 200 <= response.status < 300:
+            raise self._failure(
+                f"answered HTTP {response.status}. {_CURES.get(response.status, _CHECK_ENDPOINT)}",
+                passing=response.status in _RETRYABLE,
+            )
+        partial = self._receipt(response).partial_success
+        self.delivered += max(len(spans) - partial.rejected_spans, 0)
+        if partial.rejected_spans:
+            reason = partial.error_message[:200] or "no reason given"
+            raise self._failure(
+                f"rejected {partial.rejected_spans:,} span(s) ({reason}). See the receiver's log."
+            )
+
+    def close(self) -> None:
+        self._http.clear()
+
+    def _receipt(self, response: urllib3.BaseHTTPResponse) -> ExportTraceServiceResponse:
+        """A login page or a web server's catch-all also answers 200, having stored nothing."""
+        if not response.data or response.headers.get("content-type", "").startswith(_PROTOBUF):
+            try:
+                return ExportTraceServiceResponse.FromString(response.data)
+            except DecodeError:
+                pass
+        raise self._failure(f"answered, but not in OTLP. {_CHECK_ENDPOINT}")
+
+    def _failure(self, problem: str, *, passing: bool = False) -> DeliveryError:
+        return DeliveryError(f"{self.address}: {problem}", self.delivered, passing=passing)
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(
+        f"OTEL_EXPORTER_OTLP_{name}", ""
+    )
+
+
+def _traces_url(endpoint: str | None) -> urllib3.util.Url:
+    origin, text = "--endpoint", endpoint
+    for variable in ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"):
+        if text is None and os.environ.get(variable):
+            origin, text = variable, os.environ[variable]
+    url = http_url(DEFAULT_ENDPOINT if text is None else text, origin, DEFAULT_ENDPOINT)
+    # The specification has the variable for traces used exactly as it is.
+    if origin == "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT":
+        return url
+    return ending_in(url, _TRACES_PATH)

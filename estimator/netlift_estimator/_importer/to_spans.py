@@ -1,0 +1,156 @@
+"""A session that another instrumentation recorded, as the spans that the decorators would have written."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+
+from netlift import attributes
+from netlift_estimator._model.session import Session, ToolCall, Turn
+from netlift_estimator._model.span import IMPORT_SCOPE, Attributes, Span
+from netlift_estimator._readers.logs.conversation import captured_message
+from netlift_estimator._readers.traces import native
+
+
+class OwnWork:
+    """What netlift's own spans tell already, and so must not be told again."""
+
+    def __init__(self) -> None:
+        self.has_company = False
+        self._turns: dict[tuple[str, int], tuple[str | None, int | None]] = {}
+        self._calls: set[tuple[str, int, str]] = set()
+        self.traces_without_session: set[str] = set()
+
+    def take(self, span: Span) -> None:
+        operation = span.text(attributes.OPERATION)
+        if not native.is_own(span):
+            self.has_company = True
+        elif operation == attributes.EXECUTE_TOOL:
+            self._calls.add((span.trace_id, span.start, native.tool_call(span).name))
+            if not span.text(attributes.SESSION_ID):
+                self.traces_without_session.add(span.trace_id)
+        elif operation == attributes.INVOKE_AGENT:
+            turn = native.turn(span)
+            self._turns[turn.id, turn.start] = turn.model or span.text(f"{attributes.ARM}model"), turn.tokens
+
+    def turn(self, turn: Turn) -> tuple[str | None, int | None] | None:
+        """The model and the tokens on the turn's own span, if it has one."""
+        return self._turns.get((turn.id, turn.start))
+
+    def has_call(self, call: ToolCall) -> bool:
+        return (call.trace_id, call.start, call.name) in self._calls
+
+
+def retold(session: Session, own: OwnWork, *, content: bool) -> Iterator[Span]:
+    """Ids depend on nothing but the recorded ids and times, so any copy of a file gives the same ones."""
+    namesakes: Counter[str] = Counter()
+    # The reader's hash of a call has no secret key, so it would let short arguments be guessed.
+    numbers: dict[str, int] = {}
+    for turn in session.turns:
+        key = f"{turn.id} {turn.start}"
+        told = own.turn(turn)
+        if told is None and turn.human:
+            found = _of_turn(turn, content) | (_of_session(session) if turn is session.turns[0] else {})
+            yield _span(session, turn, attributes.INVOKE_AGENT, session.agent, key, found, turn.trace_id)
+        elif told is not None and told != (turn.model, turn.tokens):
+            found = {attributes.MODEL: turn.model, attributes.INPUT_TOKENS: turn.tokens}
+            yield _span(session, turn, attributes.CHAT, turn.model or "", key, found)
+        for trace_id in sorted({call.trace_id for call in turn.tools} & own.traces_without_session):
+            # netlift's calls in this trace took their session from spans that stay behind.
+            yield _span(session, turn, attributes.CHAT, "", f"{key} {trace_id}", {}, trace_id=trace_id)
+        for call in turn.tools:
+            if own.has_call(call):
+                continue
+            place = f"{call.trace_id} {call.start} {call.name}"
+            namesakes[place] += 1
+            found = _of_call(call)
+            if call.call_hash:
+                found[attributes.CALL_HASH] = f"call-{numbers.setdefault(call.call_hash, len(numbers))}"
+            key = f"{place} {namesakes[place]}"
+            span = _span(
+                session, turn, attributes.EXECUTE_TOOL, call.name, key, found, trace_id=call.trace_id
+            )
+            span.start, span.end = call.start, max(call.start, turn.end)
+            yield span
+
+
+def _span(
+    session: Session, turn: Turn, operation: str, name: str, key: str, found: Attributes, trace_id: str = ""
+) -> Span:
+    digest = hashlib.blake2b(f"{session.agent} {operation} {key}".encode(), digest_size=24).hexdigest()
+    # A status marks the span as netlift's own.
+    found = {
+        attributes.STATUS: "ok",
+        attributes.OPERATION: operation,
+        attributes.TURN_ID: turn.id or None,
+    } | found
+    found[attributes.SESSION_ID] = session.id
+    return Span(
+        session.agent,
+        trace_id or digest[16:],
+        digest[:16],
+        "",
+        f"{operation} {name}".strip(),
+        turn.start,
+        turn.end,
+        {key: value for key, value in found.items() if value is not None},
+        error=found.get(attributes.STATUS) == "error",
+        scope=IMPORT_SCOPE,
+    )
+
+
+def _of_session(session: Session) -> Attributes:
+    found: Attributes = {attributes.USER_ID: session.user, attributes.PROJECT: session.project}
+    found |= {attributes.FEATURE + name: value for name, value in session.features.items()}
+    found |= {attributes.PROMPT + name: version for name, version in session.prompts.items()}
+    for component, assignment in session.assignments.items():
+        chances = assignment.probabilities
+        # The receiver finds such an arm in the turns' models, and with it any switch.
+        if component == "model" and chances is None and assignment.arm == session.turns[0].model:
+            continue
+        found |= {attributes.ARM + component: assignment.arm, attributes.UNIT + component: assignment.unit}
+        found[attributes.EXPERIMENT + component] = assignment.experiment
+        if chances:
+            found[attributes.ARMS + component] = list(chances)
+            found[attributes.PROBABILITIES + component] = list(chances.values())
+    return found
+
+
+def _of_turn(turn: Turn, content: bool) -> Attributes:
+    read = turn.signals is not None
+    found: Attributes = {attributes.SIGNAL_PROBABILITY + k: v for k, v in (turn.probabilities or {}).items()}
+    found |= {attributes.MESSAGE_FEATURE + k.removeprefix("message."): v for k, v in turn.features.items()}
+    return found | {
+        attributes.STATUS: turn.status,
+        attributes.ANSWERED: turn.answered,
+        attributes.FAILURE_KIND: "interrupted" if turn.interrupted else None,
+        attributes.SIGNALS: sorted(turn.signals or ()) if read else None,
+        attributes.CLASSIFIER: turn.classifier if read or not turn.language_known else None,
+        attributes.LANGUAGE: turn.language,
+        attributes.LANGUAGE_KNOWN: None if turn.language_known else False,
+        attributes.TASK_TYPE: turn.task_type,
+        attributes.TASK_ID: turn.task_id,
+        attributes.MODEL: turn.model,
+        # A session keeps only the sum of both directions.
+        attributes.INPUT_TOKENS: turn.tokens,
+        attributes.INPUT_MESSAGES: captured_message(turn.text) if content and turn.text else None,
+        attributes.CUES: sorted(turn.cues) or None,
+        attributes.CONTINUITY: turn.continuity,
+    }
+
+
+def _of_call(call: ToolCall) -> Attributes:
+    return {
+        attributes.TOOL_NAME: call.name,
+        attributes.TOOL_KIND: "shell" if call.shell else None,
+        attributes.STATUS: call.status,
+        attributes.ENDING_KNOWN: None if call.ending_known else False,
+        attributes.EXIT_CODE: call.exit_code,
+        attributes.FAULT: call.fault,
+        attributes.FAILURE_KIND: call.kind,
+        attributes.FAILURE_TEMPLATE: call.template,
+        attributes.PROGRAM: call.program,
+        attributes.PROGRAMS: list(call.programs) or None,
+        attributes.ACTS: list(call.acts) or None,
+        attributes.MODEL: call.model,
+        attributes.SUBAGENT: call.subagent or None,
+    }

@@ -1,0 +1,1 @@
+"""Reads users' messages for signals."""

@@ -1,0 +1,217 @@
+"""Which names stand for one model, and whether its weights are open."""
+
+import math
+import re
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.resources import files
+from itertools import combinations
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.row import SessionRow
+
+COMPONENT = "model"
+
+Renames = dict[str, dict[str, str]]
+"""By agent, the merged name of each name that changes."""
+
+_DATED = re.compile(r"(.+?)(?:-v\d(?=@))?[-@](20\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?:-v\d+(?::\d+)?)?")
+_PROVIDER = re.compile(r"([a-z_-]+)[/.:](.+)")
+_BEDROCK_REVISION = re.compile(r"-v1:0$")
+
+
+@dataclass(frozen=True, slots=True)
+class Families:
+    """The shipped table, under a team's own entries."""
+
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """The name to report for a recorded name. One that maps to itself is kept from merging."""
+    weights: Mapping[str, bool] = field(default_factory=dict)
+    """Whether the weights are open, by name or pattern."""
+
+    @classmethod
+    def load(cls, path: Path | None = None) -> "Families":
+        """With the `[models]` table of a TOML file, if one is given."""
+        if path is None:
+            return cls()
+        try:
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("models")
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}. Give --models a TOML file.") from None
+        except ValueError as error:
+            raise InputError(f"{path}: this is not valid TOML. {error}") from None
+        if not isinstance(table, dict) or table.keys() - {"aliases", "open_weight"}:
+            raise InputError(f"{path}: expected only [models.aliases] and [models.open_weight] in [models].")
+        aliases = _entries(path, table, "aliases", str, '"prod-4.1" = "gpt-4.1"')
+        for name, target in aliases.items():
+            if aliases.get(target, target) != target:
+                raise InputError(f"{path}: {name!r} leads to {target!r}, another alias. Give the final name.")
+        return cls(aliases, _entries(path, table, "open_weight", bool, '"ours-1.5*" = true'))
+
+    def open_weight(self, name: str) -> bool | None:
+        """None for a model that neither table knows."""
+        name = self.aliases.get(name, name)
+        base = _parse(name).base
+        own = _longest(self.weights, name.lower(), base)
+        if own is not None:
+            return self.weights[own]
+        shipped = _longest(_shipped_weights(), base)
+        if shipped is None:
+            return None
+        return _shipped_weights()[shipped]
+
+    def merged(self, rows: Sequence[SessionRow]) -> tuple[list[SessionRow], list[str]]:
+        """The rows in their order, with one name for each model of an agent, and what was merged."""
+        renames = self.renames(rows)
+        return renamed(rows, renames), describe(renames)
+
+    def renames(self, rows: Iterable[SessionRow], also: Iterable[tuple[str, str]] = ()) -> Renames:
+        """`also` gives the agent and name of models that worked in a session without being its arm."""
+        seen: defaultdict[str, _Names] = defaultdict(_Names)
+        for row in rows:
+            if COMPONENT in row.assignments:
+                seen[row.agent].add(row)
+        for agent, name in also:
+            seen[agent].others.add(name)
+        return {agent: self._renames(names) for agent, names in seen.items()}
+
+    def _renames(self, names: "_Names") -> dict[str, str]:
+        everyone = names.arms | names.others
+        target = {name: self.aliases.get(name, name) for name in everyone}
+        chosen = set(self.aliases.values())
+        pinned = {name for name, alias in self.aliases.items() if name == alias}
+        for common, group in _groups(set(target.values()) - pinned):
+            members = [name for name in everyone if target[name] in group]
+            opposed = any(target[a] != target[b] and names.opposed(a, b) for a, b in combinations(members, 2))
+            if len(group & chosen) > 1 or opposed:
+                continue
+            arms = {target[name] for name in names.arms} & group
+            # A subagent's spelling must not rename an arm that has nothing else to merge with.
+            preferred = group & chosen or (arms if len(arms) == 1 else {common})
+            if preferred <= group or preferred.isdisjoint(target.values()):
+                target |= dict.fromkeys(members, min(preferred))
+        return {name: new for name, new in target.items() if new != name}
+
+
+def renamed(rows: Iterable[SessionRow], renames: Renames) -> list[SessionRow]:
+    return [_renamed(row, names) if (names := renames.get(row.agent)) else row for row in rows]
+
+
+def describe(renames: Renames) -> list[str]:
+    sentences = []
+    for agent, names in sorted(renames.items()):
+        for new in sorted(set(names.values())):
+            old = sorted(name for name in names if names[name] == new)
+            sentences.append(
+                f"{agent}: {', '.join(old)} {'is' if len(old) == 1 else 'are'} merged into {new}. "
+                "To keep a name apart, make it its own alias with --models FILE."
+            )
+    return sentences
+
+
+def _renamed(row: SessionRow, names: dict[str, str]) -> SessionRow:
+    old = row.assignments.get(COMPONENT)
+    if old is None:
+        return row
+    summed: dict[str, float] = {}
+    for name, chance in sorted((old.probabilities or {}).items()):
+        key = names.get(name, name)
+        # An invalid part must not add up to a valid whole.
+        summed[key] = summed.get(key, 0.0) + (chance if chance >= 0 else math.nan)
+    new = replace(old, arm=names.get(old.arm, old.arm), probabilities=summed or None)
+    return replace(row, assignments=row.assignments | {COMPONENT: new})
+
+
+class _Names:
+    """The models of one agent, and which of them were drawn against each other."""
+
+    def __init__(self) -> None:
+        self.arms: set[str] = set()
+        self.others: set[str] = set()
+        self._lotteries: set[frozenset[str]] = set()
+        self._drawn: dict[str, tuple[float, float]] = {}
+
+    def add(self, row: SessionRow) -> None:
+        assignment = row.assignments[COMPONENT]
+        logged = assignment.probabilities or {}
+        self.arms.update(logged, [assignment.arm])
+        if len(logged) > 1:
+            self._lotteries.add(frozenset(name for name, chance in logged.items() if chance > 0))
+        elif logged.get(assignment.arm, 1) < 1:
+            # A table gives only the drawn arm's chance, so rivals show as names drawn in the same period.
+            early, late = (-math.inf, math.inf) if row.start is None else (row.start, row.start)
+            first, last = self._drawn.get(assignment.arm, (early, late))
+            self._drawn[assignment.arm] = min(first, early), max(last, late)
+
+    def opposed(self, a: str, b: str) -> bool:
+        if a in self._drawn and b in self._drawn:
+            firsts, lasts = zip(self._drawn[a], self._drawn[b], strict=True)
+            if max(firsts) <= min(lasts):
+                return True
+        return any(a in lottery and b in lottery for lottery in self._lotteries)
+
+
+class _Name(NamedTuple):
+    base: str
+    date: str
+
+
+def _parse(name: str) -> _Name:
+    base = name.strip().lower()
+    while (prefixed := _PROVIDER.fullmatch(base)) and prefixed[1] in _shipped()["providers"]:
+        maker, base = prefixed.groups()
+        if not re.match(r"[a-z]{2}|o\d", base):
+            # In deepseek.r1 and mistral:7b, the first word is part of the model's name.
+            base = f"{maker}-{base}"
+    base = _BEDROCK_REVISION.sub("", base)
+    dated = _DATED.fullmatch(base)
+    # Outside a known family, a date may be all that tells a team's variant from its original.
+    if dated and _longest(_shipped_weights(), dated[1]):
+        return _Name(dated[1], "".join(dated.groups()[1:]))
+    return _Name(base, "")
+
+
+def _groups(names: set[str]) -> Iterable[tuple[str, set[str]]]:
+    """Two or more spellings of one model, with a name for them all."""
+    models: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for name in sorted(names):
+        base, date = _parse(name)
+        if _longest(_shipped_weights(), base):
+            base = re.sub(r"(?<=\d)\.(?=\d)", "-", base)
+        models[base][date].add(name)
+    for by_date in models.values():
+        # Two dates are two releases, and an undated name could then be either.
+        apart = len(by_date.keys() - {""}) > 1
+        for date, group in by_date.items() if apart else [("", set().union(*by_date.values()))]:
+            if len(group) > 1:
+                base = min(_parse(name).base for name in group)
+                yield f"{base}-{date}" if date else base, group
+
+
+def _longest(patterns: Iterable[str], *names: str) -> str | None:
+    found = (p for p in patterns if any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names))
+    return max(found, key=len, default=None)
+
+
+def _entries(path: Path, table: dict[str, Any], key: str, kind: type, example: str) -> dict[str, Any]:
+    entries = table.get(key, {})
+    if not isinstance(entries, dict) or not all(isinstance(v, kind) and v != "" for v in entries.values()):
+        raise InputError(f"{path}: each line of [models.{key}] must look like {example}, quotes included.")
+    return entries
+
+
+@cache
+def _shipped() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("families.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def _shipped_weights() -> dict[str, bool | None]:
+    kinds = {"open": True, "closed": False, "mixed": None}
+    return {pattern: kinds[kind] for kind, patterns in _shipped()["weights"].items() for pattern in patterns}

@@ -1,0 +1,25 @@
+"""One row per session: the only place where traces and statistics meet."""
+
+from dataclasses import dataclass, field
+
+from netlift_estimator._model.session import Assignment, Features
+
+
+@dataclass(slots=True)
+class SessionRow:
+    agent: str
+    id: str
+    assignments: dict[str, Assignment]
+    outcomes: dict[str, float]
+    """By the column names in `metrics`. A name is absent where the traces cannot tell."""
+    features: Features = field(default_factory=dict)
+    """Known before assignment: the first message's features and the team's own."""
+    start: float | None = None
+    """Unix seconds."""
+    user: str | None = None
+    project: str | None = None
+    task_type: str | None = None
+    classifier: str | None = None
+    active_at_horizon: bool = False
+    task_scores: tuple[float | None, ...] = ()
+    """In the order of `cut_tasks`, for the audit. None where a task could not be read."""

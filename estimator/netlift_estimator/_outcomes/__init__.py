@@ -1,0 +1,1 @@
+"""Cuts sessions into tasks, and measures them."""

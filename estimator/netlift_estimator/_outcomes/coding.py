@@ -1,0 +1,40 @@
+"""Which work is coding, where a silent user mostly means success.
+
+How a model works never decides it for its own session, or running a command would raise a score.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from netlift_estimator._model.session import Session
+
+_CODING_AGENTS = ("claude-code", "codex", "gemini-cli")
+
+
+def is_coding(session: Session) -> bool:
+    asked = session.turns[0].task_type == "coding"
+    return asked or session.of_coding_agent or session.agent.startswith(_CODING_AGENTS)
+
+
+def shows_coding(session: Session) -> bool:
+    """It asks for code, or tests, builds or commits with success."""
+    calls = (call for turn in session.turns for call in turn.tools)
+    return session.turns[0].task_type == "coding" or any(call.acts and call.status == "ok" for call in calls)
+
+
+def coding_agents(sessions: Iterable[tuple[str, bool]]) -> set[str]:
+    """Takes each session's agent and `shows_coding`. Half of an agent's sessions will do."""
+    balance: Counter[str] = Counter()
+    for agent, shown in sessions:
+        balance[agent] += 1 if shown else -1
+    return {agent for agent, lead in balance.items() if lead >= 0}
+
+
+def marked(session: Session, agents: Collection[str]) -> Session:
+    return replace(session, of_coding_agent=True) if session.agent in agents else session
+
+
+def all_marked(sessions: Sequence[Session]) -> list[Session]:
+    agents = coding_agents((session.agent, shows_coding(session)) for session in sessions)
+    return [marked(session, agents) for session in sessions]

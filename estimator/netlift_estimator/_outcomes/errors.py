@@ -1,0 +1,76 @@
+"""Which failed calls count against the model, and which of them it made good."""
+
+from collections import Counter
+
+from netlift_estimator._model.session import ToolCall
+from netlift_estimator._outcomes.tasks import Task
+
+LOOP_FROM = 3
+
+
+def is_error(call: ToolCall) -> bool:
+    """A failure that is the model's fault, or nobody knows whose."""
+    return call.status == "error" and call.fault in ("model", None)
+
+
+def own_calls(task: Task) -> list[tuple[int, ToolCall]]:
+    """The main thread's finished calls in order, each with its turn's position."""
+    return [
+        (position, call)
+        for position, turn in enumerate(task.turns)
+        for call in turn.tools
+        if not call.subagent and call.status != "cancelled"
+    ]
+
+
+def unrecovered(calls: list[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]:
+    """The errors after which the same program or tool never succeeded."""
+    if all(call.status == "ok" for _, call in calls):
+        return []
+    succeeded: set[tuple[bool, str]] = set()
+    left = []
+    for position, call in reversed(calls):
+        if call.status == "ok":
+            succeeded.update(_subject(call, name) for name in call.programs or (call.program,))
+        elif is_error(call) and _subject(call, call.program) not in succeeded:
+            left.append((position, call))
+    return left[::-1]
+
+
+def looping(calls: list[tuple[int, ToolCall]]) -> list[ToolCall]:
+    """For each call that failed three times with no success between, its third failure.
+
+    Expected exits do not count: running the tests again after each edit is how work gets done.
+    """
+    failures: Counter[str] = Counter()
+    found = []
+    for _, call in calls:
+        if call.call_hash is None:
+            continue
+        if call.status == "ok":
+            failures[call.call_hash] = 0
+        elif call.fault != "expected":
+            failures[call.call_hash] += 1
+            if failures[call.call_hash] == LOOP_FROM:
+                found.append(call)
+    return found
+
+
+def _subject(call: ToolCall, program: str | None) -> tuple[bool, str]:
+    # Without its version, so that python3 makes good a missing python.
+    return (True, program.rstrip("0123456789.")) if call.shell and program else (False, call.name)
+
+
+def commands_to_recover(calls: list[tuple[int, ToolCall]]) -> list[int]:
+    """For each program that failed and then succeeded, the commands after its first failure until then."""
+    if all(call.status == "ok" for _, call in calls):
+        return []
+    failed_at: dict[tuple[bool, str], int] = {}
+    waits = []
+    for at, call in enumerate(call for _, call in calls if call.shell):
+        if call.status == "ok":
+            subjects = dict.fromkeys(_subject(call, name) for name in call.programs or (call.program,))
+            waits += [at - failed_at.pop(subject) for subject in subjects if subject in failed_at]
+        elif is_error(call):
+            failed_at.setdefault(_subject(call, call.program), at)
+    return waits

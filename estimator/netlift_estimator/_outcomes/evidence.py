@@ -1,0 +1,150 @@
+"""What a task's record says of how it ended. No count of turns, calls or tokens is among it."""
+
+from dataclasses import dataclass
+
+from netlift._shared.shell.acts import CHECK, FAILING, REVERT, SHIP
+from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._outcomes.messages import (
+    APPROVING,
+    NEGATIVE,
+    attempts,
+    did,
+    is_stopped,
+    is_withdrawn,
+    objection,
+    was_rejected,
+)
+from netlift_estimator._outcomes.outcome_model import Inputs, OutcomeModel
+from netlift_estimator._outcomes.tasks import Task
+
+_MOST_OBJECTIONS = 3
+
+
+@dataclass(slots=True)
+class Evidence:
+    """Objections are strengths from 0 to 1. The flags speak of the time since the last plain objection."""
+
+    strongest: float = 0.0
+    total: float = 0.0
+    standing: float = 0.0
+    """The strongest objection that no approval or shipping followed."""
+    objected: bool = False
+    """Whether any message carries a negative signal."""
+    intervened: bool = False
+    """The user rejected a call, or stopped a turn that was under way."""
+    approved: bool = False
+    shipped: bool = False
+    shipped_before: bool = False
+    """In a turn before the last."""
+    reverted: bool = False
+    answered: bool = False
+    check_passed: bool | None = None
+    """Of the last test, lint or build. None without one."""
+    moved_on: bool = False
+    crashed: bool = False
+    stumbled: bool = False
+    """A turn ended in an error, be it the last or not."""
+    stopped: bool = False
+    labels_only: bool = False
+
+    @property
+    def taken(self) -> bool:
+        return self.approved or self.shipped
+
+    @property
+    def unanswered(self) -> bool:
+        return not (self.answered or self.taken)
+
+    @property
+    def cut_short(self) -> bool:
+        """People often stop what an agent goes on to do after the work is in."""
+        return (self.crashed and not self.shipped_before) or (self.stopped and not self.taken)
+
+    @property
+    def left_at(self) -> float:
+        """The standing objection, if the session ended with no sign that the answer had mended it."""
+        return (
+            self.standing if self.objected and not (self.taken or self.moved_on or self.check_passed) else 0
+        )
+
+    def rework_inputs(self) -> Inputs:
+        return {
+            "strongest": self.strongest,
+            "further": min(self.total - self.strongest, _MOST_OBJECTIONS),
+            "intervened": self.intervened,
+            "stumbled": self.stumbled,
+            "labels_only": self.labels_only,
+        }
+
+    def failure_inputs(self) -> Inputs:
+        return {
+            "standing": self.standing,
+            "left_at": self.left_at,
+            "left_again": self.left_at * min(self.total - self.strongest, 1),
+            "approved": self.approved,
+            "shipped": self.shipped,
+            "moved_on": self.moved_on,
+            "unanswered": self.unanswered,
+            "reverted": self.reverted,
+            "check_passed": self.check_passed is True,
+            "check_failed": self.check_passed is False,
+            "labels_only": self.labels_only,
+        }
+
+
+def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
+    last = task.turns[-1]
+    # A message that was taken back leaves the task as it stood.
+    ending = next((turn for turn in reversed(task.turns) if not is_withdrawn(turn)), last)
+    found = Evidence(
+        moved_on=task.following is not None,
+        crashed=ending.status == "error",
+        stopped=is_stopped(ending),
+        labels_only=last.probabilities is None,
+    )
+    before = None
+    for tries in attempts(task.turns):
+        if before is not None:
+            _take_message(found, tries[-1], objection(before, tries[-1], model))
+            found.answered &= NEGATIVE.isdisjoint(tries[-1].signals or ())
+        for turn in tries:
+            _take_work(found, turn)
+        before = tries[-1]
+    if task.following is not None:
+        _take_message(found, task.following, objection(last, task.following, model))
+    return found
+
+
+def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
+    signals = turn.signals or frozenset()
+    found.strongest = max(found.strongest, strength)
+    found.total += strength
+    found.standing = max(found.standing, strength)
+    if signals & NEGATIVE:
+        found.objected = True
+        found.approved = found.shipped = False
+        found.check_passed = None
+    elif signals & APPROVING:
+        found.approved, found.reverted, found.standing = True, False, 0.0
+
+
+def _take_work(found: Evidence, turn: Turn) -> None:
+    found.answered |= turn.answered
+    found.stumbled |= turn.status == "error"
+    found.shipped_before = found.shipped
+    found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
+    # Agents also undo their own experiments, which says nothing unless the user has objected.
+    if found.objected and did(turn, REVERT):
+        found.reverted = True
+    elif did(turn, SHIP):
+        found.shipped, found.reverted, found.standing = True, False, 0.0
+    for call in turn.tools:
+        if (passed := _check_passed(call)) is not None:
+            found.check_passed = passed
+
+
+def _check_passed(call: ToolCall) -> bool | None:
+    """None for any other command, and for a check that did not get to run."""
+    if CHECK not in call.acts or call.subagent:
+        return None
+    return False if call.kind == "check_failed" or FAILING in call.acts else (call.exit_code == 0) or None

@@ -1,0 +1,1 @@
+"""Opens a source and runs the stages from sessions to a report."""

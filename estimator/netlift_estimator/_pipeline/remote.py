@@ -1,0 +1,170 @@
+"""A running netlift service as a source."""
+
+import io
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+from urllib.parse import urlencode
+
+import orjson
+import urllib3
+from pydantic import TypeAdapter, ValidationError
+from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError
+
+from netlift_estimator._http import cause, checked_headers, credentials, is_untrusted
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.results import FailureCluster, Report
+from netlift_estimator._model.row import SessionRow
+
+# The answer waits for a run, and perhaps for the end of the one before it.
+_TIMEOUT = urllib3.Timeout(connect=5, read=600)
+_TOKEN = "NETLIFT_TOKEN"
+TUNE_TOKEN = "NETLIFT_TUNE_TOKEN"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Failures:
+    failures: list[FailureCluster]
+
+
+@dataclass(frozen=True, slots=True)
+class ServedRows:
+    settled: list[SessionRow]
+    young: list[SessionRow]
+    warnings: list[str]
+
+
+def fetch_report(url: str) -> Report:
+    """The estimates from all that the service has acknowledged so far, on its own horizon and window."""
+    return fetch(url, "/api/v1/estimates", Report)
+
+
+def fetch_rows(url: str) -> ServedRows:
+    """The scored sessions from which the service made its latest report."""
+    with _request(url, "/api/v1/rows", "application/json") as body:
+        try:
+            return TypeAdapter(ServedRows).validate_python(json.load(body))
+        except ValueError as error:
+            raise _not_netlift(url, "the answer is not a table of sessions") from error
+
+
+def fetch_sessions(url: str) -> Iterator[dict[str, Any]]:
+    """The sessions in the service's window, each as `netlift sessions --format json` prints it."""
+    return _lines(url, "/api/v1/sessions", {})
+
+
+def fetch_failures(url: str) -> list[FailureCluster]:
+    return fetch(url, "/api/v1/failures", _Failures).failures
+
+
+def fetch_tasks(url: str, cluster: str | None) -> Iterator[dict[str, Any]]:
+    """Each as `netlift failures --format tasks` prints it."""
+    return _lines(url, "/api/v1/failures/tasks", {"cluster": cluster} if cluster else {})
+
+
+def _lines(url: str, path: str, query: dict[str, str]) -> Iterator[dict[str, Any]]:
+    with _request(url, path, "application/x-ndjson", query) as body:
+        for line in body:
+            try:
+                document = orjson.loads(line)
+            except orjson.JSONDecodeError:
+                document = None
+            if not isinstance(document, dict) or "turns" not in document:
+                raise _not_netlift(url, "the answer is not a list of sessions")
+            yield document
+
+
+def fetch(url: str, path: str, shape: type[T], change: object = None) -> T:
+    """With a `change`, that is posted under the tune token."""
+    with _request(url, path, "application/json", change=change) as body:
+        try:
+            return TypeAdapter(shape).validate_json(body.read())
+        except ValidationError as error:
+            raise _not_netlift(url, f"the answer of {path} is not as expected") from error
+
+
+@contextmanager
+def _request(
+    url: str, path: str, media_type: str, query: dict[str, str] | None = None, change: object = None
+) -> Iterator[io.BufferedReader]:
+    target = f"{url.rstrip('/')}{path}?{urlencode({'fresh': 'true', **(query or {})})}"
+    method, variable = ("GET", _TOKEN) if change is None else ("POST", TUNE_TOKEN)
+    try:
+        with (
+            urllib3.PoolManager(timeout=_TIMEOUT, retries=False) as pool,
+            pool.request(
+                method, target, json=change, headers=_authorization(url, variable), preload_content=False
+            ) as response,
+        ):
+            if change is not None and response.status in (400, 401, 409, 413):
+                raise InputError(" ".join(response.read(2000).decode(errors="replace").split()))
+            if response.status in (401, 403):
+                raise InputError(f"{_shown(url)} {_refusal(response.status)}")
+            if response.status == 503:
+                reason = " ".join(response.read(200).decode(errors="replace").split())
+                raise InputError(f"{_shown(url)} is not ready. {reason}")
+            if response.status != 200:
+                raise _not_netlift(url, f"{path} gives HTTP {response.status}")
+            if not response.headers.get("content-type", "").startswith(media_type):
+                raise _not_netlift(url, f"{path} is not {media_type}")
+            # Otherwise the response closes itself at its end, under the reader that wraps it.
+            cast(urllib3.HTTPResponse, response).auto_close = False
+            yield io.BufferedReader(response)
+    except UnicodeEncodeError:
+        raise InputError("An argument is not valid text. Check the terminal's encoding.") from None
+    except LocationValueError:
+        raise InputError(
+            f"{_shown(url)} is not a valid address. Write it like http://127.0.0.1:9464."
+        ) from None
+    except NewConnectionError as error:
+        raise InputError(
+            f"Nothing answers at {_shown(url)}. Start `netlift serve`, or check the host and its --port."
+        ) from error
+    except HTTPError as error:
+        if is_untrusted(error):
+            raise InputError(
+                f"The certificate of {_shown(url)} is not trusted ({cause(error)}). Give the service's URL "
+                "with a name that the certificate holds, and put a private authority's file in SSL_CERT_FILE."
+            ) from None
+        raise InputError(
+            f"{_shown(url)} gave no whole answer ({type(error).__name__}). Check that `netlift serve` is "
+            "running, that this is its --port, not an OTLP port, and that https:// goes with its --tls-cert."
+        ) from error
+
+
+def _authorization(url: str, variable: str) -> dict[str, str]:
+    in_url = credentials(urllib3.util.parse_url(url))
+    token = os.environ.get(variable, "").strip()
+    if (in_url and variable == _TOKEN) or not token:
+        return in_url
+    try:
+        return checked_headers([("authorization", f"Bearer {token}")], variable)
+    except InputError:
+        raise InputError(
+            f"{variable} holds characters that no token has. Set it to the token alone."
+        ) from None
+
+
+def _refusal(status: int) -> str:
+    if status == 403:
+        return "refuses this request. Use its IP address, or add this name to its allowed_hosts."
+    if os.environ.get(_TOKEN):
+        return f"refuses the token. Set {_TOKEN} to the service's read token, not its write token."
+    return f"needs a token. Set {_TOKEN} to the service's read token."
+
+
+def _not_netlift(url: str, why: str) -> InputError:
+    return InputError(
+        f"{_shown(url)} does not answer as a netlift service: {why}. "
+        "Give the address of `netlift serve` with its --port (9464 by default) and no path."
+    )
+
+
+def _shown(url: str) -> str:
+    """Without any password."""
+    scheme, separator, rest = url.partition("://")
+    return scheme + separator + rest.rpartition("@")[2]

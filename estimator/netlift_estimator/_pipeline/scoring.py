@@ -1,0 +1,190 @@
+"""Spans to sessions to a report: the one path that `demo`, `report` and `serve` share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from itertools import groupby, islice
+
+from netlift_estimator._analysis import analyse
+from netlift_estimator._analysis.bash_watch import Watched, bash_watches
+from netlift_estimator._analysis.power import outlooks
+from netlift_estimator._failures.clusters import Seen, cluster_failures
+from netlift_estimator._failures.sightings import Troubles, troubles_of
+from netlift_estimator._model.families import Families, describe, renamed
+from netlift_estimator._model.metrics import METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.results import Activity, BashWatch, FailureCluster, Report
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Session
+from netlift_estimator._model.span import SECOND, is_dated
+from netlift_estimator._outcomes.activity import Work, count_activity, models_at_work, total_work, work_of
+from netlift_estimator._outcomes.coding import shows_coding
+from netlift_estimator._outcomes.commands import Commands, commands_of
+from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
+from netlift_estimator._outcomes.scores import score_session
+from netlift_estimator._outcomes.sharing import shared_row
+from netlift_estimator._sessions.reading import read_sessions
+
+__all__ = [
+    "Rows",
+    "Scored",
+    "estimate",
+    "read_sessions",
+    "scored_rows",
+    "session_rows",
+    "started_between",
+    "table_rows",
+]
+
+REPORTED_FAILURES = 20
+"""For each agent."""
+_CLOCK_SLACK = 3600 * SECOND
+_NO_PROMPTS: Mapping[str, str] = {}
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    """Scored sessions under their models' merged names, ready for any analysis."""
+
+    settled: list[SessionRow]
+    young: list[SessionRow]
+    """Short of the horizon. They only feed the preview."""
+    warnings: list[str]
+    families: Families
+    metrics: Sequence[Metric]
+    activity: list[Activity] = field(default_factory=list)
+    failures: list[FailureCluster] = field(default_factory=list)
+    bash_watches: list[BashWatch] = field(default_factory=list)
+    last_activity: dict[str, float] = field(default_factory=dict)
+
+    def report(self) -> Report:
+        report = analyse(self.settled, young=self.young, metrics=self.metrics, families=self.families)
+        estimated = {
+            each.agent
+            for each in report.estimates
+            if each.metric == NET_IMPROVEMENT.name and each.headline and each.value is not None
+        }
+        warnings = self.warnings + report.warnings + outlooks(self.settled, skip=estimated)
+        by_agent = groupby(self.failures, lambda cluster: cluster.agent)
+        return replace(
+            report,
+            warnings=warnings,
+            activity=self.activity,
+            failures=[cluster for _, own in by_agent for cluster in islice(own, REPORTED_FAILURES)],
+            bash_watches=self.bash_watches,
+            last_activity=self.last_activity,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Scored:
+    """All that a report needs of one session."""
+
+    start: int
+    row: SessionRow
+    gaps: Gaps
+    work: Work
+    commands_known: bool
+    end: int
+    troubles: Troubles
+    commands: tuple[Commands, ...]
+    prompts: Mapping[str, str]
+    shows_coding: bool
+    of_coding_agent: bool
+
+    @classmethod
+    def of(cls, session: Session, horizon: timedelta, *, commands_known: bool) -> "Scored":
+        row = score_session(session, _nanoseconds(horizon), commands_known=commands_known)
+        return cls(
+            session.start,
+            shared_row(row),
+            gaps_of(session),
+            work_of(session),
+            commands_known,
+            end=session.turns[-1].end,
+            troubles=troubles_of(session),
+            commands=commands_of(session) if commands_known else (),
+            prompts=session.prompts or _NO_PROMPTS,
+            shows_coding=shows_coding(session),
+            of_coding_agent=session.of_coding_agent,
+        )
+
+    @property
+    def user(self) -> str:
+        """A session without a user stands for one."""
+        return f"user:{self.row.user}" if self.row.user else f"session:{self.row.id}"
+
+
+def _nanoseconds(length: timedelta) -> int:
+    return round(length.total_seconds() * SECOND)
+
+
+def started_between(sessions: list[Session], since: int | None, until: int | None) -> list[Session]:
+    if since is not None or until is not None:
+        sessions = [session for session in sessions if is_dated(session.start)]
+    return [
+        session
+        for session in sessions
+        if (since is None or session.start >= since) and (until is None or session.start < until)
+    ]
+
+
+def session_rows(
+    sessions: list[Session], notes: Notes, *, horizon: timedelta, now: int, families: Families
+) -> Rows:
+    blind = agents_blind_to_failure(list(map(gaps_of, sessions)), notes)
+    scored = [Scored.of(one, horizon, commands_known=one.agent not in blind) for one in sessions]
+    return scored_rows(scored, notes, horizon=horizon, now=now, families=families)
+
+
+def scored_rows(
+    sessions: Sequence[Scored], notes: Notes, *, horizon: timedelta, now: int, families: Families
+) -> Rows:
+    note_gaps([session.gaps for session in sessions], notes)
+    length = _nanoseconds(horizon)
+    settled: list[SessionRow] = []
+    young: list[SessionRow] = []
+    for session in sessions:
+        (young if length and session.start + length > now else settled).append(session.row)
+    work = total_work(session.work for session in sessions)
+    renames = families.renames(settled + young, also=models_at_work(work))
+    return Rows(
+        renamed(settled, renames),
+        renamed(young, renames),
+        notes.messages() + describe(renames),
+        families,
+        tuple(METRICS.values()),
+        count_activity(work, renames),
+        cluster_failures((Seen(one.row.agent, one.start, one.troubles) for one in sessions), renames),
+        bash_watches((Watched(one.row.agent, one.user, one.commands) for one in sessions), now, renames),
+        _last_activity(sessions, now),
+    )
+
+
+def _last_activity(sessions: Sequence[Scored], now: int) -> dict[str, float]:
+    latest: dict[str, float] = {}
+    for session in sessions:
+        # A clock that is ahead would hide a silence until its time came.
+        if is_dated(session.start) and session.end <= now + _CLOCK_SLACK:
+            latest[session.row.agent] = max(latest.get(session.row.agent, 0), session.end / SECOND)
+    return latest
+
+
+def table_rows(rows: list[SessionRow], notes: Notes, families: Families) -> Rows:
+    rows, merges = families.merged(rows)
+    return Rows(rows, [], notes.messages() + merges, families, [NET_IMPROVEMENT])
+
+
+def estimate(
+    sessions: list[Session],
+    notes: Notes,
+    *,
+    horizon: timedelta,
+    now: int,
+    since: int | None = None,
+    until: int | None = None,
+    families: Families | None = None,
+) -> Report:
+    """Times are Unix nanoseconds. Sessions younger than `horizon` only feed the preview."""
+    sessions = started_between(sessions, since, until)
+    return session_rows(sessions, notes, horizon=horizon, now=now, families=families or Families()).report()

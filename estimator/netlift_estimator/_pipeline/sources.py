@@ -1,0 +1,160 @@
+"""What a SOURCE on the command line stands for."""
+
+import os
+import time
+from collections.abc import Iterator, Sized
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from netlift_estimator._backends.urls import SCHEMES, is_backend, read_period, scheme_of
+from netlift_estimator._labels.reclassify import choose_classifier, classified_again
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._pipeline.time_options import parse_period
+from netlift_estimator._readers.files import read_files
+from netlift_estimator._sessions.merging import merged
+from netlift_estimator._store.folder import (
+    is_data_folder,
+    owner_url,
+    read_folder,
+    served_settings,
+    stored_sessions,
+)
+
+_BACKEND_PERIOD = 28 * 86400 * SECOND
+
+
+@dataclass(slots=True)
+class Sources:
+    """Either one running service, or any number of files, data folders and backends."""
+
+    service: str | None = None
+    files: list[Path] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    backends: list[str] = field(default_factory=list, repr=False)
+    """URLs, which may hold a password."""
+    reclassified: bool = False
+    since: int | None = None
+    until: int | None = None
+    user_folder: int | None = None
+    pseudonyms: bool = False
+    """Whether the users that logs and folders name are hidden, as they are in what leaves the machine."""
+
+    @classmethod
+    def named(
+        cls,
+        names: list[str],
+        classifier: str | None = None,
+        since: str | None = None,
+        until: str | None = None,
+        user_folder: int | None = None,
+    ) -> "Sources":
+        sources = cls(reclassified=classifier is not None, user_folder=user_folder)
+        sources.since, sources.until = parse_period(since, until)
+        for name in names:
+            path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown ~user)
+            if name.startswith(("http://", "https://")):
+                sources.service = name
+            elif is_backend(name):
+                sources.backends.append(name)
+            elif "://" in name:
+                raise InputError(
+                    f"{scheme_of(name)}:// is not a source. Give a file, a folder, a service's http:// URL, "
+                    f"or a backend's {SCHEMES}."
+                )
+            elif not name:
+                raise InputError("A source is an empty string. Give a file, a folder or a service's URL.")
+            elif not is_data_folder(path):
+                sources.files.append(path)
+            elif url := owner_url(path):
+                sources.service = url
+            else:
+                sources.folders.append(path)
+        if sources.service and len(names) > 1:
+            raise InputError("A running service cannot be combined with other sources. Give it alone.")
+        if sources.service and classifier is not None:
+            raise InputError("A running service has its own classifier. Give --classifier to netlift serve.")
+        if user_folder and not sources.files:
+            raise InputError("--user-folder applies to folders of logs. Give it to netlift import instead.")
+        choose_classifier(classifier)
+        return sources
+
+    def spans(self, notes: Notes, *, content: bool) -> Iterator[Span]:
+        return classified_again(self._recorded(notes, content or self.reclassified), notes)
+
+    def sessions(self, notes: Notes, *, content: bool) -> list[Session]:
+        """In order of their start, with those that only a data folder's ledger still has."""
+        # Imported here so that --help stays quick.
+        from netlift_estimator._outcomes.coding import all_marked
+        from netlift_estimator._sessions.reading import read_sessions
+
+        if len(self.folders) == 1 and not self.files and not self.backends:
+            return all_marked(stored_sessions(self.folders[0], notes))
+        found = {(one.agent, one.id): one for one in read_sessions(self.spans(notes, content=content), notes)}
+        # A session that several sources make up may go by another name than its part in one ledger.
+        turns = {(turn.id, turn.start): key for key, one in found.items() for turn in one.turns if turn.id}
+        for folder in self.folders:
+            for stored in stored_sessions(folder, Notes()):
+                known = (turns.get((turn.id, turn.start)) for turn in stored.turns)
+                key = next(filter(None, known), (stored.agent, stored.id))
+                if key not in found:
+                    found[key] = stored
+                elif stored.start < found[key].start:
+                    found[key] = merged(stored, found[key])
+        return all_marked(sorted(found.values(), key=lambda one: (one.start, one.agent, one.id)))
+
+    def whole_service(self) -> str | None:
+        """The URL, if the source is a running service."""
+        if self.service and (self.since is not None or self.until is not None):
+            raise InputError("A running service reports on its own window. Leave out --since and --until.")
+        return self.service
+
+    def selected(self, notes: Notes, *, content: bool) -> list[Session]:
+        """The sessions that started in the period. There is at least one."""
+        found = self.sessions(notes, content=content)
+        self.require(found, notes)
+        if self.since is None and self.until is None:
+            return found
+        from netlift_estimator._pipeline.scoring import started_between
+
+        inside = started_between(found, self.since, self.until)
+        require_selected(inside, len(found))
+        return inside
+
+    def _recorded(self, notes: Notes, content: bool) -> Iterator[Span]:
+        for folder in self.folders:
+            yield from read_folder(folder)
+        for url in self.backends:
+            start = (self.until or time.time_ns()) - _BACKEND_PERIOD if self.since is None else self.since
+            yield from read_period(url, start, self.until, notes)
+        if self.files:
+            yield from read_files(
+                self.files, notes, content=content, user_folder=self.user_folder, pseudonyms=self.pseudonyms
+            )
+
+    def served_horizon(self) -> timedelta:
+        return max((served_settings(folder).horizon for folder in self.folders), default=timedelta(0))
+
+    def served_window_start(self) -> int | None:
+        if self.files or self.backends or not self.folders:
+            return None
+        window = max(served_settings(folder).window for folder in self.folders)
+        return time.time_ns() - int(window.total_seconds()) * SECOND
+
+    def require(self, sessions: Sized, notes: Notes) -> None:
+        if not len(sessions):
+            names = ", ".join(map(str, [*self.files, *self.folders, *map(scheme_of, self.backends)]))
+            reasons = " ".join(notes.messages()) or "Trace the agent with @netlift.turn and @netlift.tool."
+            if self.backends:
+                reasons += " Or widen --since and --until: by default a backend is read for 28 days."
+            raise InputError(f"{names}: no span here is an agent's turn or tool call. {reasons}")
+
+
+def require_selected(selected: Sized, total: int) -> None:
+    if not len(selected):
+        raise InputError(
+            f"None of the {total:,} session(s) started in this period. Widen --since and --until."
+        )

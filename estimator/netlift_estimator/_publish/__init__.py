@@ -1,1 +1,0 @@
-"""Reports as gauges, tables and files."""

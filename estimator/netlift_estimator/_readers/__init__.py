@@ -1,0 +1,1 @@
+"""Reads files, logs and spans, with one module for each producer."""

@@ -1,0 +1,132 @@
+"""Follows the messages of one transcript and tells a conversation what happened."""
+
+import re
+from contextlib import suppress
+
+import orjson
+
+from netlift._shared.shell.results import command_text, exit_code_in
+from netlift_estimator._model.span import SECOND, as_number
+from netlift_estimator._otlp.rules import checked_time
+from netlift_estimator._readers.lines import Record
+from netlift_estimator._readers.logs.conversation import UNKNOWN_TOOL, Call, Conversation, Outcome
+from netlift_estimator._readers.logs.fields import (
+    UNKNOWN_SHAPE,
+    Clock,
+    blocks_of,
+    decoded,
+    iso_time,
+    required_text,
+    texts_of,
+)
+
+ROLES = ("system", "developer", "user", "human", "assistant", "ai", "tool", "function")
+ITEMS = ("function_call", "function_call_output", "reasoning")
+"""What the Responses API lists beside messages."""
+
+_TIMES = ("timestamp", "created_at", "created", "create_time", "started_at")
+_SHELL = re.compile(r"bash|shell|terminal|(?:run|exec|execute)_?(?:command|cmd)|^(?:sh|exec)$", re.IGNORECASE)
+_ERROR = re.compile(r"\s*(?:\w*(?:Error|Exception):|Error\b|ERROR\b|error:|Traceback \(most recent)")
+_UNKNOWN_TOOL = re.compile(r"(?:Error: )?(?:unknown (?:action|tool|function)|\S+ is not a valid tool)", re.I)
+# Smaller numbers are offsets or counters, and larger ones milliseconds.
+_EPOCH_SECONDS = range(10**9, 10**10)
+
+
+class Dialogue:
+    def __init__(self, conversation: Conversation, model: str | None, start: int | None) -> None:
+        self._conversation = conversation
+        self._model = model
+        self._clock = Clock()
+        self._clock.at(start)
+        self._open: list[tuple[object, Call]] = []
+
+    def take(self, message: Record, key: str) -> None:
+        time = self._clock.at(stated_time(message))
+        role = (message.get("role") or message["type"]).strip().lower()
+        if role in ("user", "human"):
+            self._user(message, key, time)
+        elif role in ("assistant", "ai"):
+            self._assistant(message, key, time)
+        elif role == "function_call":
+            self._call(message.get("call_id"), message, key, time)
+        elif role in ("tool", "function", "function_call_output"):
+            self._result(message, time)
+        elif role not in ROLES + ITEMS:
+            raise ValueError("an unknown role")
+
+    def _user(self, message: Record, key: str, time: int) -> None:
+        content = message["content"]
+        results = [block for block in blocks_of(content) if block.get("type") == "tool_result"]
+        for block in results:
+            self._result(block, time)
+        text = "\n".join(texts_of(content))
+        if text or not results:
+            self._conversation.prompt(key, time, text)
+
+    def _assistant(self, message: Record, key: str, time: int) -> None:
+        content = message.get("content")
+        if message.get("model"):
+            self._model = required_text(message, "model")
+        self._conversation.reply(key, time, self._model, "\n".join(texts_of(content)), None)
+        calls = [
+            *(message.get("tool_calls") or ()),
+            *filter(None, [message.get("function_call")]),
+            *(block for block in blocks_of(content) if block.get("type") == "tool_use"),
+        ]
+        if calls:
+            # Ids recur within a transcript, so a call that was left unanswered must not take a later result.
+            self._open.clear()
+        for position, call in enumerate(calls):
+            self._call(call.get("id"), call.get("function") or call, f"{key} {position}", time)
+
+    def _call(self, call_id: object, function: Record, key: str, time: int) -> None:
+        name = required_text(function, "name")
+        arguments = decoded(function.get("arguments") or function.get("input") or function.get("args"))
+        command = None
+        if _SHELL.search(name):
+            given = (
+                arguments.get("command") or arguments.get("cmd") if isinstance(arguments, dict) else arguments
+            )
+            command = command_text(given)
+        call = Call(key, name, arguments, time, command, self._model)
+        self._conversation.call(call)
+        self._open.append((call_id, call))
+
+    def _result(self, message: Record, time: int) -> None:
+        answers = message.get("tool_call_id") or message.get("tool_use_id") or message.get("call_id")
+        for position, (call_id, call) in enumerate(self._open):
+            if call_id == answers or (
+                (not answers or not call_id) and message.get("name") in (None, call.name)
+            ):
+                self._conversation.result(call.key, time, _outcome(message, shell=call.command is not None))
+                del self._open[position]
+                return
+        raise ValueError("a result without a call")
+
+
+def stated_time(record: object) -> int | None:
+    for value in map(record.get, _TIMES) if isinstance(record, dict) else ():
+        if value is None:
+            continue
+        with suppress(*UNKNOWN_SHAPE):
+            if (number := as_number(value)) is None:
+                return iso_time(value)
+            for seconds in (number, number / 1000):
+                if int(seconds) in _EPOCH_SECONDS:
+                    return checked_time(round(seconds * 1000) * SECOND // 1000)
+    return None
+
+
+def _outcome(message: Record, *, shell: bool) -> Outcome:
+    result = message.get("content", message.get("output"))
+    if isinstance(result, list) and all(isinstance(part, dict) and "text" in part for part in result):
+        result = "\n".join(part["text"] for part in result)
+    output = result if isinstance(result, str) else orjson.dumps(result).decode()
+    if _UNKNOWN_TOOL.match(output):
+        return Outcome(output, failed=True, kind=UNKNOWN_TOOL)
+    if shell and (code := exit_code_in(output)) is not None:
+        return Outcome(output, code, failed=code != 0)
+    fields = decoded(result)
+    flagged = message.get("is_error") or message.get("status") == "error"
+    reported = isinstance(fields, dict) and (fields.get("error") or fields.get("success") is False)
+    return Outcome(output, failed=bool(flagged or reported or _ERROR.match(output)))

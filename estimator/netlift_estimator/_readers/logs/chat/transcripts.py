@@ -1,0 +1,161 @@
+"""Finds the conversations in transcript files, and gives each one an id and counts it once."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import orjson
+
+from netlift._shared.privacy import identifier
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.lines import LIST, Format, Record, read_records
+from netlift_estimator._readers.logs.chat.messages import ITEMS, ROLES, Dialogue, stated_time
+from netlift_estimator._readers.logs.conversation import Conversation
+from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
+from netlift_estimator._readers.users import Users
+
+AGENT = "chat"
+
+_MESSAGE_LISTS = ("messages", "traj", "trajectory", "conversation", "history", LIST)
+_SESSION_IDS = ("session_id", "conversation_id", "thread_id")
+_USER_IDS = ("user_id", "user")
+_NO_USER_ID = ("", "user", "anonymous", "guest", "unknown", "undefined", "null", "none")
+_NOT_A_CHAT = "Skipped {n} record(s) without a readable list of messages in a transcript file"
+_UNKNOWN_MESSAGE = "Skipped {n} chat message(s) of an unknown shape"
+_NO_USER = "Passed over {n} transcript(s) with no user message and no tool call"
+_UNDATED = "{n} transcript(s) have no date, so --since, --until and the window of `serve` leave them out"
+
+
+class _Chat(NamedTuple):
+    line: int
+    fields: Record
+    messages: list[Any]
+    name: str
+    """The id that the transcript states, if any."""
+    identity: str
+
+
+def _is_message(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    role = value.get("role")
+    known = isinstance(role, str) and role.strip().lower() in ROLES
+    return known and not value.keys().isdisjoint(("content", "tool_calls", "function_call"))
+
+
+def _messages_in(record: Record) -> list[Any] | None:
+    lists = (record[key] for key in _MESSAGE_LISTS if isinstance(record.get(key), list))
+    return next((found for found in lists if any(map(_is_message, found))), None)
+
+
+def _recognises(record: Record) -> bool:
+    return _is_message(record) or _messages_in(record) is not None
+
+
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
+    # A log of requests repeats a conversation as it grows, so a first pass finds its longest form.
+    longest: dict[str, int] = {}
+    names: Counter[str] = Counter()
+    for path in paths:
+        for chat in _chats(path, Notes()):
+            names[chat.name] += chat.identity not in longest
+            longest[chat.identity] = max(len(chat.messages), longest.get(chat.identity, 0))
+    for path in paths:
+        for chat in _chats(path, notes):
+            if longest.get(chat.identity) != len(chat.messages):
+                continue
+            del longest[chat.identity]
+            # Ids such as 1, 2, 3 recur from file to file.
+            unique = chat.name and names[chat.name] == 1
+            session = chat.name if unique else f"{chat.name or AGENT}-{chat.identity[:16]}"
+            user = users.of(path, _stated_user(chat.fields))
+            yield from _spans(chat, session, user, f"{path}:{chat.line}", notes, content)
+
+
+def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
+    repeats: Counter[str] = Counter()
+    for line, record in _conversations(path, notes):
+        messages = _messages_in(record)
+        if messages is None:
+            notes.add(_NOT_A_CHAT, f"{path}:{line}")
+            continue
+        metadata = record.get("metadata")
+        fields = (metadata if isinstance(metadata, dict) else {}) | record
+        session = next((fields[key] for key in _SESSION_IDS if fields.get(key) not in (None, "")), None)
+        try:
+            if session is None:
+                others = {key: value for key, value in record.items() if value is not messages}
+                digest = _digest(others, messages)
+                # Two users may have had the same short exchange; a copy of the file repeats both.
+                repeats[digest] += 1
+                name, identity = record.get("id"), _digest(digest, repeats[digest])
+            else:
+                opening = next((one for one in messages if _is_message(one) and one["role"] == "user"), None)
+                name, identity = session, _digest(session, fields.get("model"), opening)
+        except orjson.JSONEncodeError:
+            notes.add(_NOT_A_CHAT, f"{path}:{line}")
+            continue
+        yield _Chat(line, fields, messages, identifier(name) if isinstance(name, str | int) else "", identity)
+
+
+def _conversations(path: Path, notes: Notes) -> Iterator[tuple[int, Record]]:
+    """A run of records that are themselves messages is one conversation."""
+    for bare, group in groupby(read_records(path, notes), key=lambda found: _is_item(found[1])):
+        if not bare:
+            yield from group
+            continue
+        for session, run in groupby(group, key=lambda found: _stated_session(found[1])):
+            found = list(run)
+            yield found[0][0], session | {LIST: [message for _, message in found]}
+
+
+def _is_item(record: Record) -> bool:
+    return ("role" in record or record.get("type") in ITEMS) and _messages_in(record) is None
+
+
+def _stated_session(record: Record) -> Record:
+    return {key: record[key] for key in _SESSION_IDS if key in record}
+
+
+def _stated_user(fields: Record) -> str | None:
+    for value in map(fields.get, _USER_IDS):
+        stated = value.get("id") if isinstance(value, dict) else value
+        if type(stated) in (str, int) and (name := str(stated).strip()).lower() not in _NO_USER_ID:
+            return name
+    return None
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()
+
+
+def _spans(
+    chat: _Chat, session: str, user: str | None, place: str, notes: Notes, content: bool
+) -> list[Span]:
+    agent, model, project = (
+        identifier(value) if isinstance(value := chat.fields.get(key), str) and value else None
+        for key in ("agent", "model", "project")
+    )
+    conversation = Conversation(
+        agent or AGENT, session, secret=chat.identity, user=user, project=project, content=content
+    )
+    start = next(filter(None, map(stated_time, (chat.fields, *chat.messages))), None)
+    dialogue = Dialogue(conversation, model, start)
+    for position, message in enumerate(chat.messages, 1):
+        try:
+            dialogue.take(message, f"{chat.identity} {position}")
+        except UNKNOWN_SHAPE:
+            notes.add(_UNKNOWN_MESSAGE, f"{place}, message {position}")
+    spans = list(conversation.spans())
+    if not spans:
+        notes.add(_NO_USER, place)
+    elif start is None:
+        notes.add(_UNDATED)
+    return spans
+
+
+FORMAT = Format("chat transcripts", _recognises, _read)

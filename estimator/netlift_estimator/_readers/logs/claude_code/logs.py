@@ -1,0 +1,107 @@
+"""Reads a set of logs so that records which they share, being copies or resumptions, count once."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.lines import Format, Record, read_records
+from netlift_estimator._readers.logs.claude_code.transcript import Transcript
+from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, required_text
+from netlift_estimator._readers.users import Users
+
+_EVENTS = ("user", "assistant", "attachment", "progress")
+_BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "sessionId"}
+
+
+class _Opening(NamedTuple):
+    """A log's first message. Parents sort before sub-agents, and logs that share a start sort together."""
+
+    subagent: bool
+    timestamp: str
+    uuid: str
+
+
+class _Reader:
+    def __init__(self, notes: Notes, content: bool, users: Users) -> None:
+        self._users = users
+        self._notes = notes
+        self._content = content
+        self._session_of_record: dict[str, str] = {}
+        self._resumes: dict[str, str] = {}
+        self._calls_seen: set[str] = set()
+        self._notices_seen: set[str] = set()
+
+    def read(self, paths: Sequence[Path]) -> Iterator[Span]:
+        """Reads logs with a common start as one, so that a turn cut short in one is finished by another."""
+        transcripts: dict[str, Transcript] = {}
+        for path in paths:
+            for number, record in read_records(path, self._notes):
+                try:
+                    self._take(record, path, transcripts)
+                except UNKNOWN_SHAPE:
+                    self._notes.add(
+                        "Skipped {n} Claude Code record(s) of an unknown shape", f"{path}:{number}"
+                    )
+        for transcript in transcripts.values():
+            yield from transcript.spans()
+
+    def _take(self, record: Record, path: Path, transcripts: dict[str, Transcript]) -> None:
+        if record["type"] == "system":
+            self._take_notice(record, transcripts)
+            return
+        if record["type"] not in _EVENTS:
+            # New kinds of bookkeeping come with most releases. Only one that holds a message is a loss.
+            if isinstance(record.get("message"), dict):
+                raise ValueError("a message of an unknown type")
+            return
+        uuid, session = required_text(record, "uuid"), required_text(record, "sessionId")
+        earlier = self._session_of_record.get(uuid)
+        if earlier is not None:
+            if earlier != session:
+                self._resumes.setdefault(session, earlier)
+            return
+        session = self._resumes.get(session, session)
+        if session not in transcripts:
+            user_of = partial(self._users.of, path)
+            transcripts[session] = Transcript(
+                session, record, user_of, self._calls_seen, content=self._content
+            )
+        transcripts[session].take(record)
+        self._session_of_record[uuid] = transcripts[session].session
+
+    def _take_notice(self, record: Record, transcripts: dict[str, Transcript]) -> None:
+        """A notice only qualifies the messages around it, so it neither starts nor links sessions."""
+        uuid, session = str(record.get("uuid")), str(record.get("sessionId"))
+        transcript = transcripts.get(self._resumes.get(session, session))
+        if transcript and uuid not in self._notices_seen and not record.get("isSidechain"):
+            self._notices_seen.add(uuid)
+            transcript.take_notice(record)
+
+
+def _recognises(record: Record) -> bool:
+    kind = str(record.get("type"))
+    return _BOOKKEEPING.get(kind) in record or ("sessionId" in record and "parentUuid" in record)
+
+
+def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
+    reader = _Reader(notes, content, users)
+    # Logs only grow, so the smallest is the original, whose id the session keeps.
+    logs = sorted((_opening(path), path.stat().st_size, path) for path in paths)
+    for _, related in groupby(logs, key=lambda log: log[0]):
+        yield from reader.read([path for _, _, path in related])
+
+
+def _opening(path: Path) -> _Opening:
+    for _, record in read_records(path, Notes()):
+        if record.get("type") in ("user", "assistant"):
+            return _Opening(
+                bool(record.get("isSidechain")), str(record.get("timestamp")), str(record.get("uuid"))
+            )
+    return _Opening(False, "", "")
+
+
+FORMAT = Format("Claude Code logs", _recognises, _read)

@@ -1,0 +1,236 @@
+"""Follows the records of one session and tells a conversation what happened."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from netlift_estimator._model.session import Status
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.authors import QUESTION_TOOLS, Author
+from netlift_estimator._readers.lines import Record
+from netlift_estimator._readers.logs.claude_code.outcomes import notified_outcome, outcome_of, polled_outcome
+from netlift_estimator._readers.logs.claude_code.prompts import INTERRUPT, Kind, read_prompt
+from netlift_estimator._readers.logs.claude_code.records import is_error_notice, time_of, usage_of
+from netlift_estimator._readers.logs.conversation import REJECTED, Call, Conversation, Outcome
+from netlift_estimator._readers.logs.fields import blocks_of, question_in, required_text, texts_of
+from netlift_estimator._readers.logs.workplace import outermost, project_in, user_in
+
+AGENT = "claude-code"
+
+_SHELLS = ("Bash", "PowerShell")
+_NOT_A_MODEL = "<synthetic>"
+_NO_REPLY = "No response requested."
+_PLAN, _GOAL = "/plan ", "/goal "
+_SCHEDULERS = ("ScheduleWakeup", "CronCreate")
+_REASON_GIVEN = ("the user said", "reason for the rejection")
+
+
+class Transcript:
+    def __init__(
+        self,
+        session: str,
+        first: Record,
+        user_of: Callable[[str | None], str | None],
+        calls_seen: set[str],
+        *,
+        content: bool,
+    ) -> None:
+        """`calls_seen` is shared by all logs: a sub-agent's calls are in its own log and in its parent's."""
+        self.session = session
+        self._user_of = user_of
+        self._folder = ""
+        self._folders_seen = {""}
+        self._conversation = Conversation(
+            AGENT, session, secret=first["uuid"], user=user_of(None), project=None, content=content
+        )
+        self._calls_seen = calls_seen
+        self._open_calls: dict[str, Call] = {}
+        self._background: dict[str, str] = {}
+        self._command: tuple[str, int, str] | None = None
+        self._left_plan: tuple[str, int] | None = None
+        self._scheduled: set[str] = set()
+        self._timer_fired = False
+        self._question_dismissed = False
+        self._unfinished_text = ""
+
+    def take(self, record: Record) -> None:
+        subagent = str(record.get("agentId") or self.session) if record.get("isSidechain") else None
+        if not subagent and (folder := record.get("cwd") or "") not in self._folders_seen:
+            self._take_folder(folder)
+        if record["type"] == "progress":
+            if record["data"].get("type") != "agent_progress":
+                return
+            subagent = str(record["data"].get("agentId") or self.session)
+            record = {"uuid": record["uuid"], "timestamp": record["timestamp"]} | record["data"]["message"]
+        if record["type"] == "assistant":
+            self._assistant(record, subagent)
+        elif record["type"] == "user":
+            self._user(record, subagent)
+        elif record["type"] == "attachment" and not subagent:
+            attachment = record["attachment"]
+            if attachment.get("type") == "queued_command":
+                self._prompt(record, *read_prompt(attachment, attachment["prompt"]))
+
+    def take_notice(self, record: Record) -> None:
+        if record.get("subtype") == "api_error":
+            self._conversation.retry(time_of(record))
+        elif record.get("subtype") == "scheduled_task_fire":
+            self._timer_fired = True
+
+    def spans(self) -> Iterator[Span]:
+        self._accept_plan()
+        return self._conversation.spans()
+
+    def _take_folder(self, folder: str) -> None:
+        """Not every record names one, and a log can begin while the shell is in a subfolder."""
+        self._folders_seen.add(folder)
+        self._folder = outermost(self._folder or folder, folder)
+        self._conversation.project = project_in(self._folder)
+        self._conversation.user = self._user_of(user_in(self._folder))
+
+    def _assistant(self, record: Record, subagent: str | None) -> None:
+        message, time = record["message"], time_of(record)
+        model = required_text(message, "model") if message.get("model") else None
+        if model == _NOT_A_MODEL:
+            if not subagent:
+                self._synthetic(record, "\n".join(texts_of(message["content"])), time)
+            return
+        if not subagent:
+            if self._command and self._command[2].startswith(_GOAL):
+                # A goal is kept by a hook, whose prompts start no trace.
+                self._conversation.message(*self._command)
+            elif self._command:
+                self._conversation.prompt(*self._command, Author.PERSON)
+            self._command = self._left_plan = None
+            self._timer_fired = self._question_dismissed = False
+            text = "\n".join(texts_of(message["content"]))
+            self._conversation.reply(
+                message.get("id") or record["uuid"], time, model, text, usage_of(message)
+            )
+        for position, block in enumerate(blocks_of(message["content"])):
+            if block.get("type") == "tool_use":
+                self._call(block, f"{record['uuid']} {position}", time, model, subagent)
+        if not subagent and (message.get("stop_reason") == "refusal" or record.get("isApiErrorMessage")):
+            self._conversation.set_status("error", time)
+
+    def _synthetic(self, record: Record, text: str, time: int) -> None:
+        if is_error_notice(record, text):
+            self._end_turn("error", time)
+        elif text != _NO_REPLY:
+            self._unfinished_text = text
+
+    def _end_turn(self, status: Status, time: int) -> None:
+        """A slash command that ends so did prompt the agent, and the turn before it is not at fault."""
+        if self._command:
+            self._conversation.message(*self._command)
+            self._command = None
+        self._conversation.set_status(status, time)
+
+    def _call(self, block: Record, place: str, time: int, model: str | None, subagent: str | None) -> None:
+        call_id, name, arguments = (
+            required_text(block, "id"),
+            required_text(block, "name"),
+            block.get("input"),
+        )
+        # Secret scanners overwrite some ids in published logs.
+        key = place if "REDACTED" in call_id else call_id
+        if key in self._calls_seen:
+            return
+        self._calls_seen.add(key)
+        if name in _SCHEDULERS and isinstance(arguments, dict):
+            self._scheduled.add(str(arguments.get("prompt")).strip())
+        command = None
+        if name in _SHELLS:
+            command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
+        self._open_calls[call_id] = Call(key, name, arguments, time, command, model, subagent)
+        self._conversation.call(self._open_calls[call_id])
+
+    def _user(self, record: Record, subagent: str | None) -> None:
+        content = record["message"]["content"]
+        results = [block for block in blocks_of(content) if block.get("type") == "tool_result"]
+        details = record.get("toolUseResult")
+        for block in results:
+            self._result(block, details if isinstance(details, dict) else {}, time_of(record))
+        kind, text = read_prompt(record, content)
+        if kind is Kind.NOTIFICATION and subagent:
+            self._finish_background(notified_outcome(text), time_of(record))
+        elif not subagent and (not results or kind in (Kind.INTERRUPT, Kind.NOTIFICATION)):
+            self._prompt(record, kind, text)
+
+    def _result(self, block: Record, details: Record, time: int) -> None:
+        call = self._open_calls.pop(block["tool_use_id"], None)
+        if call is None:
+            return
+        outcome = outcome_of(block, details, shell=call.command is not None)
+        dismissed = call.name in QUESTION_TOOLS and outcome.cancelled
+        if dismissed:
+            outcome = replace(outcome, kind=None)
+        self._conversation.result(call.key, time, outcome)
+        if isinstance(details.get("backgroundTaskId"), str):
+            self._background[details["backgroundTaskId"]] = call.key
+        self._finish_background(polled_outcome(details), time)
+        if call.subagent:
+            return
+        if dismissed:
+            # The question is then the agent's last word, which the next message answers.
+            self._question_dismissed = True
+            self._conversation.reply(call.key, time, None, question_in(call.arguments), None)
+        elif outcome.cancelled and outcome.output.startswith(INTERRUPT):
+            self._conversation.set_status("cancelled", time)
+        explained = any(words in outcome.output for words in _REASON_GIVEN)
+        if call.name == "ExitPlanMode" and outcome.kind == REJECTED and not explained:
+            self._left_plan = call.key, time
+
+    def _prompt(self, record: Record, kind: Kind, text: str) -> None:
+        scheduled = bool(text) and (self._timer_fired or text in self._scheduled)
+        if kind is Kind.CONTEXT:
+            if scheduled:
+                self._timer_fired = False
+                self._conversation.generated(record["uuid"], time_of(record), text)
+            return
+        key, time = record["uuid"], time_of(record)
+        if kind is Kind.INTERRUPT:
+            self._interrupt(record, time)
+        # These commands both print a line and prompt the agent.
+        if not (
+            kind is Kind.COMMAND_OUTPUT and self._command and self._command[2].startswith((_PLAN, _GOAL))
+        ):
+            self._command = None
+        self._timer_fired = self._question_dismissed = False
+        self._unfinished_text = ""
+        if kind is Kind.TYPED:
+            self._left_plan = None
+            author = Author.MACHINE if scheduled else None
+            typed = record.get("promptSource") == "typed"
+            self._conversation.prompt(key, time, text, Author.PERSON if typed else author)
+        elif kind is Kind.COMMAND:
+            self._command = key, time, text
+        elif kind is Kind.PLAN:
+            self._accept_plan()
+            self._conversation.generated(key, time, text, plan=True)
+        elif kind in (Kind.NOTIFICATION, Kind.GENERATED):
+            self._conversation.generated(key, time, text)
+        if kind is Kind.NOTIFICATION:
+            self._finish_background(notified_outcome(text), time)
+
+    def _interrupt(self, record: Record, time: int) -> None:
+        if self._question_dismissed:
+            return
+        if self._unfinished_text:
+            self._conversation.reply(record["uuid"], time, None, self._unfinished_text, None)
+        # The program's own exit is logged in the words of a user's interrupt.
+        self._end_turn("error" if record.get("interruptedByShutdown") else "cancelled", time)
+
+    def _finish_background(self, finished: tuple[str, Outcome] | None, time: int) -> None:
+        if finished and (key := self._background.pop(finished[0], None)):
+            self._conversation.result(key, time, finished[1])
+
+    def _accept_plan(self) -> None:
+        """Accepting a plan with "clear context" is logged as a rejection and an interrupt. It is neither.
+
+        The generated prompt follows, here or in a new log, where a real rejection has a typed message.
+        """
+        if self._left_plan:
+            key, time = self._left_plan
+            self._conversation.result(key, time, Outcome(cancelled=True))
+            self._conversation.set_status("ok", time)
+            self._left_plan = None

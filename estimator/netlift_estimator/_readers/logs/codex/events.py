@@ -1,0 +1,147 @@
+"""Turns one rollout into events, each said once and with a key that is the same in every copy or fork."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._readers.lines import Record, read_records
+from netlift_estimator._readers.logs.conversation import as_json
+from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, Clock, iso_time, required_text, texts_of
+
+UNKNOWN_RECORD = "Skipped {n} Codex record(s) of an unknown shape"
+
+_KINDS = {
+    "user_message": "typed",
+    "agent_message": "reply",
+    "function_call": "call",
+    "custom_tool_call": "call",
+    "local_shell_call": "call",
+    "function_call_output": "result",
+    "custom_tool_call_output": "result",
+    "exec_command_end": "exit",
+    "web_search_call": "search",
+    "token_count": "tokens",
+    "turn_aborted": "abort",
+    "error": "error",
+    "stream_error": "retry",
+}
+# These give no span its id and hold no long text, so their keys need no hashing.
+_BRIEF = frozenset(("result", "exit", "tokens"))
+_INJECTED = re.compile(r"# AGENTS\.md|Warning: apply_patch was requested|<([a-z_]+)[ >].*</\1>$", re.DOTALL)
+_IMAGE_TAG = re.compile(r"</?image\b[^>]*>$")
+_IDE_REQUEST = "## My request for Codex:"
+
+
+@dataclass(slots=True)
+class Event:
+    kind: str
+    key: str
+    time: int
+    text: str
+    payload: Record
+    turn: str
+    model: str | None
+    line: int
+
+
+def read_events(path: Path, origin: str, notes: Notes) -> Iterator[Event]:
+    """`origin` is the thread in which the log's history began.
+
+    The user's role also carries injected text, so such an item counts only in a turn whose message
+    is not logged as an event too.
+    """
+    rollout = _Rollout(origin)
+    held: Event | None = None
+    announced: str | None = None
+    first: Record | None = None
+    previous: Record | None = None
+    for number, record in read_records(path, notes):
+        try:
+            # A record that repeats even its time is a copy: a doubled line, or the start of a joined copy.
+            if "timestamp" in record:
+                if record == previous:
+                    continue
+                if record == first:
+                    rollout, announced = _Rollout(origin), None
+            first, previous = first or record, record
+            event = rollout.event(record, number)
+        except UNKNOWN_SHAPE:
+            notes.add(UNKNOWN_RECORD, f"{path}:{number}")
+            continue
+        if event is None:
+            continue
+        if event.kind == "typed":
+            held, announced = None, event.turn
+        if held and event.kind != "tokens":
+            yield held
+            held = None
+        if event.kind != "user":
+            yield event
+        elif announced != event.turn:
+            held = replace(event, kind="typed")
+    if held:
+        yield held
+
+
+class _Rollout:
+    def __init__(self, origin: str) -> None:
+        self._origin = origin
+        self._turn = ""
+        self._model: str | None = None
+        self._clock = Clock()
+        self._repeats: dict[tuple[str, str], int] = {}
+
+    def event(self, record: Record, line: int) -> Event | None:
+        # The first releases wrote items without an envelope, and a time on the first line only.
+        payload = record.get("payload", record)
+        time = self._clock.at(iso_time(record["timestamp"]) if "timestamp" in record else None)
+        item = payload.get("type", "")
+        if record.get("type") == "turn_context" or item == "task_started":
+            self._turn = str(payload.get("turn_id") or self._turn)
+            self._model = required_text(payload, "model") if payload.get("model") else self._model
+            return None
+        kind, text = _kind_and_text(item, payload)
+        if kind is None:
+            return None
+        # Line numbers and times differ in a fork, and some providers reuse call ids.
+        said = f"{self._turn or self._origin} {payload.get('call_id')} {text}"
+        digest = said if kind in _BRIEF else hashlib.blake2b(said.encode(), digest_size=12).hexdigest()
+        repeat = self._repeats[kind, digest] = self._repeats.get((kind, digest), 0) + 1
+        return Event(kind, f"{digest} {repeat}", time, text, payload, self._turn, self._model, line)
+
+
+def _kind_and_text(item: str, payload: Record) -> tuple[str | None, str]:
+    if item == "message":
+        texts = texts_of(payload["content"])
+        if payload["role"] != "user":
+            return "reply" if payload["role"] == "assistant" else None, "\n".join(texts)
+        if any(text.startswith("<turn_aborted>") for text in texts):
+            return "abort", ""
+        typed = [text for text in texts if not _looks_injected(text)]
+        return "user" if typed else None, _request("\n".join(typed))
+    if item == "item_completed" and payload["item"].get("type") == "UserMessage":
+        # This repeats the item above, and alone shows that a message inside tags was the user's input.
+        texts = texts_of(payload["item"]["content"])
+        return "user" if texts and all(map(_looks_injected, texts)) else None, _request("\n".join(texts))
+    if item in ("task_complete", "turn_complete"):
+        return "error" if payload.get("error") else None, ""
+    kind = _KINDS.get(item)
+    if kind == "typed":
+        return kind, _request(payload["message"])
+    if kind == "tokens":
+        # The running total tells a repeated count from a new one.
+        total = (payload.get("info") or {}).get("total_token_usage")
+        return (kind, as_json(total)) if total else (None, "")
+    return kind, payload.get("message", "") if kind == "reply" else ""
+
+
+def _looks_injected(text: str) -> bool:
+    return bool(_INJECTED.match(text.strip()) or _IMAGE_TAG.match(text))
+
+
+def _request(text: str) -> str:
+    """The editor extension puts open files and selections before what was typed."""
+    return text.rpartition(_IDE_REQUEST)[2].strip()

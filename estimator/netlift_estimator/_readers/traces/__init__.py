@@ -1,0 +1,1 @@
+"""What each instrumentation means by its spans' attributes."""

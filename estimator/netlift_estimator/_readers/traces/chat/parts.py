@@ -1,0 +1,103 @@
+"""What is kept of a span until its neighbours are known. Histories repeat, so none is kept whole."""
+
+from dataclasses import dataclass, field
+
+from netlift._shared.shell.results import Ending
+from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._readers.traces.chat.messages import Item
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A tool call, as the model asked for it."""
+
+    id: str | None
+    name: str
+    command: str | None
+    call_hash: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    id: str | None
+    name: str | None
+    ending: Ending
+    """As it would be read if the tool is a shell."""
+    failed: bool
+    has_exit_field: bool
+    whole: bool
+    """False if the result was withheld or cut short."""
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """The end of what a model was given, and digests that stand for the rest."""
+
+    text: str | None
+    """The user's last message."""
+    previous: str | None
+    """The answer before that message."""
+    fresh: bool
+    """Whether the model has yet to reply to that message."""
+    results: tuple[Result, ...]
+    """Those that came since the model's last reply."""
+    digest: bytes
+    continues: bytes | None
+    """The digest up to the model's last reply, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    answer: str | None
+    requests: tuple[Request, ...]
+    digest: bytes | None
+    """Of the history with this reply added. None if that could not tell two conversations apart."""
+    gist: str
+    """The opening and the end of the answer."""
+
+
+@dataclass(slots=True)
+class Run:
+    """An agent at work. The outermost run is a turn."""
+
+    turn: Turn
+    history: History | None
+    stage: bool = False
+    """It may be only one of the stages of a turn whose own span is missing."""
+    met_unknown_tool: bool = False
+    outermost: bool = False
+
+
+@dataclass(slots=True)
+class Step:
+    """One call of a model."""
+
+    model: str | None
+    tokens: int | None
+    failed: bool
+    wants_tools: bool
+    history: History | None
+    reply: Reply | None
+    logged: bool = False
+    """It comes from a log record, which adds to the span that it names."""
+
+
+@dataclass(slots=True)
+class Use:
+    """A tool's own span."""
+
+    request: Request
+    result: Result | None
+    stated: ToolCall
+    """What its standard attributes say."""
+
+
+@dataclass(slots=True)
+class Line:
+    """A log record with one message of a model call. A result's value is a `Result`."""
+
+    items: list[Item] = field(default_factory=list)
+    is_reply: bool = False
+
+
+Part = Run | Step | Use | Line

@@ -1,0 +1,57 @@
+"""The three things that a dialect can find a span to be: a run, a step or the use of a tool."""
+
+from dataclasses import replace
+
+from netlift import attributes
+from netlift._shared.shell.results import edges
+from netlift_estimator._model.span import LOG, Span
+from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces.chat.history import history_of, reply_of
+from netlift_estimator._readers.traces.chat.messages import Item
+from netlift_estimator._readers.traces.chat.parts import Run, Step, Use
+from netlift_estimator._readers.traces.chat.tools import UNKNOWN_TOOL, request_of, result_of
+
+_FINISH_REASONS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
+
+
+def run(span: Span, given: list[Item] | None, *, stage: bool = False) -> Run:
+    unknown_tool = span.error and UNKNOWN_TOOL.match(_error_text(span)) is not None
+    return Run(native.turn(span), history_of(given), stage, unknown_tool)
+
+
+def step(
+    span: Span,
+    given: list[Item] | None,
+    replied: list[Item] | None,
+    *,
+    model: str | None = None,
+    token_keys: tuple[str, ...] = (),
+) -> Step:
+    """`model` and `token_keys` serve where the standard attributes are missing."""
+    history = history_of(given)
+    counts = [count for key in token_keys if (count := span.integer(key)) is not None]
+    tokens = native.tokens(span)
+    return Step(
+        model=span.text(attributes.MODEL) or model or span.text("gen_ai.response.model"),
+        tokens=sum(counts) if tokens is None and counts else tokens,
+        failed=span.error,
+        wants_tools=any("tool" in (span.text(key) or "") for key in _FINISH_REASONS),
+        history=history,
+        reply=reply_of(replied, history),
+        logged=LOG in span.attributes,
+    )
+
+
+def use(span: Span, name: str | None, call_id: str | None, arguments: object, result: object) -> Use:
+    stated = native.tool_call(span)
+    stated.name = name or stated.name
+    read = None if result is None else result_of(Item("result", result))
+    if span.error and (read is None or not read.ending.output):
+        raised = result_of(Item("result", edges(_error_text(span))))
+        read = raised if read is None or read.ending.exit_code is None else replace(read, failed=True)
+    return Use(request_of(Item("call", arguments, call_id, stated.name)), read, stated)
+
+
+def _error_text(span: Span) -> str:
+    raised = next((event.attributes for event in span.events if event.name == "exception"), {})
+    return str(raised.get("exception.message") or span.status_message)

@@ -1,0 +1,129 @@
+"""One session's runs, steps and tool spans, as turns and tool calls that each count once."""
+
+from dataclasses import dataclass, field, replace
+
+from netlift._shared.signals.cues import Thread
+from netlift._shared.signals.message import message_attributes
+from netlift_estimator._model.session import Turn
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces.chat.calls import CallBook
+from netlift_estimator._readers.traces.chat.parts import History, Run, Step
+from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
+
+
+@dataclass(slots=True)
+class _Draft:
+    first: Record
+    run: Run | None = None
+    records: list[Record] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    """Those of the main thread."""
+
+
+def with_turns(records: list[Record]) -> list[Record]:
+    """`records` are one session's, in time order, and so is the result."""
+    parts = [record for record in records if record.part]
+    if not parts:
+        return records
+    # Where turns were recorded as such, the histories only repeat them and their calls.
+    has_turns = any(isinstance(record.work, Turn) for record in records)
+    book = CallBook(from_histories=not has_turns and not any(record.native for record in records))
+    added = []
+    answer, thread = None, Thread()
+    for draft in _drafts(parts):
+        for record in draft.records:
+            if isinstance(record.part, Step):
+                record.work = ModelCall(record.part.model, record.part.tokens, record.subagent)
+        if not has_turns and (draft.run or draft.steps):
+            turn = _turn(draft, answer)
+            spoken = [step.reply.gist for step in draft.steps if step.reply and step.reply.gist]
+            turn.cues, turn.continuity = thread.follow(turn.text, spoken)
+            for record in draft.records:
+                record.turn_id = turn.id
+            added.append(replace(draft.first, work=turn, start=turn.start, assignments={}, part=None))
+            answer = draft.steps[-1].reply.answer if draft.steps and draft.steps[-1].reply else None
+        book.read(draft.records)
+    return sorted([*added, *records, *book.close()], key=lambda record: record.start)
+
+
+def _drafts(records: list[Record]) -> list[_Draft]:
+    drafts: list[_Draft] = []
+    runs: dict[str, _Draft] = {}
+    for record in records:
+        step = record.part if isinstance(record.part, Step) and not record.subagent else None
+        if record.run:
+            if record.run not in runs:
+                drafts.append(runs.setdefault(record.run, _Draft(record)))
+            draft = runs[record.run]
+            if isinstance(record.part, Run) and record.part.outermost:
+                draft.run = draft.run or record.part
+        else:
+            if not drafts or (step and _starts_turn(record, step, drafts[-1])):
+                drafts.append(_Draft(record))
+            draft = drafts[-1]
+        draft.records.append(record)
+        if step:
+            draft.steps.append(step)
+    return drafts
+
+
+def _starts_turn(record: Record, step: Step, current: _Draft) -> bool:
+    """For a model call outside any run."""
+    same_trace = record.trace_id == current.first.trace_id
+    if not current.steps:
+        return not same_trace
+    last, history = current.steps[-1], step.history
+    if history is None:
+        return not (same_trace or last.failed or _unfinished(last))
+    if not history.fresh:
+        return bool(last.history and last.history.text != history.text and not same_trace)
+    if last.history and last.history.digest == history.digest:
+        # The same input again is a retry, unless there is no history and the user repeated themselves.
+        return not (last.failed or history.continues or same_trace)
+    return not same_trace or bool(last.reply and history.continues and last.reply.digest == history.continues)
+
+
+def _unfinished(step: Step) -> bool:
+    return step.wants_tools or bool(step.reply and step.reply.requests)
+
+
+def _turn(draft: _Draft, answer: str | None) -> Turn:
+    first, steps = draft.first, draft.steps
+    history = steps[0].history if steps else None
+    if draft.run:
+        turn = draft.run.turn
+        if any(step.tokens for step in steps):
+            # The steps are summed instead: a run's own total may cover earlier turns too.
+            turn.tokens = None
+        # A model's input may be templated, or stale at the limit on attributes. The run's is neither.
+        if (own := draft.run.history) and own.fresh and own.text:
+            same = history and history.text == own.text
+            history = replace(own, previous=history.previous) if history and same else own
+    else:
+        last = steps[-1]
+        turn = Turn(first.span_id, first.start, first.end, None, status="error" if last.failed else "ok")
+        turn.answered = not (last.failed or _unfinished(last))
+        # With neither a history nor a session, nothing shows that a message began this call.
+        turn.human = history is not None or not (first.session_id or "").startswith(UNNAMED)
+    turn.start = min(turn.start, first.start)
+    turn.end = max(record.end for record in draft.records)
+    return _with_message(turn, history, answer)
+
+
+def _with_message(turn: Turn, history: History | None, answer: str | None) -> Turn:
+    if history is None or history.text is None:
+        return replace(turn, text=None)
+    found = message_attributes(history.text, history.previous or answer)
+    read = native.turn(Span("", "", "", "", "", 0, 0, dict(found)))
+    return replace(
+        turn,
+        text=history.text,
+        signals=read.signals,
+        probabilities=read.probabilities,
+        task_type=turn.task_type or read.task_type,
+        features=read.features | turn.features,
+        classifier=read.classifier,
+        language=turn.language or read.language,
+        language_known=read.language_known,
+    )

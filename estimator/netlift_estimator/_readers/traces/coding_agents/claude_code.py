@@ -1,0 +1,96 @@
+"""Claude Code's log events and its beta traces."""
+
+from netlift._shared.shell.results import command_text, ending_of
+from netlift._shared.signals.cues import abridged
+from netlift_estimator._model.span import LOG_BODY, Span
+from netlift_estimator._readers.traces.coding_agents.assemble import settle
+from netlift_estimator._readers.traces.coding_agents.reports import (
+    Call,
+    Reply,
+    fields,
+    is_log,
+    prompt,
+    shown,
+    total,
+    was_stopped,
+)
+from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.records import Record
+
+_PREFIX = "claude_code."
+_SHELLS = ("Bash", "PowerShell")
+_MAIN_THREAD = ("repl_main_thread", "sdk")
+_STEPS = ("tool.execution", "tool.blocked_on_user")
+_FAILURES = ("api_error", "api_refusal")
+
+
+def _recognises(span: Span) -> bool:
+    # A log's `event.name` lacks the prefix, which its body has.
+    return (
+        span.name.startswith(_PREFIX)
+        or span.scope.startswith("com.anthropic.claude_code")
+        or str(span.attributes.get(LOG_BODY, "")).startswith(_PREFIX)
+    )
+
+
+def _read(span: Span, record: Record) -> None:
+    event = span.name.removeprefix(_PREFIX)
+    if event in ("user_prompt", "interaction"):
+        asked = prompt(span, "prompt" if is_log(span) else "user_prompt")
+        asked.command |= "command_name" in span.attributes
+        record.work = asked
+    elif event in ("api_request", "llm_request", "assistant_response", *_FAILURES):
+        reply = _reply(span)
+        reply.failed = event in _FAILURES or span.error or span.flag("success") is False
+        record.work = None if reply.failed and was_stopped(span) else reply
+    elif event in ("tool", "tool_result", *_STEPS) or (
+        event == "tool_decision" and span.text("decision") == "reject"
+    ):
+        record.work = _call(span, event)
+
+
+def _reply(span: Span) -> Reply:
+    aside = (
+        "agent_id" in span.attributes
+        or span.text("llm_request.context") in ("tool", "standalone")
+        or not (span.text("query_source") or "sdk").startswith(_MAIN_THREAD)
+    )
+    tokens = total(span, "input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
+    words = shown(span, "response")
+    return Reply(span.text("model"), tokens, aside, logged=is_log(span), words=words and abridged(words))
+
+
+def _call(span: Span, event: str) -> Call:
+    name = span.text("tool_name") or ""
+    call = Call(name, span.start, name in _SHELLS, logged=is_log(span), of_parent=event in _STEPS)
+    call.success_is_zero = True
+    call.key = span.text("tool_use_id")
+    call.subagent = "agent_id" in span.attributes
+    call.arguments = shown(span, "tool_input")
+    call.command = command_text(
+        shown(span, "full_command")
+        or fields(span.text("tool_parameters")).get("full_command")
+        or fields(call.arguments).get("command")
+    )
+    call.refused = span.text("decision") == "reject"
+    call.by_rule = call.refused and span.text("source") in ("config", "hook")
+    call.succeeded = False if span.error else span.flag("success")
+    if call.succeeded is False:
+        call.ending = ending_of(shown(span, "error") or "", shell=True)
+    elif any(one.name == "tool.output" for one in span.events):
+        call.succeeded = True
+    return call
+
+
+DIALECT = Dialect(
+    "Claude Code",
+    _recognises,
+    _read,
+    {
+        "session_id": "Leave OTEL_METRICS_INCLUDE_SESSION_ID at true.",
+        "text": "Set OTEL_LOG_USER_PROMPTS=1.",
+        "exit_codes": "Set OTEL_LOG_TOOL_DETAILS=1, or import the logs on disk.",
+        "model": "Set OTEL_LOGS_EXPORTER=otlp.",
+    },
+    reconcile=settle,
+)

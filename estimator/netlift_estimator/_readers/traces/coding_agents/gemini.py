@@ -1,0 +1,106 @@
+"""Gemini CLI's log events, and its tool spans, which alone hold a command's exit code."""
+
+import re
+
+from netlift import attributes
+from netlift._shared.shell.results import Ending, command_text, edges
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.coding_agents.assemble import settle
+from netlift_estimator._readers.traces.coding_agents.reports import (
+    Call,
+    Reply,
+    fields,
+    is_log,
+    prompt,
+    shown,
+    total,
+    was_stopped,
+)
+from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.records import Record
+
+_NAME = "gemini-cli"
+_SHELL = "run_shell_command"
+_stated_codes = re.compile(r"^Exit Code: (-?\d{1,10})$", re.MULTILINE).findall
+
+
+def _recognises(span: Span) -> bool:
+    # Its GenAI events and other spans repeat the logs, so they are claimed here and left unread.
+    return (
+        span.name.startswith("gemini_cli.")
+        or span.scope == _NAME
+        or span.attributes.get(attributes.AGENT_NAME) == _NAME
+    )
+
+
+def _read(span: Span, record: Record) -> None:
+    record.user = record.user or span.text("installation.id")
+    if span.name == "gemini_cli.user_prompt":
+        record.work = prompt(span, "prompt")
+    elif span.name == "gemini_cli.api_response":
+        record.work = _reply(span)
+    elif span.name == "gemini_cli.api_error" and not was_stopped(span):
+        record.work = _reply(span, failed=True)
+    elif span.name == "gemini_cli.tool_call":
+        record.work = _logged_call(span)
+    elif span.text(attributes.OPERATION) == "tool_call" and not is_log(span):
+        record.work = _traced_call(span)
+
+
+def _reply(span: Span, *, failed: bool = False) -> Reply:
+    tokens = total(span, "input_token_count", "output_token_count")
+    aside = span.text("role") not in (None, "main")
+    return Reply(span.text("model"), tokens, aside, logged=True, failed=failed)
+
+
+def _logged_call(span: Span) -> Call:
+    name = span.text("function_name") or ""
+    call = Call(name, span.start, name == _SHELL, logged=True, arguments=shown(span, "function_args"))
+    call.command = command_text(fields(call.arguments).get("command"))
+    call.refused = span.text("decision") == "reject"
+    call.succeeded = span.flag("success")
+    if error := span.text("error"):
+        call.ending = Ending(None, edges(error))
+    elif not call.succeeded and "error_type" not in span.attributes:
+        # A call that the user stopped is logged as unsuccessful, with no error.
+        call.succeeded = None
+    return call
+
+
+def _traced_call(span: Span) -> Call:
+    name = span.text(attributes.TOOL_NAME) or ""
+    call = Call(name, span.start, name == _SHELL, key=span.text("gen_ai.tool.call_id"))
+    call.command = command_text(
+        fields(fields(span.text(attributes.INPUT_MESSAGES)).get("args")).get("command")
+    )
+    result = fields(span.text(attributes.OUTPUT_MESSAGES))
+    if result.get("status") != "cancelled":
+        call.succeeded = not span.error and result.get("status") != "error"
+    parts = fields(result.get("response")).get("responseParts")
+    for part in parts if isinstance(parts, list) else ():
+        output = fields(fields(fields(part).get("functionResponse")).get("response")).get("output")
+        if isinstance(output, str):
+            call.ending = Ending(_exit_code(output), edges(output))
+    return call
+
+
+def _exit_code(output: str) -> int | None:
+    """The code follows the command's own output, and is left out when it is 0."""
+    if stated := _stated_codes(output):
+        return int(stated[-1])
+    ran_to_its_end = "Output: " in output[:100] and "\nSignal: " not in output[-200:]
+    return 0 if ran_to_its_end else None
+
+
+DIALECT = Dialect(
+    "Gemini CLI",
+    _recognises,
+    _read,
+    {
+        "session_id": "Let session.id through any Collector on the way.",
+        "text": "Set telemetry.logPrompts to true in Gemini CLI's settings.json.",
+        "exit_codes": "Set telemetry.traces to true in Gemini CLI's settings.json.",
+        "model": "Send Gemini CLI's logs as well as its traces.",
+    },
+    reconcile=settle,
+)

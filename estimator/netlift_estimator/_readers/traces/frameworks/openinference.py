@@ -1,0 +1,106 @@
+"""OpenInference, as Arize's instrumentations of LangChain, the OpenAI Agents SDK and others write it."""
+
+from typing import Any
+
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.chat import spans
+from netlift_estimator._readers.traces.chat.messages import (
+    Item,
+    decoded,
+    first,
+    items_given,
+    items_in,
+    recorded,
+)
+from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.records import Record
+
+_KIND = "openinference.span.kind"
+_TOKENS = ("llm.token_count.prompt", "llm.token_count.completion")
+_ATTRIBUTE_LIMIT = 128
+
+
+def _read(span: Span, record: Record) -> None:
+    kind, given = span.text(_KIND), recorded(span.attributes.get("input.value"))
+    if kind in ("AGENT", "CHAIN"):
+        # Their llm.input_messages hold the first message of the thread, not the newest.
+        plain = isinstance(given, str) and given[0] not in "[{" and not span.parent_id
+        items = [Item("user", given)] if plain else items_given(given)
+        record.part = spans.run(span, items, stage=kind == "CHAIN")
+    elif kind == "LLM":
+        # At the limit on attributes the newest messages are lost, and an old one would pass for the last.
+        stale = span.dropped_attributes or len(span.attributes) == _ATTRIBUTE_LIMIT
+        items = (None if stale else _messages(span, "llm.input_messages.")) or items_given(given)
+        # So are the reply and the counts, which the provider's own response still holds.
+        response = decoded(span.attributes.get("output.value")) if stale else None
+        replied = _reply(response) or _messages(span, "llm.output_messages.")
+        record.part = step = spans.step(span, items, replied, model=_model(span), token_keys=_TOKENS)
+        step.tokens = max(_tokens(response) or 0, step.tokens or 0) or step.tokens
+    elif kind == "TOOL":
+        name = span.text("tool.name") or span.name
+        record.part = spans.use(span, name, span.text("tool.id"), given, span.attributes.get("output.value"))
+
+
+def _model(span: Span) -> str | None:
+    # llm.model_name is the dated name that the provider answered with, and a failed call may lack it.
+    asked = decoded(span.attributes.get("llm.invocation_parameters"))
+    model = first(asked, "model", "model_name") if isinstance(asked, dict) else None
+    return model if isinstance(model, str) and model else span.text("llm.model_name")
+
+
+def _reply(response: object) -> list[Item] | None:
+    """From OpenAI's chat completions and responses, or Anthropic's messages."""
+    match response:
+        case {"choices": [{"message": message}, *_]}:
+            return items_in([message])
+        case {"output": list(messages)}:
+            return items_in(messages)
+        case {"role": "assistant"}:
+            return items_in([response])
+    return None
+
+
+def _tokens(response: object) -> int | None:
+    match response:
+        case {"usage": {"prompt_tokens": int(given), "completion_tokens": int(made)}}:
+            return given + made
+        case {"usage": {"input_tokens": int(given), "output_tokens": int(made)}}:
+            return given + made
+    return None
+
+
+def _messages(span: Span, prefix: str) -> list[Item] | None:
+    messages = _numbered(span.attributes, prefix, "message.")
+    for message in messages:
+        message["tool_calls"] = [
+            {key.removeprefix("function."): value for key, value in call.items()}
+            for call in _numbered(message, "tool_calls.", "tool_call.")
+        ]
+        message["content"] = (
+            message.get("content") or _numbered(message, "contents.", "message_content.") or None
+        )
+    return items_in(messages)
+
+
+def _numbered(flat: dict[str, Any], prefix: str, label: str) -> list[dict[str, Any]]:
+    """The list that was flattened into PREFIX.N.LABEL.KEY. N need not start at 0."""
+    entries: dict[int, dict[str, Any]] = {}
+    for key, value in flat.items():
+        if key.startswith(prefix):
+            number, _, rest = key.removeprefix(prefix).partition(".")
+            if number.isdecimal() and len(number) < 10:
+                entries.setdefault(int(number), {})[rest.removeprefix(label)] = value
+    return [entries[number] for number in sorted(entries)]
+
+
+DIALECT = Dialect(
+    "OpenInference",
+    lambda span: _KIND in span.attributes,
+    _read,
+    {
+        "session_id": "Run each turn inside using_attributes(session_id=ID); in LangGraph, set thread_id.",
+        "text": "Set OPENINFERENCE_HIDE_INPUTS=false, and OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096.",
+        "exit_codes": "Return the exit code in the tool's result, and set OPENINFERENCE_HIDE_OUTPUTS=false.",
+        "model": "Instrument the model's client too, so that spans carry llm.model_name.",
+    },
+)

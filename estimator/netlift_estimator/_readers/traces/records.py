@@ -1,0 +1,50 @@
+"""What a dialect makes of one span."""
+
+from dataclasses import dataclass, field
+
+from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.chat.parts import Part
+
+UNNAMED = "trace:"
+"""Starts the id of a session that recorded none."""
+
+
+@dataclass(slots=True)
+class ModelCall:
+    model: str | None
+    tokens: int | None = None
+    subagent: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """A span's place and meaning. It holds none of the span's bulk, so spans can be streamed."""
+
+    agent: str
+    trace_id: str
+    span_id: str
+    parent_id: str
+    start: int
+    end: int
+    work: Turn | ToolCall | ModelCall | Feedback | None = None
+    native: bool = False
+    """Whether it bears netlift's own attributes."""
+    dialect: str = ""
+    """Empty where no dialect knows the span."""
+    session_id: str | None = None
+    turn_id: str | None = None
+    user: str | None = None
+    project: str | None = None
+    assignments: dict[str, Assignment] = field(default_factory=dict)
+    features: Features | None = None
+    prompts: dict[str, str] | None = None
+    part: Part | None = None
+    """Set in place of `work` where that depends on other spans."""
+    run: str | None = None
+    """Names the outermost run of an agent that this is part of."""
+    subagent: bool = False
+
+    @classmethod
+    def of(cls, span: Span) -> "Record":
+        return cls(span.service, span.trace_id, span.span_id, span.parent_id, span.start, span.end)

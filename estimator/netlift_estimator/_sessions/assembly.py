@@ -1,0 +1,101 @@
+"""One session from its records."""
+
+from bisect import bisect_right
+from dataclasses import replace
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
+from netlift_estimator._readers.traces.registry import cures_for
+from netlift_estimator._sessions.grouping import SessionKey
+
+
+def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | None:
+    """`records` are in time order. None where the agent did nothing that was recorded."""
+    turns = [record.work for record in records if isinstance(record.work, Turn)]
+    feedback = [record.work for record in records if isinstance(record.work, Feedback)]
+    if not turns:
+        calls = [record.start for record in records if isinstance(record.work, ToolCall)]
+        if not calls:
+            for given in (record for record in records if isinstance(record.work, Feedback)):
+                notes.add(
+                    "Left out {n} feedback span(s) for sessions that were not seen. "
+                    "When another service sends feedback, name the agent with agent=.",
+                    f"session {key[1]}",
+                    trace=given.trace_id,
+                )
+            if drawn := next((record for record in records if record.assignments), None):
+                notes.add(
+                    "Left out {n} session(s) that got an arm but recorded no turn. If an arm makes workers "
+                    "hang or die, this flatters it.",
+                    ", ".join(assignment.arm for assignment in drawn.assignments.values()),
+                    trace=drawn.trace_id,
+                )
+            return None
+        turns = [Turn("", calls[0], calls[-1], None, answered=False, human=False)]
+
+    session = Session(*key, turns, feedback=feedback)
+    session.dialects = frozenset(record.dialect for record in records) - {""}
+    session.cures = cures_for(session.dialects)
+    session.named = not session.id.startswith(UNNAMED)
+    _attach_work(turns, records)
+    session.user = next((record.user for record in records if record.user), None)
+    session.project = next((record.project for record in records if record.project), None)
+    # Only the first request's features: later ones may already be the arm's doing.
+    session.features = next((record.features for record in records if record.features is not None), {})
+    session.assignments = _first_assignments(records, turns)
+    for record in records:
+        if record.prompts:
+            session.prompts = record.prompts | session.prompts
+    _name_models(session)
+    return session
+
+
+def _attach_work(turns: list[Turn], records: list[Record]) -> None:
+    by_id = {turn.id: turn for turn in turns}
+    starts = [turn.start for turn in turns]
+    totalled = {turn.id for turn in turns if turn.tokens is not None}
+    for record in records:
+        work = record.work
+        if isinstance(work, Turn):
+            work.trace_id = record.trace_id
+        if not isinstance(work, ToolCall | ModelCall):
+            continue
+        turn = by_id.get(record.turn_id or "") or turns[max(0, bisect_right(starts, record.start) - 1)]
+        if isinstance(work, ToolCall):
+            turn.tools.append(work)
+            continue
+        if turn.model is None and not work.subagent:
+            turn.model = work.model
+        if work.tokens is not None and turn.id not in totalled:
+            turn.tokens = (turn.tokens or 0) + work.tokens
+
+
+def _first_assignments(records: list[Record], turns: list[Turn]) -> dict[str, Assignment]:
+    first: dict[str, Assignment] = {}
+    for record in records:
+        for component, assignment in record.assignments.items():
+            if first.setdefault(component, assignment).arm != assignment.arm:
+                first[component] = replace(first[component], switched=True)
+        if isinstance(record.work, Turn) and record.work.model is None and "model" in record.assignments:
+            record.work.model = record.assignments["model"].arm
+    if "model" not in first:
+        used = [
+            model
+            for turn in turns
+            for model in (turn.model, *(call.model for call in turn.tools if not call.subagent))
+            if model is not None
+        ]
+        if used:
+            first["model"] = Assignment(used[0], switched=len(set(used)) > 1)
+    return first
+
+
+def _name_models(session: Session) -> None:
+    """Work that names no model is the turn's, or else that of the model last in charge."""
+    current = session.assignments["model"].arm if "model" in session.assignments else None
+    for turn in session.turns:
+        current = turn.model = turn.model or current
+        for call in turn.tools:
+            if call.model is None and not call.subagent:
+                call.model = current

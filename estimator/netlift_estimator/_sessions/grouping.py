@@ -1,0 +1,103 @@
+"""Which session each record belongs to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Feedback, ToolCall, Turn
+from netlift_estimator._readers.traces.chat.parts import Run, Use
+from netlift_estimator._readers.traces.chat.traces import settle
+from netlift_estimator._readers.traces.records import UNNAMED, Record
+
+SessionKey = tuple[str, str]
+"""Agent and session id."""
+
+
+def by_session(records: Iterable[Record], notes: Notes) -> dict[SessionKey, list[Record]]:
+    """Each session's records in time order, whatever the order of arrival, with repeats dropped."""
+    distinct: dict[tuple[str, str, int], Record] = {}
+    for record in records:
+        # Ids alone do not do: an SDK in a process that seeds `random` repeats them from run to run.
+        key = record.trace_id, record.span_id, record.start
+        # A log that has grown since its last import sends its last turn again, with a later end.
+        if key not in distinct or _lateness(record) > _lateness(distinct[key]):
+            distinct[key] = record
+    ordered = sorted(distinct.values(), key=lambda record: (record.start, record.trace_id, record.span_id))
+    settle(ordered)
+    _share_ids_within_traces(ordered)
+    agents = _Agents(ordered)
+    sessions: dict[SessionKey, list[Record]] = defaultdict(list)
+    for record in ordered:
+        if record.session_id is not None:
+            sessions[agents.of(record), record.session_id].append(record)
+        elif isinstance(record.work, ToolCall | Feedback) or isinstance(record.part, Use):
+            notes.add(
+                "Left out {n} tool call(s) or feedback span(s) that belong to no session. "
+                "Call them inside netlift.session(); in a thread pool, wrap the function in netlift.carry().",
+                f"trace {record.trace_id}",
+                trace=record.trace_id,
+            )
+    return sessions
+
+
+def _lateness(record: Record) -> tuple[int, ...]:
+    """A log can settle work without moving its end: a result in the same millisecond, or a rejected plan.
+
+    Of two readings that are as late, the one with more evidence for the score wins.
+    """
+    work = record.work
+    if isinstance(work, ToolCall):
+        ended = work.exit_code is not None, work.status != "cancelled", work.kind == "rejected"
+        return record.end, *ended, len(work.acts)
+    if isinstance(work, Turn):
+        settled = work.interrupted, work.tokens or 0, work.answered, work.model is not None
+        return record.end, work.probabilities is not None, *settled
+    return (record.end,)
+
+
+class _Agents:
+    """Work done in another service, such as a gateway, belongs to the agent whose turn it serves."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self._by_turn: dict[tuple[str | None, str | None], set[str]] = defaultdict(set)
+        self._by_session: dict[str | None, set[str]] = defaultdict(set)
+        self._by_trace: dict[str, set[str]] = defaultdict(set)
+        self._alone = len({record.agent for record in records}) == 1
+        for record in () if self._alone else records:
+            if isinstance(record.work, Turn) or (record.run and isinstance(record.part, Run)):
+                self._by_turn[record.session_id, record.turn_id].add(record.agent)
+                self._by_session[record.session_id].add(record.agent)
+                if record.native:
+                    self._by_trace[record.trace_id].add(record.agent)
+
+    def of(self, record: Record) -> str:
+        if self._alone:
+            return record.agent
+        if not record.native and record.trace_id in self._by_trace:
+            owners = self._by_trace[record.trace_id]
+        elif record.work is None and record.assignments:
+            owners = self._by_session.get(record.session_id, set())
+        else:
+            owners = self._by_turn.get((record.session_id, record.turn_id), set())
+        return next(iter(owners)) if len(owners) == 1 else record.agent
+
+
+def _share_ids_within_traces(records: list[Record]) -> None:
+    if all(record.native and record.session_id is not None for record in records):
+        return
+    own: dict[str, set[str]] = defaultdict(set)
+    named: dict[str, set[str]] = defaultdict(set)
+    for record in records:
+        if record.session_id is not None:
+            named[record.trace_id].add(record.session_id)
+            if record.native:
+                own[record.trace_id].add(record.session_id)
+    for record in records:
+        if isinstance(record.work, Turn) and record.trace_id not in named:
+            named[record.trace_id].add(UNNAMED + record.trace_id)
+    for record in records:
+        # A framework's idea of the session, such as a thread id, gives way to netlift's.
+        if (not record.native and len(ids := own.get(record.trace_id, set())) == 1) or (
+            record.session_id is None and len(ids := named.get(record.trace_id, set())) == 1
+        ):
+            (record.session_id,) = ids

@@ -1,0 +1,69 @@
+"""Spans in, sessions out."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from netlift import attributes
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces.chat.parts import Run, Step
+from netlift_estimator._readers.traces.chat.turns import with_turns
+from netlift_estimator._readers.traces.records import Record
+from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, SESSION_KEYS
+from netlift_estimator._sessions.assembly import assemble
+from netlift_estimator._sessions.grouping import SessionKey, by_session
+from netlift_estimator._sessions.overlap import without_overlap
+
+
+class Reading(NamedTuple):
+    key: SessionKey
+    records: list[Record]
+    session: Session | None
+    """None where the records hold no turn and no call."""
+
+
+def read_sessions(spans: Iterable[Span], notes: Notes) -> list[Session]:
+    """Sessions in order of their start. The order and repetition of `spans` make no difference."""
+    sessions = (reading.session for reading in readings(spans, notes))
+    return sorted(filter(None, sessions), key=lambda session: (session.start, session.agent, session.id))
+
+
+def readings(spans: Iterable[Span], notes: Notes) -> Iterator[Reading]:
+    for key, records in by_session((_read(span, notes) for span in spans), notes).items():
+        yield Reading(key, records, assemble(key, without_overlap(with_turns(_reconciled(records))), notes))
+
+
+def _read(span: Span, notes: Notes) -> Record:
+    own = native.is_own(span)
+    # netlift marks the spans of other instrumentations in a session that its sampling left out.
+    foreign = not own and span.number(attributes.SAMPLE_RATE) != 0
+    dialect = next((one for one in FOREIGN if one.recognises(span)), None) if foreign else None
+    if dialect is None:
+        return native.read(span, notes, own=own)
+    record = Record.of(span)
+    record.dialect = dialect.name
+    record.session_id = next(filter(None, map(span.text, SESSION_KEYS)), None)
+    record.user = span.text(attributes.USER_ID)
+    record.turn_id = span.text(attributes.TURN_ID)
+    record.subagent = bool(span.flag(attributes.SUBAGENT))
+    dialect.read(span, record)
+    step = record.part
+    if span.dropped_attributes and isinstance(step, Step) and not (step.reply or step.failed):
+        notes.add(
+            "{n} model call(s) lost their reply at the limit on attributes, so tokens and tool calls may be "
+            "undercounted. Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096.",
+            f"agent {span.service}",
+            trace=span.trace_id,
+        )
+    if isinstance(record.part, Run) and not record.subagent:
+        native.read_session(span, record, notes)
+    return record
+
+
+def _reconciled(records: list[Record]) -> list[Record]:
+    for name in sorted({record.dialect for record in records} & BY_NAME.keys()):
+        if reconcile := BY_NAME[name].reconcile:
+            reconcile([record for record in records if record.dialect == name])
+    return records

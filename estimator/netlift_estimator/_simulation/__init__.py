@@ -1,1 +1,0 @@
-"""Simulated users and agents whose true effects are known."""

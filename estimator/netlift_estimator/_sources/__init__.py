@@ -1,1 +1,0 @@
-"""Where spans and session tables come from."""

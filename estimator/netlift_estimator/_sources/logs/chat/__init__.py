@@ -1,5 +1,0 @@
-"""Chat transcripts in the form of OpenAI's API: lists of messages with roles."""
-
-from netlift_estimator._sources.logs.chat.transcripts import FORMAT
-
-__all__ = ["FORMAT"]

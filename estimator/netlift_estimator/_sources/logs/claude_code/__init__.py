@@ -1,5 +1,0 @@
-"""Claude Code's session logs, as kept under ~/.claude/projects."""
-
-from netlift_estimator._sources.logs.claude_code.logs import FORMAT
-
-__all__ = ["FORMAT"]

@@ -1,5 +1,0 @@
-"""Codex's rollouts, as kept under ~/.codex/sessions."""
-
-from netlift_estimator._sources.logs.codex.logs import FORMAT
-
-__all__ = ["FORMAT"]

@@ -1,0 +1,63 @@
+"""When each arm was on offer, read from the sessions that got it.
+
+Distances are counted in sessions, not seconds, so that a quiet night is not taken for a pause.
+"""
+
+import numpy as np
+
+from netlift_estimator._stats.study import Floats, Ints, Mask
+
+NEIGHBOURS = 10
+"""How many sightings of an arm tell its local spacing."""
+CHANCE_SPACINGS = 7
+"""An arm on offer often goes unseen for a few spacings, and hardly ever for this many."""
+PAUSE_SPACINGS = 20
+"""Stricter, because every gap between two sightings is a chance for a false pause."""
+SHORTEST_PAUSE = 50
+
+
+def live_arms(arm: Ints, time: Floats, arm_count: int) -> Mask:
+    """(n, K): whether the arm was on offer when the session began. Undated sessions form one period."""
+    live = np.zeros((len(arm), arm_count), dtype=bool)
+    undated = np.isnan(time)
+    live[np.ix_(undated, np.unique(arm[undated]))] = True
+
+    dated = np.flatnonzero(~undated)
+    order = dated[np.argsort(time[dated], kind="stable")]
+    # Sessions with the same time stamp (a bare date, say) share their period.
+    opens = np.searchsorted(time[order], time[order], side="left")
+    closes = np.searchsorted(time[order], time[order], side="right")
+    counts = np.bincount(arm[order], minlength=arm_count)
+    boundaries = {0, len(order)}
+    # The commonest arms date a change best, so the others adopt their boundaries.
+    for k in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        seen = arm[order] == k
+        for start, stop, lead, trail in _stretches(opens[seen], closes[seen]):
+            start = _widened(start, -lead, 0, boundaries)
+            stop = _widened(stop, trail, len(order), boundaries)
+            boundaries |= {start, stop}
+            live[order[start:stop], k] = True
+    return live
+
+
+def _stretches(opens: Ints, closes: Ints) -> list[tuple[int, int, float, float]]:
+    """Start, stop and the spacing at either end, for each run of sightings without a pause."""
+    index = np.arange(len(opens))
+    back = np.maximum(index - NEIGHBOURS, 0)
+    ahead = np.minimum(index + NEIGHBOURS, index[-1])
+    before = (closes - opens[back]) / (index - back + 1)
+    after = (closes[ahead] - opens) / (ahead - index + 1)
+    longest_by_chance = np.maximum(PAUSE_SPACINGS * np.maximum(before[:-1], after[1:]), SHORTEST_PAUSE)
+    pauses = np.flatnonzero(opens[1:] - closes[:-1] >= longest_by_chance)
+    return [
+        (int(opens[first]), int(closes[last]), float(after[first]), float(before[last]))
+        for first, last in zip([0, *(pauses + 1)], [*pauses, index[-1]], strict=True)
+    ]
+
+
+def _widened(position: int, spacing: float, edge: int, boundaries: set[int]) -> int:
+    """Moves an end outwards to a known boundary within chance's reach, which avoids slivers of periods."""
+    near = [boundary for boundary in boundaries if 0 <= (boundary - position) / spacing <= CHANCE_SPACINGS]
+    if edge in near:
+        return edge
+    return min(near, key=lambda boundary: abs(boundary - position), default=position)

@@ -1,0 +1,171 @@
+"""Brings the ledger up to date with a backend."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import reduce
+from importlib.metadata import version
+
+from netlift._shared.signals import classifier
+from netlift_estimator._backends.backend import Backend
+from netlift_estimator._labels.reclassify import classified_again
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Feedback, Session
+from netlift_estimator._model.span import Span
+from netlift_estimator._sessions.grouping import SessionKey
+from netlift_estimator._sessions.merging import merged, with_feedback
+from netlift_estimator._sessions.reading import Reading, readings
+from netlift_estimator._store.ledger.store import Ledger, Mark, Position, Remark
+
+Change = tuple[SessionKey, Session | None]
+"""None for a session that is gone. A later change of the same key overrides an earlier one."""
+
+
+def reader() -> str:
+    """What spans are read with. Under another one, the same spans may make other sessions."""
+    chosen = classifier.chosen.version if classifier.chosen else "none"
+    return f"netlift {version('netlift')}, classifier {chosen}"
+
+
+def catch_up(
+    ledger: Ledger,
+    backend: Backend,
+    since: int,
+    notes: Notes,
+    *,
+    any_reader: bool = False,
+    check: Callable[[], None] = lambda: None,
+) -> Iterator[Change]:
+    """Call it inside a transaction and read it to the end. `check` may raise to abandon a long read."""
+    last, now_reading = ledger.position(), reader()
+    resumes = (
+        last is not None
+        and last.backend == backend.name
+        and last.since <= since
+        and (any_reader or last.reader == now_reading)
+    )
+    changes = backend.changes(since, last.cursor if last and resumes else None, notes)
+    with ExitStack() as stack:
+        _close_later(stack, changes.batches)
+        stack.enter_context(_without_cycle_collection())
+        for spans in changes.batches:
+            check()
+            yield from _Batch(ledger, spans, check).entered()
+            gc.collect(0)
+    ledger.move_to(Position(backend.name, now_reading, since, changes.cursor))
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Each batch's short-lived objects would set off a scan of all the window's rows."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _close_later(stack: ExitStack, iterable: object) -> None:
+    # A failed run's traceback would otherwise keep a generator's query open.
+    if close := getattr(iterable, "close", None):
+        stack.callback(close)
+
+
+class _NotesByTrace(Notes):
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: list[tuple[str, str, str | None, int]] = []
+
+    def add(self, problem: str, place: str | None = None, count: int = 1, *, trace: str = "") -> None:
+        self.found.append((trace, problem, place, count))
+
+
+class _Batch:
+    """A stored session whose marks are all among the spans is replaced. Any other is only added to."""
+
+    def __init__(self, ledger: Ledger, spans: Iterable[Span], check: Callable[[], None]) -> None:
+        self._ledger = ledger
+        self._notes = _NotesByTrace()
+        self._seen: set[Mark] = set()
+        with ExitStack() as stack:
+            _close_later(stack, spans)
+            self._readings = list(
+                readings(classified_again(self._watched(spans, check), self._notes), self._notes)
+            )
+        self._traces = {trace: start for trace, _, start in self._seen}
+        self._stored = ledger.marks(self._traces, {reading.key[1] for reading in self._readings})
+        self._owners: dict[Mark, SessionKey] = {}
+        self._adopted: set[str] = set()
+
+    def entered(self) -> Iterator[Change]:
+        for key, marks in list(self._stored.items()):
+            if marks <= self._seen:
+                yield self._remove(key)
+            else:
+                self._owners.update(dict.fromkeys(marks, key))
+        for reading in self._readings:
+            yield from self._enter(reading)
+        remarks = [
+            Remark(trace, self._traces.get(trace, 0), problem, place, count)
+            for trace, problem, place, count in self._notes.found
+            if trace not in self._adopted
+        ]
+        self._ledger.replace_remarks(self._traces, remarks)
+
+    def _watched(self, spans: Iterable[Span], check: Callable[[], None]) -> Iterator[Span]:
+        for number, span in enumerate(spans):
+            if not number % 1024:
+                check()
+            self._seen.add((span.trace_id, span.span_id, span.start))
+            yield span
+
+    def _enter(self, reading: Reading) -> Iterator[Change]:
+        firsts = {record.trace_id: record for record in reversed(reading.records)}
+        marks = {(first.trace_id, first.span_id, first.start) for first in firsts.values()}
+        session = reading.session
+        if keys := self._continued(reading):
+            parts = [self._ledger.get(key) for key in keys]
+            whole = reduce(merged, sorted(parts, key=lambda part: part.start))
+            if session is None:
+                feedback = [record.work for record in reading.records if isinstance(record.work, Feedback)]
+                session = with_feedback(whole, feedback)
+                self._adopted.update(firsts)
+            else:
+                session = merged(whole, session)
+                # An unnamed session that has lost its first trace would be named after the next.
+                if reading.key in keys or (reading.session and reading.session.named):
+                    session.agent, session.id = reading.key
+            for key in keys:
+                marks |= self._stored[key]
+                yield self._remove(key)
+        if session is not None:
+            key = session.agent, session.id
+            self._ledger.add(session, marks)
+            self._stored[key] = marks
+            if keys:
+                self._owners.update(dict.fromkeys(marks, key))
+            yield key, session
+
+    def _continued(self, reading: Reading) -> list[SessionKey]:
+        """The stored sessions of which this reading is a part."""
+        keys = {reading.key} & self._stored.keys()
+        if self._owners:
+            spans = ((record.trace_id, record.span_id, record.start) for record in reading.records)
+            keys.update(self._owners[mark] for mark in spans if mark in self._owners)
+        if not keys and reading.session is None:
+            # Feedback from another service belongs to the agent whose turn it names.
+            named = {record.turn_id for record in reading.records} - {None}
+            keys = {
+                key
+                for key in (self._stored if named else ())
+                if key[1] == reading.key[1] and any(turn.id in named for turn in self._ledger.get(key).turns)
+            }
+            return list(keys) if len(keys) == 1 else []
+        return sorted(keys)
+
+    def _remove(self, key: SessionKey) -> Change:
+        self._ledger.remove(key)
+        del self._stored[key]
+        return key, None

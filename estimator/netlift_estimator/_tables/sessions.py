@@ -1,0 +1,186 @@
+"""A table with one row per session, from a warehouse, a notebook or a spreadsheet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+from netlift_estimator._tables.cells import Cells, frame_cells, looks_like_table, read_cells
+from netlift_estimator._tables.values import Values, is_missing, label
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+COMPONENT = "model"
+
+_MANY_ROWS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Columns:
+    """Names in the table's header. Letter case, spaces, hyphens and underscores need not match."""
+
+    arm: str
+    outcome: str
+    covariates: tuple[str, ...] = ()
+    user: str | None = None
+    id: str | None = None
+    time: str | None = None
+    probability: str | None = None
+    """The logged probability of the arm that the row got. A blank cell was not randomised."""
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name in (self.outcome, *self.covariates, self.time, self.probability) if name]
+
+    @property
+    def wanted(self) -> list[str]:
+        return list(dict.fromkeys(name for name in (self.arm, *self.numeric, self.user, self.id) if name))
+
+
+def is_table(path: Path) -> bool:
+    """By suffix or content. Workbooks count, so that reading one says how to convert it."""
+    return looks_like_table(path)
+
+
+def read_table(path: Path, columns: Columns, notes: Notes) -> list[SessionRow]:
+    _check_roles(path, columns)
+    return _rows(read_cells(path, columns.wanted, notes), columns, notes)
+
+
+def read_frame(frame: "DataFrame", columns: Columns, notes: Notes) -> list[SessionRow]:
+    cells = frame_cells(frame, columns.wanted)
+    _check_roles(cells.path, columns)
+    return _rows(cells, columns, notes)
+
+
+def _rows(cells: Cells, columns: Columns, notes: Notes) -> list[SessionRow]:
+    cells, path = _complete(cells, columns, notes), cells.path
+    values = Values(cells, columns.numeric)
+    blank = [None] * len(cells.lines)
+
+    arms = _one_spelling(cells.columns[columns.arm], path, notes)
+    outcomes = values.numbers(columns.outcome, "Use numbers, true/false or yes/no, or leave it blank.")
+    features = {name: values.numbers_or_categories(name) for name in columns.covariates}
+    starts = values.times(columns.time) if columns.time else blank
+    chances = _probabilities(cells, values, columns.probability) if columns.probability else blank
+    users, ids = (_names(cells.columns[name]) if name else blank for name in (columns.user, columns.id))
+    agent = Path(path.name.removesuffix(".gz")).stem
+    rows = [
+        SessionRow(
+            agent=agent,
+            id=ids[at] or "",
+            assignments={COMPONENT: Assignment(arm, None if chance is None else {arm: chance})},
+            outcomes={} if outcome is None else {NET_IMPROVEMENT.outcome: outcome},
+            features={name: value for name in sorted(features) if (value := features[name][at]) is not None},
+            start=starts[at],
+            user=users[at],
+        )
+        for at, (arm, outcome, chance) in enumerate(zip(arms, outcomes, chances, strict=True))
+    ]
+    if columns.id:
+        rows = _once_each(rows, cells, columns.id, notes)
+    _name_by_content([row for row in rows if not row.id])
+    return rows
+
+
+def _check_roles(path: Path, columns: Columns) -> None:
+    arm, outcome = columns.arm.casefold(), columns.outcome.casefold()
+    if not arm or not outcome or arm == outcome:
+        raise InputError(f"{path}: --arm and --outcome must name two different columns.")
+    for name in columns.covariates:
+        if not name or name.casefold() in (arm, outcome):
+            raise InputError(
+                f"{path}: {name!r} cannot be a covariate. In --covariates, name only columns that were "
+                "known before the arm was chosen."
+            )
+
+
+def _complete(cells: Cells, columns: Columns, notes: Notes) -> Cells:
+    kept = []
+    for at, arm in enumerate(cells.columns[columns.arm]):
+        # "none" is a fair name for the arm without a prompt or a tool.
+        if is_missing(arm) and arm.casefold() != "none":
+            notes.add("{n} rows of the table name no arm and were skipped.", cells.place(at))
+        elif is_missing(cells.columns[columns.outcome][at]):
+            notes.add(
+                "{n} rows of the table have no outcome and were skipped, which biases the result if the "
+                "arm decides whether there is one.",
+                cells.place(at),
+            )
+        else:
+            kept.append(at)
+    if not kept:
+        raise InputError(
+            f"{cells.path} has no row with both {columns.arm!r} and {columns.outcome!r}. "
+            "Give one row per session below the header."
+        )
+    complete = {name: [column[at] for at in kept] for name, column in cells.columns.items()}
+    return Cells(cells.path, [cells.lines[at] for at in kept], complete, cells.delimiter)
+
+
+def _one_spelling(arms: list[str], path: Path, notes: Notes) -> list[str]:
+    counts = Counter(arms)
+    usual: dict[str, str] = {}
+    spelling = {}
+    for arm in sorted(counts, key=lambda arm: (-counts[arm], arm)):
+        spelling[arm] = usual.setdefault(label(arm), arm)
+        if spelling[arm] != arm:
+            problem = (
+                "Arms whose names differ only in letter case, width, spacing or a full stop were merged."
+            )
+            notes.add(problem, f"{path}: {arm!r} into {spelling[arm]!r}")
+    merged = [spelling[arm] for arm in arms]
+    for arm, count in Counter(merged).items():
+        if count == 1 and len(arms) > _MANY_ROWS:
+            problem = "{n} arm(s) have a single row. Correct any misspelling, as each arm shifts the others."
+            notes.add(problem, f"{path}: {arm[:60]!r}")
+    return merged
+
+
+def _names(cells: list[str]) -> list[str | None]:
+    return [None if is_missing(cell) else cell for cell in cells]
+
+
+def _probabilities(cells: Cells, values: Values, column: str) -> Sequence[float | None]:
+    cure = "Give the chance of the arm that this row got, or leave it blank if it was not randomised."
+    chances = values.numbers(column, cure)
+    for at, chance in enumerate(chances):
+        if chance is not None and not 0 < chance <= 1:
+            raise cells.fault(at, column, f"is not above 0 and at most 1. {cure}")
+    return chances
+
+
+def _once_each(rows: list[SessionRow], cells: Cells, column: str, notes: Notes) -> list[SessionRow]:
+    first: dict[str, int] = {}
+    kept = []
+    for at, row in enumerate(rows):
+        earlier = first.setdefault(row.id, at) if row.id else at
+        if earlier == at:
+            kept.append(row)
+        elif rows[earlier] == row:
+            notes.add("{n} rows of the table repeat an earlier one and count once.", cells.place(at))
+        else:
+            problem = (
+                f"is also the id of a different session ({cells.place(earlier)}). Keep one row per "
+                "session, or name this column with --user if it groups sessions."
+            )
+            raise cells.fault(at, column, problem)
+    return kept
+
+
+def _name_by_content(rows: list[SessionRow]) -> None:
+    """Ids decide the folds, so line numbers would make the result depend on the order of the rows."""
+    seen: Counter[str] = Counter()
+    for row in rows:
+        content = repr((row.assignments[COMPONENT].arm, row.outcomes, row.features, row.start, row.user))
+        content += repr(row.assignments[COMPONENT].probabilities)
+        seen[content] += 1
+        row.id = blake2b(f"{content}{seen[content]}".encode(), digest_size=10).hexdigest()

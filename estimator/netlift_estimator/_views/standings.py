@@ -1,0 +1,192 @@
+"""A report arranged for reading: which figure to show for each arm, and in what order."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from netlift._shared.variants import COMPONENT, DEFAULT
+from netlift_estimator._model.metrics import COMPANIONS, HEADLINE_METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.results import (
+    ALL_TASKS,
+    DOUBTS,
+    JOINED,
+    Activity,
+    Estimate,
+    ExperimentStatus,
+    FailureCluster,
+    Report,
+)
+
+CAPABILITIES = [metric for metric in HEADLINE_METRICS if metric is not NET_IMPROVEMENT]
+MOST_TYPE_COLUMNS = 6
+
+_BASES = {
+    "randomised": "randomised: causal, from the sessions that were assigned at random.",
+    "adjusted": "adjusted: causal if nothing unrecorded steers both the routing and the outcome.",
+    "descriptive": "descriptive (*): plain figures, which also reflect the tasks that each arm got.",
+    "preview": "preview (~): includes sessions younger than the horizon, and decides nothing.",
+}
+_CONDITIONAL = (
+    "Reliability, recovery and steerability are not causal: each model causes its own occasions for them."
+)
+
+
+class Standings:
+    """One component of one agent. A `brief` one shows only net improvement."""
+
+    def __init__(self, component: str, estimates: Sequence[Estimate], *, brief: bool) -> None:
+        self.component = component
+        self._overall = [
+            each
+            for each in estimates
+            if each.task_type == ALL_TASKS and (not brief or each.metric == NET_IMPROVEMENT.name)
+        ]
+        self.shown: dict[tuple[str, str], Estimate] = {}
+        """By arm and metric."""
+        for estimate in sorted(self._overall, key=_preference):
+            self.shown.setdefault((estimate.arm, estimate.metric), estimate)
+        self.arms = sorted({arm for arm, _ in self.shown}, key=lambda arm: _place(self.effect(arm), arm))
+        # Causal estimates only: plain gaps in a grid would be read as effects.
+        self.by_type = {
+            (each.arm, each.task_type): each
+            for each in estimates
+            if each.metric == NET_IMPROVEMENT.name and each.task_type != ALL_TASKS and is_causal(each)
+        }
+        sessions: Counter[str] = Counter()
+        for each in self.by_type.values():
+            sessions[each.task_type] += each.sessions
+        self.task_types = [name for name, _ in sessions.most_common(MOST_TYPE_COLUMNS)]
+        self.types_left_out = len(sessions) - len(self.task_types)
+
+    def effect(self, arm: str) -> Estimate | None:
+        return self.shown.get((arm, NET_IMPROVEMENT.name))
+
+    @property
+    def causal(self) -> list[Estimate]:
+        """The best first."""
+        return [each for each in map(self.effect, self.arms) if each and is_causal(each)]
+
+    @property
+    def reach(self) -> float:
+        """The furthest that a drawn interval goes from 0."""
+        drawn = [each for each in map(self.effect, self.arms) if each and not is_plain(each)]
+        return max((abs(limit or 0) for each in drawn for limit in (each.lower, each.upper)), default=0)
+
+    def has(self, metrics: Sequence[Metric]) -> bool:
+        return any(has_value(self.shown.get((arm, each.name))) for arm in self.arms for each in metrics)
+
+    def type_basis(self, task_type: str) -> str:
+        return " or ".join(
+            sorted({each.basis for each in self.by_type.values() if each.task_type == task_type})
+        )
+
+    def verdict(self) -> str | None:
+        if len(causal := self.causal) < 2:
+            return None
+        if causal[0].rank_upper == 1:
+            return f"{causal[0].arm} is clearly the best."
+        rivals = [each.arm for each in causal[1:] if each.rank_lower == 1]
+        named = " or ".join(rivals) if 0 < len(rivals) <= 3 else "another"
+        reasons = "".join(f" {DOUBTS[caveat]}" for caveat in causal[0].caveats if caveat in DOUBTS)
+        return f"{causal[0].arm} leads, but {named} could be as good.{reasons}"
+
+    def refusals(self) -> Iterator[list[str]]:
+        """The reason in full for the arm nearest to an estimate; arms refused on the same ground follow."""
+        by_ground: dict[str | None, list[Estimate]] = defaultdict(list)
+        for estimate in sorted(self._overall, key=lambda estimate: (-estimate.sessions, estimate.arm)):
+            if estimate.headline and estimate.refused and estimate.metric == NET_IMPROVEMENT.name:
+                by_ground[estimate.refusal].append(estimate)
+        for first, *others in by_ground.values():
+            likewise = f"Likewise: {', '.join(other.arm for other in others)}."
+            yield [f"{first.arm}: {first.refused}"] + [likewise] * bool(others)
+
+    @property
+    def has_conditional_rates(self) -> bool:
+        return any(each.metric in COMPANIONS and has_value(each) for each in self.shown.values())
+
+    def legend(self) -> list[str]:
+        given = list(filter(has_value, self.shown.values()))
+        used = {each.basis for each in given} | {"descriptive" for each in given if is_plain(each)}
+        meanings = [meaning for basis, meaning in _BASES.items() if basis in used]
+        return meanings + [_CONDITIONAL] * self.has_conditional_rates
+
+
+@dataclass(frozen=True, slots=True)
+class Chapter:
+    """All that a report says of one agent."""
+
+    agent: str
+    standings: list[Standings]
+    activity: list[Activity]
+    failures: list[FailureCluster]
+    experiments: list[ExperimentStatus]
+    alarms: list[str]
+
+    @property
+    def failures_lead(self) -> bool:
+        """Without a causal estimate, they are what a reader can act on."""
+        return not any(each.causal for each in self.standings)
+
+
+def chapters(report: Report) -> Iterator[Chapter]:
+    groups: dict[str, dict[str, list[Estimate]]] = defaultdict(lambda: defaultdict(list))
+    for estimate in report.estimates:
+        groups[estimate.agent][estimate.component].append(estimate)
+    for agent in sorted(groups.keys() | {entry.agent for entry in report.activity}):
+        own = groups[agent]
+        yield Chapter(
+            agent,
+            [
+                Standings(name, estimates, brief=JOINED in name and own.keys() >= set(name.split(JOINED)))
+                for name, estimates in own.items()
+                if not (name.startswith(COMPONENT) and all(each.arm == DEFAULT for each in estimates))
+            ],
+            [entry for entry in report.activity if entry.agent == agent and entry.commands],
+            [cluster for cluster in report.failures if cluster.agent == agent],
+            [experiment for experiment in report.experiments if experiment.agent == agent],
+            [
+                f"The bash reliability of {watch.model} fell from {watch.before:.0%} to {watch.recent:.0%} "
+                f"in the last {watch.recent_minutes} minutes."
+                for watch in report.bash_watches
+                if watch.agent == agent and watch.alarm
+            ],
+        )
+
+
+def has_value(estimate: Estimate | None) -> bool:
+    return estimate is not None and estimate.value is not None
+
+
+def is_causal(estimate: Estimate) -> bool:
+    return estimate.headline and estimate.value is not None
+
+
+def is_plain(estimate: Estimate) -> bool:
+    return estimate.basis == "descriptive" or "plain rate" in estimate.caveats
+
+
+def mark(estimate: Estimate) -> str:
+    return "*" * is_plain(estimate) + "~" * (estimate.basis == "preview")
+
+
+def side(estimate: Estimate) -> Literal["better", "worse", ""]:
+    """Of the average, where the interval shows it. Only that earns a colour."""
+    if not estimate.headline or estimate.lower is None or estimate.upper is None:
+        return ""
+    return "better" if estimate.lower > 0 else "worse" if estimate.upper < 0 else ""
+
+
+def places(best: int | None, worst: int | None) -> str:
+    return "" if best is None else str(best) if best == worst else f"{best}-{worst}"
+
+
+def _preference(estimate: Estimate) -> tuple[bool, ...]:
+    return estimate.value is None, not estimate.sessions, not estimate.headline, estimate.basis == "preview"
+
+
+def _place(estimate: Estimate | None, arm: str) -> tuple[bool, float, str]:
+    """Causal estimates are ranked. The rest follow by traffic, since their order would mislead."""
+    if estimate is not None and estimate.headline and estimate.value is not None:
+        return False, -estimate.value, arm
+    return True, -estimate.sessions if estimate else 0, arm

@@ -1,0 +1,228 @@
+"""The report as tables for a terminal."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from netlift_estimator._model.metrics import (
+    COMPANIONS,
+    EXIT_ZERO_SHARE,
+    FURTHER_METRICS,
+    OUTCOME_SHARES,
+    SIGNAL_SHARES,
+    TROUBLE_SHARES,
+    Metric,
+)
+from netlift_estimator._model.results import Activity, Estimate, Report
+from netlift_estimator._views.console import percent, plain_table, points, printable
+from netlift_estimator._views.failures import failure_table
+from netlift_estimator._views.standings import (
+    CAPABILITIES,
+    Standings,
+    chapters,
+    has_value,
+    is_plain,
+    mark,
+    places,
+    side,
+)
+
+_COMPANIONS = "Under each: the share of sessions with such an occasion / the share left unresolved."
+_COLOURS = {"better": "green", "worse": "red", "": ""}
+_FAILURES = 5
+_WIDE = 110
+_HALF_BAR = 10
+
+Shown = dict[tuple[str, str], Estimate]
+
+
+def print_report(report: Report, console: Console) -> None:
+    if not report.estimates and not report.activity:
+        console.print("No sessions yet.")
+    for chapter in chapters(report):
+        console.rule(Text(printable(chapter.agent), "bold"), align="left")
+        blocks: list[RenderableType] = [
+            block for each in chapter.standings for block in _blocks(each, wide=console.width >= _WIDE)
+        ]
+        if chapter.activity:
+            blocks.append(_commands(chapter.activity))
+        if chapter.failures:
+            at = 0 if chapter.failures_lead else len(blocks)
+            blocks[at:at] = [failure_table(chapter.failures[:_FAILURES]), ""]
+        for block in (*(Text(printable(alarm) + "\n", "red") for alarm in chapter.alarms), *blocks):
+            console.print(block)
+
+
+def _blocks(standings: Standings, *, wide: bool) -> Iterator[RenderableType]:
+    component, arms, shown = printable(standings.component), standings.arms, standings.shown
+    if verdict := standings.verdict():
+        yield Text(printable(verdict) + "\n", "bold")
+    yield _leaderboard(standings, bars=wide)
+    if not wide and standings.reach:
+        table = plain_table("", component, _scale(standings.reach))
+        for arm in arms:
+            table.add_row(printable(arm), _bar(standings.effect(arm), standings.reach))
+        yield table
+    if refusals := list(standings.refusals()):
+        yield Text("Why there is no causal estimate", "bold")
+    for lines in refusals:
+        yield Padding(Text("\n".join(map(printable, lines))), (0, 0, 1, 1), expand=False)
+    if standings.task_types:
+        yield _by_task_type(standings)
+    for title, metrics in (
+        ("How tasks ended, with 95% intervals", OUTCOME_SHARES),
+        ("Capabilities, with 95% intervals", CAPABILITIES),
+        ("Signals and trouble: plain shares, with 95% intervals", (*SIGNAL_SHARES, *TROUBLE_SHARES)),
+    ):
+        if standings.has(metrics):
+            yield _rates(title, component, arms, metrics, shown)
+    yield from _further(component, arms, shown)
+    legend = standings.legend() + [_COMPANIONS] * standings.has_conditional_rates
+    yield Text("".join(f"{line}\n" for line in legend), "dim")
+
+
+def _leaderboard(standings: Standings, *, bars: bool) -> RenderableType:
+    leading = {arm: each for arm in standings.arms if (each := standings.effect(arm))}
+    further: dict[str, dict[str, str | Text]] = {
+        "rank": {arm: places(each.rank_lower, each.rank_upper) for arm, each in leading.items()},
+        "open-weight rank": {
+            arm: places(each.open_rank_lower, each.open_rank_upper) for arm, each in leading.items()
+        },
+    }
+    if bars and (reach := standings.reach):
+        further[_scale(reach)] = {arm: _bar(each, reach) for arm, each in leading.items()}
+    further = {heading: column for heading, column in further.items() if any(column.values())}
+    table = plain_table(
+        "Net improvement, in points against the average",
+        printable(standings.component),
+        *("sessions", "estimate", "95% interval", "plain average", "basis", *further),
+    )
+    if bars and standings.reach:
+        table.columns[-1].no_wrap = True
+    for arm in standings.arms:
+        if (estimate := leading.get(arm)) is None:
+            table.add_row(printable(arm), "-", "-", "-", "-", "no scores")
+            continue
+        cells = [column[arm] or "-" for column in further.values()]
+        table.add_row(printable(arm), f"{estimate.sessions:,}", *_effect_cells(estimate), *cells)
+    return table
+
+
+def _scale(reach: float) -> str:
+    return f"{points(-reach):<{_HALF_BAR}}0{points(reach):>{_HALF_BAR}}"
+
+
+def _bar(estimate: Estimate | None, reach: float) -> Text:
+    """The interval on a line that runs from -`reach` to `reach`."""
+    cells = list("·" * _HALF_BAR + "│" + "·" * _HALF_BAR)
+    if estimate is None or is_plain(estimate) or estimate.value is None:
+        return Text("")
+    lower, value, upper = (
+        _HALF_BAR + round((each or 0) / reach * _HALF_BAR)
+        for each in (estimate.lower, estimate.value, estimate.upper)
+    )
+    cells[lower : upper + 1] = ["┿" if at == _HALF_BAR else "━" for at in range(lower, upper + 1)]
+    cells[value] = "●"
+    drawn = "".join(cells)
+    inside = drawn[lower : upper + 1], _COLOURS[side(estimate)]
+    return Text.assemble((drawn[:lower], "dim"), inside, (drawn[upper + 1 :], "dim"))
+
+
+def _by_task_type(standings: Standings) -> RenderableType:
+    types, title = standings.task_types, "Net improvement by task type, with 95% margins"
+    if standings.types_left_out:
+        title += f" (the {len(types)} busiest of {len(types) + standings.types_left_out})"
+    table = plain_table(title, printable(standings.component), *map(printable, types))
+    table.min_width = len(title)
+    for arm in standings.arms:
+        table.add_row(printable(arm), *(_with_margin(standings.by_type.get((arm, name))) for name in types))
+    table.add_row("basis", *map(standings.type_basis, types), style="dim")
+    return table
+
+
+def _with_margin(estimate: Estimate | None) -> Text:
+    if estimate is None or estimate.value is None or estimate.lower is None or estimate.upper is None:
+        return Text("-")
+    margin = f" ±{max(estimate.upper - estimate.value, estimate.value - estimate.lower) * 100:.1f}"
+    return Text.assemble((points(estimate.value), _COLOURS[side(estimate)]), (margin, "dim"))
+
+
+def _effect_cells(estimate: Estimate) -> tuple[RenderableType, ...]:
+    if estimate.value is None:
+        return "none", "-", points(estimate.naive), "refused"
+    interval = f"{points(estimate.lower)} to {points(estimate.upper)}"
+    if is_plain(estimate):
+        # A plain difference must not stand where readers look for the effect.
+        return "none", "-", f"{points(estimate.value)} ({interval})", estimate.basis
+    value = Text(points(estimate.value) + mark(estimate), _COLOURS[side(estimate)])
+    return value, interval, points(estimate.naive), estimate.basis
+
+
+def _rates(
+    title: str, component: str, arms: list[str], metrics: Sequence[Metric], shown: Shown
+) -> RenderableType:
+    table = plain_table(title, component, *(metric.title.lower() for metric in metrics))
+    for arm in arms:
+        table.add_row(printable(arm), *(_rate_in_context(arm, metric, shown) for metric in metrics))
+    return table
+
+
+def _rate_in_context(arm: str, metric: Metric, shown: Shown) -> Text:
+    text = _rate(shown.get((arm, metric.name)))
+    beside = [_whole(shown.get((arm, each.name))) for each in COMPANIONS.get(metric.name, ())]
+    if has_value(shown.get((arm, metric.name))) and set(beside) - {"-"}:
+        text.append("\n" + " / ".join(beside), "dim")
+    return text
+
+
+def _whole(estimate: Estimate | None) -> str:
+    if estimate is None or (value := estimate.value) is None:
+        return "-"
+    return ("<1%" if 0 < value <= 0.005 else f"{value:.0%}") + mark(estimate)
+
+
+def _further(component: str, arms: list[str], shown: Shown) -> Iterator[RenderableType]:
+    """A column that is empty or all zeros says nothing, and is left out."""
+    telling = {metric for (_, metric), estimate in shown.items() if estimate.value}
+    telling.discard(EXIT_ZERO_SHARE.name)  # The table of commands has it.
+    if metrics := [metric for metric in FURTHER_METRICS if metric.name in telling]:
+        title = "Further figures (JSON and CSV hold their intervals)"
+        table = plain_table(title, component, *(textwrap.fill(each.title.lower(), 9) for each in metrics))
+        for arm in arms:
+            table.add_row(printable(arm), *(_figure(each, shown.get((arm, each.name))) for each in metrics))
+        yield table
+
+
+def _figure(metric: Metric, estimate: Estimate | None) -> str:
+    if estimate is None or (value := estimate.value) is None:
+        return "-"
+    if metric.unit == "ratio":
+        return percent(value) + mark(estimate)
+    if metric.least is None:
+        return f"{round(value, 2) + 0:+.2f}{mark(estimate)}"
+    return f"{value:,.{0 if value >= 100 else 1}f}{mark(estimate)}"
+
+
+def _rate(estimate: Estimate | None) -> Text:
+    if estimate is None or estimate.value is None or estimate.lower is None or estimate.upper is None:
+        return Text("-")
+    interval = f"{estimate.lower * 100:.1f}-{estimate.upper * 100:.1f}"
+    return Text.assemble(percent(estimate.value), mark(estimate), "\n", (interval, "dim"))
+
+
+def _commands(activity: list[Activity]) -> RenderableType:
+    table = plain_table(
+        "Shell commands, by the model that issued them",
+        "model",
+        *("commands", "exit 0", "model's fault", "expected", "environment", "cancelled"),
+    )
+    for entry in activity:
+        failed = entry.failed_commands
+        counts = [failed.get("model", 0) + failed.get("unknown", 0)]
+        counts += [failed.get(fault, 0) for fault in ("expected", "environment", "cancelled")]
+        row = [entry.commands, entry.commands_exit_zero, *counts]
+        table.add_row(printable(entry.model), *(f"{count:,}" for count in row))
+    return table

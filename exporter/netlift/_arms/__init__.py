@@ -1,0 +1,1 @@
+"""Assigns arms and prompt variants."""

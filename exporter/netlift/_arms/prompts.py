@@ -1,0 +1,69 @@
+"""The prompt that a session runs with."""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from hashlib import blake2b
+
+from netlift import attributes
+from netlift._arms import catalogue as _catalogue
+from netlift._arms.assignment import drawn, log_arm, lottery_attributes
+from netlift._shared.log import report_failure
+from netlift._shared.privacy import identifier
+from netlift._shared.variants import COMPONENT, DEFAULT, period_at
+from netlift._tracing.context import frame
+from netlift._tracing.session import Session, current_session
+
+
+def prompt(name: str, *, default: str) -> str:
+    """The text of the prompt `name` for the current session: `default`, and the lines that its variant adds.
+
+    Variants come from `init(prompts=...)`, and are tied to a hash of the default, which the session's
+    turns record. The text itself never leaves the process. This never waits and never raises.
+    """
+    try:
+        if isinstance(default, str):
+            return _patched(default, _additions(identifier(name, 48), version_of(default), current_session()))
+    except Exception as error:
+        report_failure("choose a prompt", error)
+    return default
+
+
+def _patched(default: str, lines: Sequence[str]) -> str:
+    return "\n".join([default.rstrip("\n"), "", *lines]) if lines else default
+
+
+@lru_cache(maxsize=64)
+def version_of(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=6).hexdigest()
+
+
+def _additions(name: str, version: str, session: Session | None) -> Sequence[str]:
+    if session is not None:
+        fact = {attributes.PROMPT + name: version}
+        session._facts = session._facts | fact
+        if (turn := frame.get().turn) is not None:
+            turn._annotate({**fact})
+    if (catalogue := _catalogue.active) is None:
+        return ()
+    period = period_at((catalogue.variants or {}).get((catalogue.agent, name, version), ()), _began(session))
+    arm = next(iter(period.shares)) if period else DEFAULT
+    if session is not None:
+        component, logged = COMPONENT + name, {}
+        if period and len(period.shares) > 1:
+            arm = drawn(period.shares, (period.id, component, f"session:{session.id}"))
+            logged = lottery_attributes(component, period.shares)
+            logged[attributes.EXPERIMENT + component] = period.id
+        # The default is logged too, or a later turn's draw would pass for what the session began with.
+        log_arm(session, component, arm, logged)
+    return period.additions[arm] if period else ()
+
+
+def _began(session: Session | None) -> float:
+    if session is None:
+        return time.time()
+    if session.started_at is None:
+        return session._made_at
+    given = session.started_at
+    return given.timestamp() if isinstance(given, datetime) else float(given)

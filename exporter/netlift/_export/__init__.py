@@ -1,0 +1,1 @@
+"""Sets tracing up, and delivers spans."""

@@ -1,0 +1,256 @@
+"""Turning tracing on and off, and getting spans out before the process ends."""
+
+import atexit
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from opentelemetry.trace import TracerProvider
+
+from netlift._arms import catalogue as _catalogue
+from netlift._shared.log import logger, report_failure
+from netlift._shared.signals import classifier as classifiers
+from netlift._tracing import runtime as _runtime
+
+if TYPE_CHECKING:
+    from netlift._export.delivery import Delivery
+
+_EXIT_SECONDS = 2.0
+
+# One private provider per destination. An earlier one stays open for the calls still running on it.
+_private: dict[tuple[object, ...], tuple[TracerProvider, "Delivery"]] = {}
+_borrowed: TracerProvider | None = None
+_unsampled_at_flush = 0
+
+
+class Stats(NamedTuple):
+    """Spans since this process began tracing."""
+
+    sent: int
+    queued: int
+    dropped: int
+
+
+def init(
+    *,
+    agent: str | None = None,
+    endpoint: str | None = None,
+    tracer_provider: TracerProvider | None = None,
+    capture_content: bool | None = None,
+    redact: Callable[[str], str] | None = None,
+    max_value_bytes: int = 2048,
+    sample_rate: float = 1.0,
+    propagate: bool | None = None,
+    classifier: classifiers.Choice | None = None,
+    prompts: str | os.PathLike[str] | None = None,
+) -> None:
+    """Start tracing. Calling it again changes the settings, and never doubles a span.
+
+    Spans go where the standard `OTEL_*` variables say, through a private provider. The
+    application's global provider is never replaced; its spans inside a session get the session's id and arms.
+
+    Args:
+        agent: The agent's name, in place of `OTEL_SERVICE_NAME`.
+        endpoint: The OTLP address, in place of `OTEL_EXPORTER_OTLP_ENDPOINT`.
+        tracer_provider: Emit through this provider instead, with its name, sampler and exporters.
+        capture_content: Also record messages, arguments and results, redacted. The default is
+            off, unless `NETLIFT_CAPTURE_CONTENT` is true.
+        redact: Removes more from captured text. If it raises, that text is not recorded.
+        max_value_bytes: Where captured text is cut.
+        sample_rate: The share of sessions to trace. A session is kept or dropped whole.
+        propagate: Pass the session and its arms to other services as W3C baggage, and accept them
+            from callers. The default is off, unless `NETLIFT_PROPAGATE` is true.
+        classifier: A TOML file with more phrases, task types and languages, or a function
+            `(message, previous) -> set of signals`. The default is the file in `NETLIFT_CLASSIFIER`, if any.
+        prompts: Where `netlift.prompt` finds its variants: the URL of `netlift serve`, or a file from
+            `netlift tune variants`. The default is `NETLIFT_PROMPTS`, if set.
+    """
+    if not 0 < sample_rate <= 1:
+        raise ValueError(f"sample_rate must be above 0 and at most 1, not {sample_rate!r}")
+    if not 256 <= max_value_bytes <= 1_000_000:
+        raise ValueError(f"max_value_bytes must be from 256 to 1,000,000, not {max_value_bytes!r}")
+    if tracer_provider is not None and (agent or endpoint):
+        raise ValueError("agent and endpoint are the tracer_provider's to set: pass one or the other")
+    classifiers.chosen = None if classifier is None else classifiers.build(classifier)
+
+    global _borrowed, _unsampled_at_flush
+    _runtime.active, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
+    # A promoted prompt is the agent's behaviour, so it holds with tracing off too.
+    _follow_prompts(prompts or os.environ.get("NETLIFT_PROMPTS"), agent, tracer_provider)
+    if _switch(None, "OTEL_SDK_DISABLED"):
+        return
+    try:
+        provider = tracer_provider or _private_provider(agent, endpoint, max_value_bytes)
+        if provider is None:
+            return
+        from netlift._tracing import propagation, stamping
+
+        classifiers.warm_up()
+        if propagating := _switch(propagate, "NETLIFT_PROPAGATE"):
+            propagation.install()
+        stamping.stamp(tracer_provider)
+        _runtime.active = _runtime.Runtime(
+            tracer=provider.get_tracer("netlift"),
+            capture_content=_switch(capture_content, "NETLIFT_CAPTURE_CONTENT"),
+            redactor=redact,
+            max_value_bytes=max_value_bytes,
+            sample_rate=sample_rate,
+            stamp=stamping.stamp,
+            remote=propagation.remote_frame if propagating else None,
+        )
+        _runtime.active.follow_global_provider()
+    except Exception as error:
+        report_failure("start tracing", error)
+
+
+def _follow_prompts(
+    source: str | os.PathLike[str] | None, agent: str | None, provider: TracerProvider | None
+) -> None:
+    try:
+        if source:
+            from netlift._export.resource import resource_of
+
+            resource = getattr(provider, "resource", None) or resource_of(agent)
+            agent = str(resource.attributes["service.name"])
+        _catalogue.follow(source, agent or "")
+    except Exception as error:
+        report_failure("follow the prompt variants", error)
+
+
+def _private_provider(agent: str | None, endpoint: str | None, max_value_bytes: int) -> TracerProvider | None:
+    from opentelemetry.sdk import trace
+    from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+    from netlift._export.delivery import Delivery
+    from netlift._export.exporters import exporter_factory
+    from netlift._export.ids import PrivateIds
+    from netlift._export.resource import resource_of
+
+    settings = sorted(item for item in os.environ.items() if item[0].startswith("OTEL_"))
+    key = (agent, endpoint, max_value_bytes, *settings)
+    if key not in _private:
+        new_exporter = exporter_factory(endpoint)
+        if new_exporter is None:
+            return None
+        # Always on: an upstream sampler that drops single requests would tear sessions apart.
+        provider = trace.TracerProvider(
+            ALWAYS_ON, resource_of(agent), shutdown_on_exit=False, id_generator=PrivateIds()
+        )
+        delivery = Delivery(new_exporter, max_value_bytes, _flush_when_worker_exits)
+        provider.add_span_processor(delivery)
+        _private[key] = provider, delivery
+    return _private[key][0]
+
+
+def flush(timeout: float = 2.0) -> bool:
+    """Wait at most `timeout` seconds. True only if every span since the last flush was delivered.
+
+    With `init(tracer_provider=...)`, delivery is as that provider's `force_flush` reports it.
+    """
+    global _unsampled_at_flush
+    deadline = time.monotonic() + min(timeout, threading.TIMEOUT_MAX)
+    delivered = [
+        delivery.force_flush(max(0, deadline - time.monotonic()) * 1000)
+        for _, delivery in list(_private.values())
+    ]
+    if _borrowed is not None and (runtime := _runtime.active) is not None:
+        delivered.append(_flush_borrowed(_borrowed, max(0, deadline - time.monotonic())))
+        delivered.append(runtime.unsampled == _unsampled_at_flush)
+        _unsampled_at_flush = runtime.unsampled
+    return all(delivered)
+
+
+def _flush_borrowed(provider: TracerProvider, timeout: float) -> bool:
+    # On a thread, because the SDK's flush ignores its own deadline.
+    answers: list[bool] = []
+
+    def ask() -> None:
+        try:
+            force_flush = getattr(provider, "force_flush", None)
+            answers.append(force_flush is not None and force_flush(int(timeout * 1000)) is not False)
+        except Exception as error:
+            report_failure("flush the application's tracer provider", error)
+
+    thread = threading.Thread(target=ask, name="netlift-flush", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    thread.join(timeout)
+    return answers == [True]
+
+
+def shutdown(timeout: float = 2.0) -> bool:
+    """Flush, then stop tracing. It runs by itself at a normal exit, but not after a fatal signal."""
+    global _borrowed
+    delivered = flush(timeout)
+    left = stats()
+    if not delivered and left.queued + left.dropped:
+        logger.warning(
+            "netlift: %d span(s) never reached the backend. Check that it is up, and that "
+            "OTEL_EXPORTER_OTLP_PROTOCOL (grpc or http/protobuf) fits the endpoint's port.",
+            left.queued + left.dropped,
+        )
+    _runtime.active = _borrowed = None
+    _catalogue.stop()
+    while _private:
+        _private.popitem()[1][1].shutdown()
+    return delivered
+
+
+def stats() -> Stats:
+    """How many spans were sent, are waiting, and were lost to a full queue, a failed export or a sampler."""
+    deliveries = [delivery for _, delivery in list(_private.values())]
+    unsampled = _runtime.active.unsampled if _runtime.active else 0
+    return Stats(
+        sum(delivery.sent for delivery in deliveries),
+        sum(delivery.queued for delivery in deliveries),
+        sum(delivery.dropped for delivery in deliveries) + unsampled,
+    )
+
+
+@contextmanager
+def set_aside() -> Iterator[None]:
+    """Whatever `init` does inside the block is undone after it."""
+    global _borrowed, _unsampled_at_flush
+    before = _runtime.active, _borrowed, _unsampled_at_flush, classifiers.chosen
+    catalogue, _catalogue.active = _catalogue.active, None
+    try:
+        yield
+    finally:
+        _catalogue.stop()
+        _catalogue.active = catalogue
+        _runtime.active, _borrowed, _unsampled_at_flush, classifiers.chosen = before
+
+
+def _switch(given: bool | None, variable: str) -> bool:
+    # Only True itself, or the text "false" from a settings file would turn capture on.
+    return os.environ.get(variable, "").strip().lower() == "true" if given is None else given is True
+
+
+def _at_exit() -> None:
+    if _private:
+        shutdown(_EXIT_SECONDS)
+
+
+def _flush_when_worker_exits() -> None:
+    # A multiprocessing worker leaves through os._exit, which skips atexit.
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing is not None and multiprocessing.parent_process() is not None:
+        from multiprocessing.util import Finalize
+
+        Finalize(None, _at_exit, exitpriority=0)
+
+
+def _after_fork() -> None:
+    for _, delivery in _private.values():
+        delivery.reset()
+
+
+atexit.register(_at_exit)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,55 @@
+"""Signals that users give on purpose, such as with a button."""
+
+import time
+from typing import Literal
+
+from netlift import attributes
+from netlift._shared.log import report_failure, warn_once
+from netlift._shared.privacy import identifier
+from netlift._shared.signals.message import SIGNALS
+from netlift._tracing import runtime as _runtime
+from netlift._tracing.session import Attributes, Session, current_session, emit, is_sampled
+
+Signal = Literal["confirm", "praise", "complaint", "correction", "new_task", "accept"]
+
+
+def feedback(
+    signal: Signal, *, session: object = None, turn: str | None = None, agent: str | None = None
+) -> None:
+    """Record the user's verdict on a turn. It overrides the signals mined from that task.
+
+    Args:
+        signal: confirm, praise, complaint or correction; accept, if the user took the work into use;
+            or new_task, if the task ended with that turn.
+        session: A session or its id. The default is the current one.
+        turn: A `last_turn_id`. The default is the session's latest turn.
+        agent: The agent's service name, when another service sends the feedback.
+
+    Raises:
+        ValueError: `signal` is not one of the six.
+    """
+    if signal not in SIGNALS:
+        raise ValueError(f"signal must be one of {', '.join(sorted(SIGNALS))}, not {signal!r}")
+    runtime = _runtime.active
+    if runtime is None:
+        return
+    session = current_session() if session is None else session
+    if session is None:
+        warn_once("netlift.feedback() needs session= when it is called outside netlift.session().")
+        return
+    try:
+        session_id = session.id if isinstance(session, Session) else identifier(session)
+        if turn is None and isinstance(session, Session):
+            turn = session.last_turn_id
+        described: Attributes = {
+            attributes.SESSION_ID: session_id,
+            attributes.CONVERSATION_ID: session_id,
+            attributes.FEEDBACK_SIGNAL: signal,
+        }
+        for key, value in ((attributes.FEEDBACK_TURN, turn), (attributes.FEEDBACK_AGENT, agent)):
+            if value is not None:
+                described[key] = identifier(value)
+        if is_sampled(session_id, runtime):
+            emit(runtime, attributes.FEEDBACK_SPAN, described, time.time_ns())
+    except Exception as error:
+        report_failure("record feedback", error)

@@ -1,0 +1,62 @@
+"""What `init` set up."""
+
+import os
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, Tracer, get_tracer_provider
+
+from netlift._shared.log import report_failure, warn_once
+from netlift._shared.privacy import redact
+from netlift._tracing.context import Frame
+
+
+def _hash_key() -> bytes:
+    return os.environ.get("NETLIFT_HASH_KEY", "").encode(errors="replace") or secrets.token_bytes(32)
+
+
+@dataclass(slots=True)
+class Runtime:
+    tracer: Tracer
+    capture_content: bool
+    redactor: Callable[[str], str] | None
+    max_value_bytes: int
+    sample_rate: float
+    stamp: Callable[[object], None]
+    remote: Callable[[Context | None], Frame | None] | None
+    """Reads a calling service's session. None unless propagation is on."""
+    global_provider: object = None
+    hash_key: bytes = field(default_factory=_hash_key)
+    unsampled: int = 0
+    """Spans that the application's own sampler dropped."""
+
+    def content(self, text: str, limit: int | None = None) -> str:
+        return redact(text, limit or self.max_value_bytes, self.redactor)
+
+    def locate(self, here: Frame, context: Context | None = None) -> Frame:
+        if here.session is None and here.turn is None and self.remote is not None:
+            return self.remote(context) or here
+        return here
+
+    def follow_global_provider(self) -> None:
+        """The application may set its provider after `init`."""
+        try:
+            if (provider := get_tracer_provider()) is not self.global_provider:
+                self.global_provider = provider
+                self.stamp(provider)
+        except Exception as error:
+            report_failure("find the application's tracer provider", error)
+
+    def check_sampled(self, span: Span) -> None:
+        if not span.get_span_context().trace_flags.sampled:
+            self.unsampled += 1
+            warn_once(
+                "the tracer provider's sampler is dropping netlift's spans, which biases estimates. Call "
+                "netlift.init() without tracer_provider, and use its sample_rate, which keeps sessions whole."
+            )
+
+
+active: Runtime | None = None
+"""None while tracing is off."""

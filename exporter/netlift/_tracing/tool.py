@@ -1,0 +1,207 @@
+"""`@tool`: one call of a tool by the agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
+
+from netlift import attributes
+from netlift._shared.log import report_failure, warn_once
+from netlift._shared.privacy import call_hash, identifier
+from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
+from netlift._shared.shell.results import Ending, command_text, edges, ending_of
+from netlift._tracing.context import Frame, frame
+from netlift._tracing.operation import Operation, error_text, error_type, status_of
+from netlift._tracing.parameters import Parameters, name_of
+from netlift._tracing.session import Attributes
+from netlift._tracing.snapshot import snapshot
+from netlift._tracing.wrapping import Prepare, wrap
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Kind = Literal["shell", "function", "unknown"]
+
+
+@dataclass(slots=True)
+class _Tool:
+    """What all calls of one tool share."""
+
+    name: str
+    kind: Kind | None
+    command: Any
+
+    def __post_init__(self) -> None:
+        self.name = identifier(self.name)
+        if self.kind is None and SHELL_NAME.fullmatch(self.name.lower()):
+            self.kind = "shell"
+
+
+class ToolCall(Operation):
+    """Made by `netlift.tool(...)`: a decorator, or a context manager for one call."""
+
+    _by_hand: Ending | None = None
+    _command: str | None = None
+    _call: tuple[Parameters, tuple[Any, ...], dict[str, Any]] | None = None
+    _arguments: object = None
+
+    def __init__(self, tool: _Tool) -> None:
+        self._tool = tool
+
+    def set_result(self, result: object) -> None:
+        """In a `with` block: what the tool gave. Its exit code is read as from a function's result."""
+        self._value = result
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        wrapped: Callable[P, R] = wrap(function, self._prepare_for)
+        return wrapped
+
+    def _again(self) -> Self:
+        one = type(self)(self._tool)
+        one._arguments = self._arguments
+        return one
+
+    def _prepare_for(self, function: Callable[..., Any]) -> Prepare:
+        parameters = Parameters(function)
+        parameters.check("command", self._tool.command)
+        shared = _Tool(self._tool.name or name_of(function), self._tool.kind, self._tool.command)
+
+        def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
+            one = ToolCall(shared)
+            one._call = parameters, args, kwargs
+            return one
+
+        return prepare
+
+    def _start(self, outer: Frame) -> None:
+        name = self._tool.name or "tool"
+        session, turn = outer.session, outer.turn
+        described: Attributes = {attributes.OPERATION: attributes.EXECUTE_TOOL, attributes.TOOL_NAME: name}
+        if session is not None:
+            described |= session._stamp
+        elif turn is None:
+            warn_once(f"{name}() ran outside any session. In a thread pool, submit netlift.carry({name}).")
+        described |= outer.place()
+        try:
+            self._describe_arguments(name, described)
+        except Exception as error:
+            report_failure(f"read the arguments of {name}()", error)
+        self._open(f"{attributes.EXECUTE_TOOL} {name}", described)
+        self._frame = Frame(session, turn, self, outer.subagent, None, outer.turn_id)
+
+    def _describe_arguments(self, name: str, described: Attributes) -> None:
+        source = self._tool.command
+        if self._call is None:
+            self._command = command_text(source)
+            arguments = {"command": source} if self._arguments is None and source else self._arguments
+        else:
+            parameters, args, kwargs = self._call
+            arguments = parameters.given(args, kwargs)
+            if self._tool.kind != "function":
+                found = source(*args, **kwargs) if callable(source) else self._find_command(arguments)
+                self._command = None if found is None else command_text(found)
+        if arguments is not None:
+            text = snapshot(arguments, self._runtime.max_value_bytes)
+            described[attributes.CALL_HASH] = call_hash(self._runtime.hash_key, name, text)
+            if self._runtime.capture_content:
+                described[attributes.TOOL_ARGUMENTS] = self._captured(text)
+
+    def _find_command(self, arguments: dict[str, Any]) -> object:
+        for name in COMMAND_NAMES if self._tool.command is None else (self._tool.command,):
+            if name in arguments:
+                return arguments[name]
+        only = len(arguments) == 1 and self._tool.kind == "shell"
+        return next(iter(arguments.values())) if only else None
+
+    def _ending(self, error: BaseException | None) -> Attributes:
+        described = self._outcome(error)
+        if self._runtime.capture_content and (value := self._value) is not None:
+            text = value if type(value) is str else snapshot(value, self._runtime.max_value_bytes)
+            described[attributes.TOOL_RESULT] = self._captured(text)
+        return described
+
+    def _outcome(self, error: BaseException | None) -> Attributes:
+        tool, value, status = self._tool, self._value, status_of(error)
+        if tool.kind == "unknown":
+            kind = "unknown_tool"
+            return {
+                attributes.STATUS: "error",
+                attributes.FAULT: "model",
+                attributes.FAILURE_KIND: kind,
+                attributes.ERROR_TYPE: kind,
+            }
+        ending = self._by_hand
+        if ending is None and tool.kind != "function" and status != "cancelled":
+            ending = ending_of(value if error is None else error, shell=tool.kind == "shell")
+        if ending is not None and tool.kind is None:
+            # From now on its successes count too, even if only its failures show an exit code.
+            tool.kind = "shell"
+        flagged = isinstance(value, dict) and True in (value.get("is_error"), value.get("isError"))
+        if ending is None and status == "ok" and tool.kind != "shell" and not flagged:
+            return {attributes.STATUS: "ok"}
+
+        ending = ending or Ending(None)
+        output = ending.output or (f"{error_type(error)}: {edges(error_text(error))}" if error else "")
+        described = tool_attributes(
+            command=self._command or ending.command,
+            exit_code=ending.exit_code,
+            output=output,
+            failed=status == "error" or flagged,
+            shell=tool.kind == "shell",
+            cancelled=status == "cancelled",
+            timed_out=ending.timed_out or isinstance(error, TimeoutError),
+        )
+        if error is not None and described[attributes.STATUS] == "error":
+            described[attributes.ERROR_TYPE] = error_type(error)
+            if isinstance(error, ConnectionError):
+                described |= {attributes.FAULT: "environment", attributes.FAILURE_KIND: "network"}
+        return described
+
+
+@overload
+def tool(target: Callable[P, R], /) -> Callable[P, R]: ...
+@overload
+def tool(
+    target: str | None = None,
+    /,
+    *,
+    name: str | None = None,
+    kind: Kind | None = None,
+    command: Any = None,
+    arguments: object = None,
+) -> ToolCall: ...
+def tool(
+    target: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    kind: Kind | None = None,
+    command: Any = None,
+    arguments: object = None,
+) -> Any:
+    """Trace a function that the agent calls as a tool, or a `with netlift.tool(name):` block.
+
+    A shell tool's exit code is read from what it returns or raises: a `CompletedProcess`, a
+    `CalledProcessError`, a mapping or object with `exit_code` or `returncode`, or a text such as
+    "Exit code: 2".
+
+    Args:
+        name: The default is the function's.
+        kind: "shell"; "function" for a tool that never runs commands; or "unknown" for a call of
+            a tool that does not exist. By default, a name such as `bash` or an exit code makes it "shell".
+        command: On a decorator, the name of the parameter that holds the command line, or a callable
+            that gets the function's arguments. In a `with` block, the command line itself.
+        arguments: In a `with` block, the call's arguments, by which repeated calls are recognised.
+    """
+    if kind not in (None, "shell", "function", "unknown"):
+        raise ValueError(f'kind must be "shell", "function" or "unknown", not {kind!r}')
+    call = ToolCall(_Tool(name or (target if isinstance(target, str) else ""), kind, command))
+    call._arguments = arguments
+    return call if target is None or isinstance(target, str) else wrap(target, call._prepare_for)
+
+
+def set_exit_code(exit_code: int, output: str | bytes = "") -> None:
+    """Inside a tool call, say how its command ended. `output` helps to tell whose fault a failure was."""
+    if (call := frame.get().call) is not None:
+        try:
+            call._by_hand = ending_of({"exit_code": exit_code, "output": output}, shell=True)
+        except Exception as error:
+            report_failure("read an exit code", error)

@@ -1,0 +1,209 @@
+"""`@turn`: one message from the user, and the agent's work on it."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, ParamSpec, Self, TypeVar, overload
+
+from netlift import attributes
+from netlift._shared.log import report_failure, warn_once
+from netlift._shared.messages import Said, answer_in, as_messages, find_message, find_previous, said_in
+from netlift._shared.privacy import identifier
+from netlift._shared.signals.message import message_attributes
+from netlift._tracing.context import Frame
+from netlift._tracing.operation import Operation, error_type, status_of
+from netlift._tracing.parameters import Parameters, name_of
+from netlift._tracing.session import Attributes, Choice, Session
+from netlift._tracing.wrapping import Prepare, wrap
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Source = str | Callable[..., Any] | None
+
+_END_OF_ANSWER = 500
+
+
+class Turn(Operation):
+    """Made by `netlift.turn(...)`: a decorator, or a context manager for one turn."""
+
+    _session: Session | None = None
+    _subagent = False
+    _asked: str | None = None
+
+    def __init__(self, name: str | None, message: Any, previous: Any, task: Any) -> None:
+        self._name, self._message, self._previous, self._task = name, message, previous, task
+        self._read: Callable[[], tuple[Said, object]] = self._as_given
+        self._components: set[str] = set()
+        self.id: str | None = None
+        """For `netlift.feedback`. None while tracing is off."""
+
+    def set_answer(self, answer: object) -> None:
+        """In a `with` block: the agent's answer, which helps to read the user's next message."""
+        self._value = answer
+
+    def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
+        wrapped: Callable[P, R] = wrap(function, self._prepare_for)
+        return wrapped
+
+    def _again(self) -> Self:
+        return type(self)(self._name, self._message, self._previous, self._task)
+
+    def _prepare_for(self, function: Callable[..., Any]) -> Prepare:
+        parameters = Parameters(function)
+        for option, source in (
+            ("message", self._message),
+            ("previous", self._previous),
+            ("task", self._task),
+        ):
+            parameters.check(option, source)
+        name = self._name or name_of(function)
+
+        def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Turn:
+            one = Turn(name, None, None, None)
+            one._read = partial(self._from_arguments, parameters, args, kwargs)
+            return one
+
+        return prepare
+
+    def _as_given(self) -> tuple[Said, object]:
+        said = said_in(self._message)
+        return Said(said.message, answer_in(self._previous) or said.previous), self._task
+
+    def _from_arguments(
+        self, parameters: Parameters, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Said, object]:
+        given = parameters.given(args, kwargs)
+
+        def pick(source: Source) -> object:
+            return source(*args, **kwargs) if callable(source) else given.get(source or "")
+
+        said = find_message(given) if self._message is None else said_in(pick(self._message))
+        previous = (
+            said.previous or find_previous(given)
+            if self._previous is None
+            else answer_in(pick(self._previous))
+        )
+        return Said(said.message, previous), pick(self._task)
+
+    def _start(self, outer: Frame) -> None:
+        name = identifier(self._name or "agent")
+        described: Attributes = {attributes.OPERATION: attributes.INVOKE_AGENT, attributes.AGENT_NAME: name}
+        if outer.turn_id is not None:
+            # A turn within a turn: its message comes from the agent, not from a person.
+            self._subagent, self.id = True, outer.turn_id
+            described |= {attributes.SUBAGENT: True} | (outer.session._stamp if outer.session else {})
+            self._frame = Frame(outer.session, outer.turn, subagent=True, turn_id=self.id)
+        else:
+            self.id = os.urandom(8).hex()
+            self._frame = Frame(outer.session, self, turn_id=self.id)
+            described |= self._describe_message(name, outer.session)
+            if outer.session is not None:
+                described |= self._describe_session(outer.session)
+        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id or ""})
+
+    def _describe_message(self, name: str, session: Session | None) -> Attributes:
+        try:
+            said, task = self._read()
+            described: Attributes = {} if task is None else {attributes.TASK_ID: identifier(task)}
+            if said.message is None:
+                warn_once(f"cannot tell which text in {name}() is the user's message. Name it with message=.")
+                return described
+            previous = said.previous or (session._last_answer if session else None)
+            described |= message_attributes(said.message, previous)
+            self._asked = said.message
+            if self._runtime.capture_content:
+                described[attributes.INPUT_MESSAGES] = self._as_content("user", said.message)
+        except Exception as error:
+            report_failure(f"read the message of {name}()", error)
+            return {}
+        return described
+
+    def _as_content(self, role: str, text: str) -> str:
+        return as_messages(role, self._captured(text), self._runtime.max_value_bytes)
+
+    def _describe_session(self, session: Session) -> Attributes:
+        self._session = session
+        self._components.update(session._choices)
+        session.last_turn_id = self.id
+        rate = self._runtime.sample_rate
+        return session._turn_attributes() | ({attributes.SAMPLE_RATE: rate} if rate < 1 else {})
+
+    def _join(self, session: Session) -> None:
+        """The session was entered inside the turn."""
+        if not session._is_sampled(self._runtime):
+            self._span = None
+        self._annotate(self._describe_session(session))
+
+    def _carry(self, choice: Choice) -> bool:
+        """Log `choice` on this turn, unless it already bears an earlier arm of that component."""
+        if self._span is None or choice.component in self._components:
+            return False
+        self._components.add(choice.component)
+        self._annotate(choice.attributes)
+        return True
+
+    def _annotate(self, described: Attributes) -> None:
+        try:
+            if (span := self._span) is not None:
+                span.set_attributes(described)
+        except Exception as error:
+            report_failure("annotate a turn", error)
+
+    def _ending(self, error: BaseException | None) -> Attributes:
+        status = status_of(error)
+        stopped = status == "cancelled" and self._value is not None
+        described: Attributes = {attributes.STATUS: status, attributes.ANSWERED: error is None or stopped}
+        if error is not None and status == "error":
+            described[attributes.ERROR_TYPE] = error_type(error)
+        if isinstance(error, KeyboardInterrupt) or stopped:
+            described[attributes.FAILURE_KIND] = "interrupted"
+        answer = answer_in(self._value)
+        if answer and self._runtime.capture_content:
+            described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
+        if self._session is not None:
+            described |= self._session._thread.follow(self._asked, [answer] if answer else []).attributes()
+            self._session._last_answer = answer[-_END_OF_ANSWER:] if answer else None
+            self._session._log_choices()
+        elif not self._subagent:
+            warn_once("a turn ran outside netlift.session(), so no later message can judge it.")
+        return described
+
+
+@overload
+def turn(target: Callable[P, R], /) -> Callable[P, R]: ...
+@overload
+def turn(
+    target: str | Sequence[Any] | None = None,
+    /,
+    *,
+    name: str | None = None,
+    message: Any = None,
+    previous: Any = None,
+    task: Any = None,
+) -> Turn: ...
+def turn(
+    target: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    message: Any = None,
+    previous: Any = None,
+    task: Any = None,
+) -> Any:
+    """Trace the function that answers one message from the user, or a `with netlift.turn(text):` block.
+
+    The message is classified in this process, and only its signals and features leave it. A turn
+    inside another turn is a sub-agent's.
+
+    On a decorator, `message`, `previous` and `task` each take a parameter's name, or a callable that
+    gets the function's arguments. In a `with` block they take the values themselves.
+
+    Args:
+        name: The span's agent name. The default is the function's.
+        message: The user's text, or a chat history. By default it is found by the parameter's name.
+        previous: The agent's last answer, which tells a plain "no" from a correction.
+        task: An id that stays the same throughout one task, if the application knows its tasks.
+    """
+    if callable(target) or isinstance(target, classmethod):
+        return wrap(target, Turn(name, message, previous, task)._prepare_for)
+    return Turn(name, message if target is None else target, previous, task)

@@ -1,0 +1,1 @@
+"""Sessions with known effects, for validation and benchmarks."""

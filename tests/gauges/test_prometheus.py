@@ -1,0 +1,95 @@
+import subprocess
+from dataclasses import replace
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from netlift_estimator._gauges.definitions import GAUGES
+from netlift_estimator._gauges.prometheus import exposition
+from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.metrics import METRICS
+from netlift_estimator._model.results import (
+    Activity,
+    BashWatch,
+    Difference,
+    Drift,
+    Estimate,
+    ExperimentStatus,
+    Laggard,
+    Report,
+    Split,
+    Stability,
+)
+from tests.support.shop import cluster
+
+MARKUP = '=1+1 <b>"} 1\\n\\'
+FORGERY = 'x"} 1\nnetlift_forged 1\n\x1b[31m\ud800'
+
+
+def full_status(*arms):
+    estimates = []
+    for arm in arms:
+        for metric in METRICS:
+            given = Estimate("bot", "model", arm, metric, "all", "adjusted", True, 0.5, 0.4, 0.6, 0.45, 300)
+            given = replace(given, rank_lower=1, rank_upper=2, open_weight=True, effective_sessions=250)
+            refused = replace(given, task_type="debug", value=None, refused="Too few.", refusal="few")
+            estimates += [
+                given,
+                *[replace(given, basis="randomised", headline=False)] * (metric == "tokens_per_task"),
+                refused,
+                *(replace(e, basis="preview", headline=False) for e in (given, refused)),
+            ]
+    activity = [Activity("bot", arm, 5, 12, 10, 7, {"model": 3}, {"model": {arm: 3}}) for arm in arms]
+    report = Report(
+        estimates,
+        ["Careful."],
+        activity,
+        splits=[Split("bot", "model", arm, 300, 310.0, False) for arm in arms],
+        drifts=[Drift("bot", "model", arm, "all", "steerability", 0.5, 0.4, 0.1, 0) for arm in arms],
+        stability=[Stability("bot", "model", 1.0, 1)],
+        bash_watches=[BashWatch("bot", arm, 0.9, 0.5, 40, 10, True) for arm in arms],
+        laggards=[Laggard("bot", "model", arm, False) for arm in arms],
+        failures=[cluster(id=str(at), title=arm, trace_ids=(arm,)) for at, arm in enumerate(arms)],
+        experiments=[
+            ExperimentStatus(
+                "bot", arm, "e", "v1", "default", arm, "running", "", 9, Difference(0, -1, 1), None
+            )
+            for arm in arms
+        ],
+        last_activity={"bot": 1.0},
+    )
+    return Status(report, 1_798_000_000.25, 0.5, 1, 200, 3, 60.0)
+
+
+def parsed(status):
+    families = text_string_to_metric_families(exposition(status).decode())
+    return [(family.type, sample) for family in families for sample in family.samples]
+
+
+def test_every_gauge_is_exposed_under_its_own_name_and_kind():
+    found = {(sample.name, kind) for kind, sample in parsed(full_status("large"))}
+    assert found == {(gauge.name, gauge.kind) for gauge in GAUGES}
+
+
+def test_promtool_finds_no_fault(program):
+    body = exposition(full_status("large", MARKUP, FORGERY, ""))
+    checked = subprocess.run([program("promtool"), "check", "metrics"], input=body, capture_output=True)
+    assert (checked.returncode, checked.stderr) == (0, b"")
+
+
+def test_names_stay_text():
+    found = [sample for _, sample in parsed(full_status(MARKUP, FORGERY))]
+    arms = {sample.labels["arm"] for sample in found if "arm" in sample.labels}
+    [altered] = arms - {MARKUP}
+    assert MARKUP in arms
+    assert altered.startswith('x"} 1\ufffdnetlift_forged 1\ufffd\ufffd[31m\ufffd~')
+    assert {sample.name for sample in found} == {gauge.name for gauge in GAUGES}
+
+
+def test_a_snapshot_keeps_nothing_of_the_one_before():
+    assert b"retired" in exposition(full_status("retired"))
+    assert b"retired" not in exposition(full_status("large"))
+
+
+def test_a_timestamp_keeps_its_precision():
+    values = {sample.name: sample.value for _, sample in parsed(full_status())}
+    assert values["netlift_last_success_timestamp_seconds"] == 1_798_000_000.25

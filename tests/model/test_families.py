@@ -1,0 +1,83 @@
+import pytest
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.families import Families
+from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment, Session, Turn
+from netlift_estimator._outcomes.activity import count_activity, models_at_work, total_work, work_of
+
+MINI, DATED = "gpt-4o-mini", "gpt-4o-mini-2024-07-18"
+
+
+def row(arm, probabilities=None):
+    return SessionRow("bot", arm, {"model": Assignment(arm, probabilities)}, {})
+
+
+def arms(rows, families=None):
+    return [each.assignments["model"].arm for each in (families or Families()).merged(rows)[0]]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [MINI, DATED, "openai/gpt-4o-mini", "openrouter/openai/GPT-4o-mini"],
+        ["claude-sonnet-4-5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5@20250929"],
+        ["claude-sonnet-4-5", "anthropic/claude-sonnet-4.5"],
+        ["gemini-2.5-pro", "models/gemini-2.5-pro", "gemini/gemini-2.5-pro"],
+    ],
+)
+def test_spellings_of_one_model_merge_visibly_and_once(names):
+    rows, (warning,) = Families().merged([row(name) for name in names])
+    assert set(arms(rows)) == {names[0]}
+    assert all(name in warning for name in names)
+    assert Families().merged(rows) == (rows, [])
+
+
+def test_other_names_stay_as_they_are():
+    names = [
+        *(DATED, "gpt-4o", "gpt-4.1", "gpt-4", "llama-3.1-8b", "llama-3.1-70b", "deepseek-v2", "deepseek-v3"),
+        *("claude-3-5-sonnet-20240620", "claude-3-5-sonnet-20241022", "claude-3-5-sonnet"),
+        *("ours", "ours-2025-01-01", "acme/gpt-4o", "ft:gpt-4o:acme", "mistral:7b", "deepseek:7b"),
+    ]
+    assert arms([row(name) for name in names]) == names
+
+
+def test_names_randomised_against_each_other_stay_apart():
+    both = {MINI: 0.5, DATED: 0.5}
+    assert arms([row(MINI, both), row(DATED, both)]) == [MINI, DATED]
+    assert arms([row(MINI, {MINI: 0.5}), row(DATED, {DATED: 0.5})]) == [MINI, DATED]
+
+
+def test_a_file_overrides_the_table_and_probabilities_are_summed(tmp_path):
+    path = tmp_path / "models.toml"
+    path.write_text(
+        f'[models.aliases]\neast = "ours"\nwest = "ours"\n{DATED} = "{DATED}"\n'
+        '[models.open_weight]\nours = true\n"llama*" = false\n'
+    )
+    families = Families.load(path)
+    (merged,), _ = families.merged([row("east", {"east": 0.25, "west": 0.25, "o3": 0.5})])
+    assert merged.assignments["model"] == Assignment("ours", {"ours": 0.5, "o3": 0.5})
+    assert arms([row(MINI), row(DATED)], families) == [MINI, DATED]
+    assert [families.open_weight(name) for name in ("west", "meta-llama/Llama-3.1-8B")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["", "[models", "[models.alias]", "[models.aliases]\na-4.1 = 'b'", "[models.aliases]\na = 'b'\nb = 'a'"],
+)
+def test_a_faulty_file_is_named(tmp_path, text):
+    (tmp_path / "m.toml").write_text(text)
+    with pytest.raises(InputError, match=r"m\.toml"):
+        Families.load(tmp_path / "m.toml")
+
+
+def test_weights_are_open_closed_or_unknown():
+    known = {"openai/gpt-oss-120b": True, "Qwen/Qwen3-32B": True, "qwen3-max": False, DATED: False, "x": None}
+    assert {name: Families().open_weight(name) for name in known} == known
+
+
+def test_activity_is_counted_under_the_arms_name():
+    sessions = [Session("bot", "s", [Turn("t", 0, 1, frozenset(), model=name) for name in (MINI, DATED)])]
+    work = total_work(map(work_of, sessions))
+    renames = Families().renames([row(DATED)], also=models_at_work(work))
+    assert [(each.model, each.turns) for each in count_activity(work, renames)] == [(DATED, 2)]

@@ -1,0 +1,81 @@
+"""What copying and damage do to logs, whichever agent wrote them."""
+
+import gzip
+import json
+
+import pytest
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._readers.files import read_files
+from tests.readers.test_codex import Rollout, exit_text
+
+CALL = {"id": "a", "function": {"name": "search", "arguments": {"for": "HERE"}}}
+CHAT = {
+    "session_id": "s",
+    "timestamp": "2026-01-01T00:00:00Z",
+    "messages": [
+        {"role": "user", "content": "fix the menu"},
+        {"role": "assistant", "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "a", "content": "Error: no index"},
+    ],
+}
+
+
+def claude(number, role, content):
+    place = {"sessionId": "s", "uuid": f"u{number}", "parentUuid": None, "cwd": "/srv/shop"}
+    message = {"role": role, "content": content}
+    return place | {"type": role, "timestamp": f"2026-01-01T00:00:0{number}Z", "message": message}
+
+
+RECORDS = {
+    "chat": [CHAT],
+    "claude code": [
+        claude(1, "user", "fix the menu"),
+        claude(2, "assistant", [{"type": "tool_use", "id": "a", "name": "Grep", "input": {"for": "HERE"}}]),
+        claude(3, "user", [{"type": "tool_result", "tool_use_id": "a", "content": "no", "is_error": True}]),
+    ],
+    "codex": Rollout().turn(2, "fix the menu").call("a", exit_text(2), cmd="make", where="HERE").records,
+}
+LOGS = {
+    agent: "".join(json.dumps(record) + "\n" for record in records).encode()
+    for agent, records in RECORDS.items()
+}
+A_TURN_AND_A_FAILED_CALL = [("invoke_agent", False), ("execute_tool", True)]
+
+
+def nested(depth):
+    return b"[" * depth + b"]" * depth
+
+
+def read(folder, *files):
+    for number, data in enumerate(files):
+        (folder / f"{number}.jsonl").write_bytes(data)
+    return [(span.name.split()[0], span.error) for span in read_files([folder], Notes(), content=True)]
+
+
+DAMAGE = {
+    "copies": lambda log: [log, log, gzip.compress(log)],
+    "half a copy": lambda log: [log[: len(log) // 2], log],
+    "joined copies": lambda log: [log + log],
+    "doubled lines": lambda log: [b"".join(line * 2 for line in log.splitlines(keepends=True))],
+    "a byte that is not UTF-8": lambda log: [log.replace(b"menu", b"men\xfc")],
+    "zero bytes from a crash": lambda log: [bytes(99) + log],
+    "a deeply nested role": lambda log: [b'{"role":' + nested(1000) + b"}\n" + log],
+}
+
+
+@pytest.mark.parametrize("agent", LOGS)
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_the_turn_and_its_call_count_once(tmp_path, agent, damage):
+    assert read(tmp_path, *DAMAGE[damage](LOGS[agent])) == A_TURN_AND_A_FAILED_CALL
+
+
+@pytest.mark.parametrize(("agent", "value"), [("claude code", b'"HERE"'), ("codex", b'\\"HERE\\"')])
+def test_deeply_nested_arguments_do_not_cost_the_call(tmp_path, agent, value):
+    assert value in LOGS[agent]
+    assert read(tmp_path, LOGS[agent].replace(value, nested(300))) == A_TURN_AND_A_FAILED_CALL
+
+
+def test_a_deeply_nested_header_field_does_not_cost_the_rollout(tmp_path):
+    log = LOGS["codex"].replace(b'"/home/ada/shop"', nested(1000))
+    assert read(tmp_path, log) == A_TURN_AND_A_FAILED_CALL
