@@ -110,7 +110,7 @@ def _run(folder: Path, sessions: int) -> Costs:
 
             def work() -> None:
                 rows = window.refreshed(time.time_ns())
-                counted.append(len(rows.settled) + len(rows.young))
+                counted.append(sum(map(len, rows.tables)))
                 rows.report()
 
             seconds = cpu_seconds(work)

@@ -14,7 +14,7 @@ from grafana import panels, queries
 from grafana.panels import COUNT, PERCENT, POINTS, Column, Panel, Unit
 from grafana.queries import newest, or_preview
 from netlift_estimator._gauges import definitions as gauges
-from netlift_estimator._model.metrics import Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS
 
 STAT_TITLES = {"estimate": "Estimate", "lower": "95% from", "upper": "95% to"}

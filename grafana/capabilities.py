@@ -9,7 +9,8 @@ from grafana import boards, panels
 from grafana.panels import COUNT, PERCENT, Column, Line, Panel
 from grafana.queries import newest, series
 from netlift_estimator._gauges import definitions as gauges
-from netlift_estimator._model.metrics import OUTCOME_SHARES, SIGNAL_SHARES, Metric
+from netlift_estimator._model.metric import Metric
+from netlift_estimator._outcomes.metrics import GROUPS
 from netlift_estimator._views.standings import CAPABILITIES
 
 _TRACE = "${__value.raw:percentencode}"
@@ -33,7 +34,7 @@ def capabilities() -> dashboard.Dashboard:
             "Capabilities": [
                 each.span(12).height(6) for each in (*map(_capability, CAPABILITIES), _signals())
             ],
-            "How tasks ended": [_capability(each).span(8).height(6) for each in OUTCOME_SHARES],
+            "How tasks ended": [_capability(each).span(8).height(6) for each in GROUPS["outcomes"]],
             "Commands": [_commands().span(24).height(6)],
         },
     )
@@ -57,13 +58,14 @@ def _capability(metric: Metric) -> Panel:
 
 def _signals() -> Panel:
     shares = [
-        Column(each.name, each.title, boards.estimate(each, "estimate"), PERCENT) for each in SIGNAL_SHARES
+        Column(each.name, each.title, boards.estimate(each, "estimate"), PERCENT)
+        for each in GROUPS["signals"]
     ]
     return panels.columns_table(
         "What users said",
         "The share of each arm's own tasks that drew each reaction, not corrected for which tasks it got.",
         {"arm": "Arm"},
-        [*shares, *boards.standing_columns(SIGNAL_SHARES[0])],
+        [*shares, *boards.standing_columns(GROUPS["signals"][0])],
         boards.STANDING,
         empty="No sessions yet",
         looks=boards.STANDING_LOOKS,

@@ -9,7 +9,7 @@ from grafana import boards, panels, queries
 from grafana.panels import COUNT, POINTS, TEXT, Column, Line, Panel
 from grafana.queries import newest, of_chosen_weights, series
 from netlift_estimator._gauges import definitions as gauges
-from netlift_estimator._model.metrics import NET_IMPROVEMENT as METRIC
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT as METRIC
 
 _VERDICTS = {
     **panels.words({"1": ("▲ better", "green"), "-1": ("▼ worse", "red"), "0": "unclear"}),

@@ -2,8 +2,9 @@
 
 from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._gauges.definitions import Gauge
-from netlift_estimator._model.metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
 PREVIEW = "preview"
 REPLICA = "job, instance"

@@ -6,7 +6,7 @@ from grafana import boards, panels, queries
 from grafana.panels import COUNT, PER_SECOND, PERCENT, POINTS, SECONDS, TEXT, Column, Line, Panel, Unit
 from grafana.queries import newest, series
 from netlift_estimator._gauges import definitions as gauges
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
 _ALARM = panels.words({"1": ("alarm", "red"), "0": "no"})
 _DECISIONS = {

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from netlift_estimator import InputError, estimate
-from netlift_estimator._analysis import analyse
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
+from tests.support.analysis import report_on
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::UserWarning")
 
@@ -91,7 +91,7 @@ def test_two_hundred_well_filled_arms_are_told_that_each_share_is_too_small():
         SessionRow("bot", str(at), {"model": Assignment(arms[at % 200], even)}, {"score": at % 7 / 6})
         for at in range(20_200)
     ]
-    found = [each for each in analyse(rows, metrics=[NET_IMPROVEMENT]).estimates if each.headline]
+    found = [each for each in report_on(rows, metrics=[NET_IMPROVEMENT]).estimates if each.headline]
     pooled, *named = found
     assert (pooled.arm, pooled.value, len(named)) == ("(others)", None, 100)
     assert all(each.value is None and "fewer arms" in each.refused for each in named)

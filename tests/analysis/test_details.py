@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from netlift_estimator._analysis import analyse
 from netlift_estimator._gauges.samples import samples
 from netlift_estimator._gauges.status import Status
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from tests.support.analysis import report_on
 from tests.support.terminal import report_text
 
 MODELS = {"top": 0.7, "mid": 0.45, "low": 0.2}
@@ -44,7 +44,7 @@ def traffic(count):
 
 @pytest.fixture(scope="module")
 def report():
-    return analyse(traffic(3000), families=Families(weights={"top": False, "mid": True, "low": True}))
+    return report_on(traffic(3000), families=Families(weights={"top": False, "mid": True, "low": True}))
 
 
 def pick(report, metric="net_improvement", component="model", task_type="all"):
@@ -64,7 +64,7 @@ def test_models_are_ranked_overall_and_among_open_weights(report):
 
 def test_neither_a_preview_nor_a_plain_gap_is_ranked():
     rows = traffic(900)
-    early = analyse(rows[:60], young=rows[60:])
+    early = report_on(rows[:60], young=rows[60:])
     assert any(e.basis == "preview" and e.value is not None for e in early.estimates)
     assert not any(e.rank_lower for e in early.estimates)
 
@@ -120,7 +120,7 @@ def test_cells_that_would_mislead_or_repeat_are_left_out(prompt, warning):
     rows = [
         replace(r, assignments=r.assignments | {"prompt": prompt(at)}) for at, r in enumerate(traffic(120))
     ]
-    found = analyse(rows)
+    found = report_on(rows)
     assert {each.component for each in found.estimates} == {"model", "prompt"}
     assert [warning in each for each in found.warnings if "Combinations" in each] == [True] * bool(warning)
 

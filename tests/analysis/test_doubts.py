@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from netlift_estimator._analysis import analyse
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._views.standings import Standings
+from tests.support.analysis import report_on
 
 
 def standings(behave, agent="codex", sessions=3000):
@@ -21,7 +21,7 @@ def standings(behave, agent="codex", sessions=3000):
         turns[0].tools = calls
         drawn = {"model": Assignment(arm, {"a": 0.5, "b": 0.5})}
         rows.append(score_session(Session(agent, str(number), turns, drawn)))
-    report = analyse(rows, metrics=[NET_IMPROVEMENT])
+    report = report_on(rows, metrics=[NET_IMPROVEMENT])
     return Standings("model", report.estimates, brief=False), " ".join(report.warnings)
 
 

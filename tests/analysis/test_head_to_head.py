@@ -6,6 +6,7 @@ import pytest
 from netlift_estimator._analysis.head_to_head import head_to_head
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.table import SessionTable
 from netlift_estimator._stats.randomisation import randomisation_p
 from simulation.outcomes import World, simulate
 
@@ -13,7 +14,7 @@ WORLD = World(sessions=3000, users=600, effects=(0.05, 0.0, -0.05))
 
 
 def scores(rows, first="model-0", second="model-2", metric="net_improvement"):
-    result = head_to_head(rows, "simulated", "model", first, second)
+    result = head_to_head(SessionTable.of("simulated", rows), "model", first, second)
     return [each for each in result.differences if each.metric == metric]
 
 

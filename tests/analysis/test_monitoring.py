@@ -4,17 +4,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.stability import rank_stability
 from netlift_estimator._gauges.samples import samples
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import Estimate, Report, Stability
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._pipeline import scoring
 from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
+from tests.support.analysis import report_on
 from tests.support.shop import tuner_in
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -37,7 +37,7 @@ def arm(row):
 
 
 def run(rows):
-    return analyse(rows, metrics=[NET_IMPROVEMENT])
+    return report_on(rows, metrics=[NET_IMPROVEMENT])
 
 
 def gauge(report, name, *labels):

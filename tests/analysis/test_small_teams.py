@@ -3,12 +3,13 @@ import random
 
 import pytest
 
-from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.breakdown import break_down
 from netlift_estimator._analysis.power import outlook, outlooks
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.table import tables_of
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
+from tests.support.analysis import report_on
 from tests.support.command import netlift
 
 MONDAY, WEEK = 1_736_121_600, 7 * 86_400  # 2025-01-06
@@ -37,24 +38,24 @@ def team(weeks, per_week=300, users=8, randomised=False):
 
 def test_each_project_has_the_mean_of_its_own_sessions():
     rows = team(1)
-    shop, unnamed = break_down(rows, "project", [NET_IMPROVEMENT])
+    shop, unnamed = break_down(tables_of(rows), "project", [NET_IMPROVEMENT])
     assert (shop.group, shop.sessions, unnamed.group, unnamed.sessions) == ("shop", 200, None, 100)
     assert unnamed.value == pytest.approx(sum(row.outcomes["score"] for row in rows[::3]) / 100)
-    assert break_down(rows[::-1], "project", [NET_IMPROVEMENT]) == [shop, unnamed]
+    assert break_down(tables_of(rows[::-1]), "project", [NET_IMPROVEMENT]) == [shop, unnamed]
 
 
 @pytest.mark.parametrize("users", [1, 8, 200])
 def test_the_outlook_matches_what_randomising_then_gives(users):
-    promised = outlook(team(2, users=users)).margins[4]
-    report = analyse(team(4, users=users, randomised=True), metrics=[NET_IMPROVEMENT])
+    promised = outlook(*tables_of(team(2, users=users))).margins[4]
+    report = report_on(team(4, users=users, randomised=True), metrics=[NET_IMPROVEMENT])
     found = next(each for each in report.estimates if each.headline)
     # With two arms, net improvement is half their gap.
     assert found.upper - found.lower == pytest.approx(promised, rel=0.15)
 
 
 def test_no_outlook_is_promised_without_grounds():
-    assert outlooks(team(1)[:9]) == outlooks(team(1, randomised=True)) == []
-    assert "over a year" in outlooks(team(10, per_week=2))[0]
+    assert outlooks(tables_of(team(1)[:9])) == outlooks(tables_of(team(1, randomised=True))) == []
+    assert "over a year" in outlooks(tables_of(team(10, per_week=2)))[0]
 
 
 def test_a_table_by_week_in_each_format(tmp_path):

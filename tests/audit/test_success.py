@@ -5,6 +5,7 @@ import pytest
 
 from netlift_estimator._audit.labels import AuditedSession, AuditedTask
 from netlift_estimator._audit.success import true_success
+from netlift_estimator._model.table import tables_of
 from simulation.outcomes import SCORE_PER_SUCCESS, World, draw
 
 SAMPLE = draw(World(sessions=4000, users=800, effects=(0.05, -0.05)), 0)
@@ -20,7 +21,7 @@ def audited(count, labels=SAMPLE.task_success):
 
 
 def test_the_effect_on_true_success_is_recovered():
-    (found,) = true_success(audited(300), ROWS)
+    (found,) = true_success(audited(300), tables_of(ROWS))
     assert abs(found.separation.value - SCORE_PER_SUCCESS) < found.separation.margin < 0.06
     best = found.effects[0]
     assert best.on_score < best.lower < 0.05 / SCORE_PER_SUCCESS < best.upper
@@ -35,7 +36,7 @@ def test_the_effect_on_true_success_is_recovered():
     ],
 )
 def test_labels_that_cannot_carry_it_are_refused(labels, code, words):
-    (found,) = true_success(labels, ROWS)
+    (found,) = true_success(labels, tables_of(ROWS))
     assert (found.refusal, found.effects) == (code, [])
     assert words in found.refused
 
@@ -49,4 +50,4 @@ def test_unequal_silence_is_refused():
         )
         for row in ROWS
     ]
-    assert true_success(audited(300), rows)[0].refusal == "unequal_silence"
+    assert true_success(audited(300), tables_of(rows))[0].refusal == "unequal_silence"

@@ -11,8 +11,8 @@ from netlift_estimator._gauges.definitions import GAUGES
 from netlift_estimator._gauges.labels import label_value
 from netlift_estimator._gauges.samples import samples
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.metrics import METRICS
 from netlift_estimator._model.results import Activity, Estimate, Report
+from netlift_estimator._outcomes.metrics import METRICS
 
 ESTIMATE = Estimate(
     "bot", "model", "large", "net_improvement", "all", "randomised", True, 0.05, 0.03, 0.07, -0.02, 900

@@ -6,7 +6,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from netlift_estimator._gauges.definitions import GAUGES
 from netlift_estimator._gauges.prometheus import exposition
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.metrics import METRICS
 from netlift_estimator._model.results import (
     Activity,
     BashWatch,
@@ -19,6 +18,7 @@ from netlift_estimator._model.results import (
     Split,
     Stability,
 )
+from netlift_estimator._outcomes.metrics import METRICS
 from tests.support.shop import cluster
 
 MARKUP = '=1+1 <b>"} 1\\n\\'

@@ -4,6 +4,7 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment, Session, Turn
+from netlift_estimator._model.table import tables_of
 from netlift_estimator._outcomes.activity import count_activity, models_at_work, total_work, work_of
 
 MINI, DATED = "gpt-4o-mini", "gpt-4o-mini-2024-07-18"
@@ -13,8 +14,13 @@ def row(arm, probabilities=None):
     return SessionRow("bot", arm, {"model": Assignment(arm, probabilities)}, {})
 
 
+def merged(rows, families=None):
+    tables, warnings = (families or Families()).merged(tables_of(rows))
+    return [row for table in tables for row in table.rows(~table.young)], warnings
+
+
 def arms(rows, families=None):
-    return [each.assignments["model"].arm for each in (families or Families()).merged(rows)[0]]
+    return [each.assignments["model"].arm for each in merged(rows, families)[0]]
 
 
 @pytest.mark.parametrize(
@@ -27,10 +33,10 @@ def arms(rows, families=None):
     ],
 )
 def test_spellings_of_one_model_merge_visibly_and_once(names):
-    rows, (warning,) = Families().merged([row(name) for name in names])
+    rows, (warning,) = merged([row(name) for name in names])
     assert set(arms(rows)) == {names[0]}
     assert all(name in warning for name in names)
-    assert Families().merged(rows) == (rows, [])
+    assert merged(rows) == (rows, [])
 
 
 def test_other_names_stay_as_they_are():
@@ -55,8 +61,8 @@ def test_a_file_overrides_the_table_and_probabilities_are_summed(tmp_path):
         '[models.open_weight]\nours = true\n"llama*" = false\n'
     )
     families = Families.load(path)
-    (merged,), _ = families.merged([row("east", {"east": 0.25, "west": 0.25, "o3": 0.5})])
-    assert merged.assignments["model"] == Assignment("ours", {"ours": 0.5, "o3": 0.5})
+    (one,), _ = merged([row("east", {"east": 0.25, "west": 0.25, "o3": 0.5})], families)
+    assert one.assignments["model"] == Assignment("ours", {"ours": 0.5, "o3": 0.5})
     assert arms([row(MINI), row(DATED)], families) == [MINI, DATED]
     assert [families.open_weight(name) for name in ("west", "meta-llama/Llama-3.1-8B")] == [True, False]
 
@@ -79,5 +85,5 @@ def test_weights_are_open_closed_or_unknown():
 def test_activity_is_counted_under_the_arms_name():
     sessions = [Session("bot", "s", [Turn("t", 0, 1, frozenset(), model=name) for name in (MINI, DATED)])]
     work = total_work(map(work_of, sessions))
-    renames = Families().renames([row(DATED)], also=models_at_work(work))
+    renames = Families().renames(tables_of([row(DATED)]), also=models_at_work(work))
     assert [(each.model, each.turns) for each in count_activity(work, renames)] == [(DATED, 2)]

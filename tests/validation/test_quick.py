@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from netlift_estimator._analysis import analyse
-from netlift_estimator._model.metrics import BASH_RELIABILITY, NET_IMPROVEMENT, TASK_COMPLETION
+from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from simulation.outcomes import World, simulate
+from tests.support.analysis import report_on
 from tests.validation.accuracy import Errors, expect, headlines
 
 RUNS = 8
 SMALL = World(sessions=4_000, users=800, effects=(0.05, 0.02, 0.0, -0.04))
-METRICS = (NET_IMPROVEMENT, TASK_COMPLETION, BASH_RELIABILITY)
+METRICS = (NET_IMPROVEMENT, METRICS["task_completion"], METRICS["bash_reliability"])
 
 
 def check(name, errors):
@@ -30,7 +30,7 @@ def measure(world, basis, caveats=()):
     truths = (world.net_improvement, world.task_completion, world.conditional_rate("bash"))
     errors = {metric.name: Errors() for metric in METRICS}
     for seed in range(RUNS):
-        report = analyse(simulate(world, seed), metrics=METRICS)
+        report = report_on(simulate(world, seed), metrics=METRICS)
         for name, truth in zip(errors, truths, strict=True):
             estimates = headlines(report, name)
             assert {(each.refused, each.basis, each.caveats) for each in estimates} == {
@@ -62,7 +62,7 @@ def test_a_team_of_five_gets_estimates_for_these_users_only():
     world = World(sessions=1_500, users=5, effects=(0.04, -0.04), randomised=0, routing=1)
     errors = Errors()
     for seed in range(RUNS):
-        best = headlines(analyse(simulate(world, seed), metrics=[NET_IMPROVEMENT]))[0]
+        best = headlines(report_on(simulate(world, seed), metrics=[NET_IMPROVEMENT]))[0]
         assert best.caveats == ("these users only",)
         errors.add_estimates([best], world.net_improvement)
     check("5 users", errors)
@@ -72,7 +72,7 @@ def test_a_refused_arm_leaves_the_average():
     world = replace(SMALL, effects=(0.1, 0.02, 0.0, -0.02), live=((0.95, 1), (0, 1), (0, 1), (0, 1)))
     errors = Errors()
     for seed in range(RUNS):
-        late, *others = headlines(analyse(simulate(world, seed), metrics=[NET_IMPROVEMENT]))
+        late, *others = headlines(report_on(simulate(world, seed), metrics=[NET_IMPROVEMENT]))
         assert late.refusal == "few_sessions"
         assert sum(each.value for each in others) == pytest.approx(0, abs=1e-9)
         errors.add_estimates(others, {"model-1": 0.02, "model-2": 0.0, "model-3": -0.02})

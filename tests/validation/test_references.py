@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._analysis import analyse
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from simulation.outcomes import World, draw
+from tests.support.analysis import report_on
 from tests.validation.accuracy import compared, expect, headlines
 
 pytestmark = pytest.mark.validation
@@ -39,7 +39,7 @@ def test_quitting_smoking_adds_the_weight_that_hernan_and_robins_found():
             )
             for at, person in enumerate(people)
         ]
-        quit, _ = headlines(analyse(rows, metrics=[NET_IMPROVEMENT]))
+        quit, _ = headlines(report_on(rows, metrics=[NET_IMPROVEMENT]))
         assert (quit.arm, quit.refused) == ("quit", None)
         found.append((quit.value, quit.lower, quit.upper))
     # Each of two arms lies half their gap from the average.

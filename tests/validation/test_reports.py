@@ -2,10 +2,10 @@
 
 import pytest
 
-from netlift_estimator._analysis import analyse
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import ALL_TASKS
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from simulation.outcomes import World, simulate
+from tests.support.analysis import report_on
 from tests.validation.accuracy import Errors, expect, headlines
 
 pytestmark = pytest.mark.validation
@@ -14,7 +14,7 @@ SMALL = {"sessions": 3_000, "users": 600, "effects": (0.05, 0.02, 0.0, -0.04)}
 
 
 def reports(world, runs):
-    return (analyse(simulate(world, seed), metrics=[NET_IMPROVEMENT]) for seed in range(runs))
+    return (report_on(simulate(world, seed), metrics=[NET_IMPROVEMENT]) for seed in range(runs))
 
 
 @pytest.mark.parametrize(("basis", "randomised"), [("randomised", 1), ("adjusted", 0)])

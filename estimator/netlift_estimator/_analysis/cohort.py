@@ -1,14 +1,17 @@
 """The sessions of one agent and component, as arrays in an order that does not depend on the input's."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 
 from netlift_estimator._analysis.covariates import LARGEST, covariates_of
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.column import Coded
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import switched
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask, folds_of, stable_hash
 
 SESSIONS_PER_USER = 50
@@ -20,45 +23,49 @@ Lottery = tuple[tuple[str, float], ...]
 
 
 class Cohort:
-    def __init__(self, agent: str, component: str, arms: Sequence[str], rows: Sequence[SessionRow]) -> None:
-        self.agent, self.component, self.arms = agent, component, arms
-        self.rows, id_hash = _in_order(rows)
-        self.assignments = [row.assignments[component] for row in self.rows]
-        index = {arm: at for at, arm in enumerate(arms)}
-        self.arm: Ints = np.array([index[each.arm] for each in self.assignments], dtype=np.intp)
-        self.time: Floats = np.array([_start(row) for row in self.rows], dtype=np.float64)
-        self.time[np.isinf(self.time)] = np.nan
+    def __init__(self, table: SessionTable, component: str, arms: Sequence[str] | None = None) -> None:
+        """Of `table`, the sessions that have an arm of `component`. `arms` may name more than they got."""
+        self.agent, self.component = table.agent, component
+        self.arms = sorted(table.arm_names(component)) if arms is None else arms
+        order, id_hash = _in_order(table, np.flatnonzero(table.assigned(component)))
+        self.table = table = table.take(order)
+        self.assignments = cast(Coded[Assignment], table.arms.get(component) or Coded.of(()))
+        index = {arm: at for at, arm in enumerate(self.arms)}
+        self.arm: Ints = self.assignments.numbers(lambda each: index[each.arm])
+        self.time: Floats = np.where(np.isfinite(table.start), table.start, np.nan)
 
-        self.user = _codes(row.user or at for at, row in enumerate(self.rows))
+        own = np.arange(len(table))
+        named = table.user.where(bool)
+        self.user = _in_order_of_appearance(np.where(named, table.user.codes, -1 - own))
         self.session_fold: Ints = id_hash % FOLDS
-        self.user_fold: Ints = self.session_fold.copy()
-        named = [at for at, row in enumerate(self.rows) if row.user]
-        self.user_fold[named] = folds_of(self.rows[at].user or "" for at in named)
+        user_fold = folds_of(user or "" for user in table.user.values)[table.user.codes]
+        self.user_fold: Ints = np.where(named, user_fold, self.session_fold)
         self.within_cap: Mask = _rank_within(self.user) < SESSIONS_PER_USER
 
-        lotteries = [_lottery(each) for each in self.assignments]
-        self._lottery = _codes(lotteries)
-        self._lotteries = list(dict.fromkeys(lotteries))
-        self.randomised: Mask = np.array([bool(each) for each in lotteries], dtype=bool)
+        lotteries = Coded.of(map(_lottery, self.assignments.values))
+        self._lottery, self._lotteries = lotteries.codes[self.assignments.codes], lotteries.values
+        self.randomised: Mask = lotteries.where(bool)[self.assignments.codes]
 
-        draws = _codes(
-            (user, lottery) if each.unit == "user" else at
-            for at, (each, user, lottery) in enumerate(
-                zip(self.assignments, self.user.tolist(), lotteries, strict=True)
-            )
-        )
-        self.draw: Ints = np.unique(draws, return_index=True)[1][draws]
+        self.sticks: Mask = self.assignments.where(lambda each: each.unit == "user")
+        self.sticky = 2 * int(self.sticks.sum()) > len(table)
+        draws = np.where(self.sticks, self.user * len(self._lotteries) + self._lottery, -1 - own)
+        _, first, place = np.unique(draws, return_index=True, return_inverse=True)
+        self.draw: Ints = first[place]
         """The session at which each session's arm was drawn: itself, unless the arm sticks to the user."""
-        self.sticky = 2 * sum(each.unit == "user" for each in self.assignments) > len(self.rows)
 
-        self.covariates = covariates_of(self.rows, self.time, np.where(self.randomised, -1, self.arm))
-        self.covariate_matrix = self.covariates.matrix(len(self.rows))
-        self._outcomes: dict[str, Floats] = {}
+        self.covariates = covariates_of(table, self.time, np.where(self.randomised, -1, self.arm))
+        self.covariate_matrix = self.covariates.matrix(len(table))
+        self._outcomes = {
+            switched.outcome: self.assignments.where(lambda each: each.switched).astype(np.float64)
+        }
+
+    def __len__(self) -> int:
+        return len(self.table)
 
     def outcome(self, name: str) -> Floats:
         """NaN where the traces cannot tell."""
         if name not in self._outcomes:
-            values = np.array([row.outcomes.get(name, math.nan) for row in self.rows], dtype=np.float64)
+            values = self.table.outcome(name)
             self._outcomes[name] = np.where(np.abs(values) <= LARGEST, values, np.nan)
         return self._outcomes[name]
 
@@ -80,16 +87,6 @@ class Cohort:
         return table[place]
 
 
-def cohorts_of(rows: Iterable[SessionRow]) -> Iterator[Cohort]:
-    """One for each agent and component."""
-    groups = defaultdict(list)
-    for row in rows:
-        for component in row.assignments:
-            groups[row.agent, component].append(row)
-    for (agent, component), own in sorted(groups.items()):
-        yield Cohort(agent, component, sorted({row.assignments[component].arm for row in own}), own)
-
-
 def _lottery(assignment: Assignment) -> Lottery:
     """Probabilities count if they cover every arm and sum to 1, or are that of the drawn arm alone."""
     logged = assignment.probabilities
@@ -102,22 +99,21 @@ def _lottery(assignment: Assignment) -> Lottery:
     return tuple(sorted(logged.items()))
 
 
-def _start(row: SessionRow) -> float:
-    return row.start if row.start is not None and math.isfinite(row.start) else math.inf
+def _in_order(table: SessionTable, rows: Ints) -> tuple[Ints, Ints]:
+    """`rows` by time, with each id's hash. Ties go by that hash, as ids may follow arm or outcome."""
+    ids = table.id[rows].tolist()
+    repeats, hashes = Counter(ids), [stable_hash(id) for id in ids]
+    starts = np.where(np.isfinite(table.start[rows]), table.start[rows], math.inf).tolist()
+    names = [
+        repr(table.row(at)) if repeats[id] > 1 else id for at, id in zip(rows.tolist(), ids, strict=True)
+    ]
+    order = sorted(range(len(ids)), key=list(zip(starts, hashes, names, strict=True)).__getitem__)
+    return rows[order], np.array(hashes, dtype=np.intp)[order]
 
 
-def _in_order(rows: Sequence[SessionRow]) -> tuple[list[SessionRow], Ints]:
-    """By time, with each id's hash. Ties go by that hash, as ids themselves may follow arm or outcome."""
-    repeats = Counter(row.id for row in rows)
-    keys = [(_start(row), stable_hash(row.id), repr(row) if repeats[row.id] > 1 else row.id) for row in rows]
-    order = sorted(range(len(rows)), key=keys.__getitem__)
-    return [rows[at] for at in order], np.array([keys[at][1] for at in order], dtype=np.intp)
-
-
-def _codes(values: Iterable[Hashable]) -> Ints:
-    """Numbers the distinct values in order of appearance."""
-    seen: dict[Hashable, int] = {}
-    return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
+def _in_order_of_appearance(values: Ints) -> Ints:
+    _, first, place = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[place]
 
 
 def _rank_within(group: Ints) -> Ints:

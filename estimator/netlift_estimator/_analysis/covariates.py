@@ -2,15 +2,14 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
 
-from netlift_estimator._analysis.nonlinearity import bands_of, bends
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._analysis.nonlinearity import bands_of, is_nonlinear
+from netlift_estimator._model.column import Coded
+from netlift_estimator._model.table import SessionTable
 from netlift_estimator._stats.study import Floats, Ints
 
 LARGEST = 1e100
@@ -30,24 +29,36 @@ class Covariates:
     scattered: list[str] = field(default_factory=list)
     """Covariates with so many rare values that little or nothing is adjusted for."""
 
-    def add(self, name: str, values: Sequence[float | str | None], routed: Ints | None = None) -> None:
-        """Text gives a column per common value; numbers give one, and another that marks the missing.
+    def add_numbers(self, name: str, numbers: Floats, routed: Ints | None = None) -> None:
+        """One column, and another that marks the missing.
 
-        A number that bends the choice of the `routed` arms also gives a column per band.
+        Where the choice of the `routed` arms is not linear in the number, each band gets a column too.
         """
-        numbers = np.array([math.nan if isinstance(v, str | None) else v for v in values], dtype=np.float64)
         known = np.abs(numbers) <= LARGEST
         if known.any():
-            if ID_NAME.search(name) and len(np.unique(numbers[known])) == len(values):
+            if ID_NAME.search(name) and len(np.unique(numbers[known])) == len(numbers):
                 self.scattered.append(name)
-                return
-            self._add_numbers(name, np.where(known, numbers, np.nan), routed)
-        self._add_categories(name, values)
+            else:
+                self._add_known(name, np.where(known, numbers, np.nan), routed)
+
+    def add_labels(self, name: str, labels: Coded[str | None]) -> None:
+        """A column for each common value."""
+        counts = {label: count for label, count in labels.counts().items() if label is not None}
+        ranked = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_CATEGORIES]
+        common = [label for label in ranked if counts[label] >= FEWEST_PER_CATEGORY]
+        if sum(counts.values()) - sum(counts[label] for label in common) > MOST_POOLED_SHARE * len(
+            labels.codes
+        ):
+            self.scattered.append(name)
+        place: dict[str | None, int] = {label: at for at, label in enumerate(common)}
+        codes = labels.numbers(lambda label: place.get(label, -1))
+        for code in place.values():
+            self._keep(name, (codes == code).astype(np.float64))
 
     def matrix(self, rows: int) -> Floats:
         return np.column_stack(self.columns) if self.columns else np.empty((rows, 0))
 
-    def _add_numbers(self, name: str, numbers: Floats, routed: Ints | None) -> None:
+    def _add_known(self, name: str, numbers: Floats, routed: Ints | None) -> None:
         missing = np.isnan(numbers)
         known = numbers[~missing]
         # One wild value would flatten all others on standardising, and so undo the adjustment.
@@ -62,20 +73,9 @@ class Covariates:
             band = np.full(len(numbers), -1)
             band[~missing] = bands_of(numbers[~missing])
             seen = ~missing & (routed >= 0)
-            if bends(numbers[seen], band[seen], routed[seen]):
+            if is_nonlinear(numbers[seen], band[seen], routed[seen]):
                 for each in np.flatnonzero(np.bincount(band[~missing]) >= FEWEST_PER_CATEGORY):
                     self._keep(name, (band == each).astype(np.float64))
-
-    def _add_categories(self, name: str, values: Sequence[float | str | None]) -> None:
-        counts = Counter(value for value in values if isinstance(value, str))
-        ranked = sorted(counts, key=lambda value: (-counts[value], value))[:MOST_CATEGORIES]
-        common = {value: at for at, value in enumerate(ranked) if counts[value] >= FEWEST_PER_CATEGORY}
-        if counts.total() - sum(counts[value] for value in common) > MOST_POOLED_SHARE * len(values):
-            self.scattered.append(name)
-        if common:
-            codes = np.array([common.get(value, -1) if isinstance(value, str) else -1 for value in values])
-            for code in common.values():
-                self._keep(name, (codes == code).astype(np.float64))
 
     def _keep(self, name: str, column: Floats) -> None:
         if np.ptp(column) > 0:
@@ -83,37 +83,36 @@ class Covariates:
             self.columns.append(column)
 
 
-def covariates_of(rows: Sequence[SessionRow], time: Floats, routed: Ints) -> Covariates:
-    """`rows` are in time order. `routed` is each session's arm, or -1 where that was drawn at random."""
+def covariates_of(table: SessionTable, time: Floats, routed: Ints) -> Covariates:
+    """`table` is in time order. `routed` is each session's arm, or -1 where that was drawn at random."""
     covariates = Covariates()
-    for name in sorted({name for row in rows for name in row.features}):
-        covariates.add(name, [row.features.get(name) for row in rows], routed)
-    covariates.add("task type", [row.task_type for row in rows])
-    covariates.add("project", [row.project for row in rows])
-    covariates.add("classifier version", [row.classifier for row in rows])
+    for name, feature in table.features.items():
+        covariates.add_numbers(name, feature.numbers, routed)
+        covariates.add_labels(name, feature.labels)
+    covariates.add_labels("task type", table.task_type)
+    covariates.add_labels("project", table.project)
+    covariates.add_labels("classifier version", table.classifier)
     # Ranks, so that one session with a wrong clock does not squeeze all others into an instant.
-    covariates.add("time", np.where(np.isnan(time), np.nan, np.searchsorted(time, time)).tolist())
-    sessions, score = _history(rows, time)
-    covariates.add("the user's earlier sessions", sessions)
-    covariates.add("the user's earlier scores", score)
+    covariates.add_numbers("time", np.where(np.isnan(time), np.nan, np.searchsorted(time, time)))
+    sessions, score = _history(table, time)
+    covariates.add_numbers("the user's earlier sessions", sessions)
+    covariates.add_numbers("the user's earlier scores", score)
     return covariates
 
 
-def _history(rows: Sequence[SessionRow], time: Floats) -> tuple[list[float], list[float | None]]:
+def _history(table: SessionTable, time: Floats) -> tuple[Floats, Floats]:
     """The log count and the mean score of each user's strictly earlier sessions."""
-    sessions = [0.0] * len(rows)
-    score: list[float | None] = [None] * len(rows)
-    past: dict[str, tuple[int, int, float]] = {}
-    starts = time.tolist()
-    known = [(at, row.user) for at, row in enumerate(rows) if row.user and not math.isnan(starts[at])]
-    for _, group in groupby(known, key=lambda each: starts[each[0]]):
+    sessions, score = [0.0] * len(table), [math.nan] * len(table)
+    past: dict[int, tuple[int, int, float]] = {}
+    starts, users, outcomes = time.tolist(), table.user.codes.tolist(), table.outcome("score").tolist()
+    known = np.flatnonzero(table.user.where(bool) & ~np.isnan(time)).tolist()
+    for _, group in groupby(known, key=starts.__getitem__):
         simultaneous = list(group)
-        for at, user in simultaneous:
-            count, scored, total = past.get(user, (0, 0, 0.0))
-            sessions[at], score[at] = math.log1p(count), total / scored if scored else None
-        for at, user in simultaneous:
-            count, scored, total = past.get(user, (0, 0, 0.0))
-            outcome = rows[at].outcomes.get("score", math.nan)
-            usable = abs(outcome) <= LARGEST
-            past[user] = (count + 1, scored + usable, total + (outcome if usable else 0.0))
-    return sessions, score
+        for at in simultaneous:
+            count, scored, total = past.get(users[at], (0, 0, 0.0))
+            sessions[at], score[at] = math.log1p(count), total / scored if scored else math.nan
+        for at in simultaneous:
+            count, scored, total = past.get(users[at], (0, 0, 0.0))
+            usable = abs(outcomes[at]) <= LARGEST
+            past[users[at]] = (count + 1, scored + usable, total + (outcomes[at] if usable else 0.0))
+    return np.array(sessions), np.array(score)

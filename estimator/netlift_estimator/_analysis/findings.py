@@ -9,7 +9,8 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import amounts, bearing_on, is_rate, sessions_by_arm
-from netlift_estimator._model.metrics import NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metric import Metric
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison, Figures
 from netlift_estimator._stats.ranks import rank_intervals
 from netlift_estimator._stats.refusals import MIN_SESSIONS, Refusal
@@ -94,8 +95,8 @@ def _limits(comparison: Comparison, trial: FittedCohort, metric: Metric, span: f
     outcome = trial.outcomes.index(metric.outcome)
     if metric.per is not None:
         figures = comparison.ratio(outcome, trial.outcomes.index(metric.per))
-    elif metric.minus is not None:
-        whole, part = comparison.level(outcome), comparison.level(trial.outcomes.index(metric.minus))
+    elif metric.less is not None:
+        whole, part = comparison.level(outcome), comparison.level(trial.outcomes.index(metric.less.__name__))
         figures = Figures(whole.value - part.value, whole.influence - part.influence)
     else:
         figures = comparison.effect(outcome) if metric.kind == "effect" else comparison.level(outcome)

@@ -85,7 +85,7 @@ def _fitted(
 
     users = Covariates()
     if small_team and np.isnan(logged).all(axis=1).any():
-        users.add("the user", [cohort.rows[at].user for at in draws])
+        users.add_labels("the user", cohort.table.user.take(draws))
     study = Study(
         arm=column[cohort.arm[draws]],
         outcomes=np.column_stack(averages),

@@ -1,6 +1,6 @@
 """Two arms of one cohort, head to head: every metric's difference, or why there is none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,9 +14,10 @@ from netlift_estimator._analysis.plain import bearing_on, is_rate, plain_rates, 
 from netlift_estimator._analysis.reasons import explain
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
-from netlift_estimator._model.metrics import HEADLINE_METRICS, NET_IMPROVEMENT, TOKENS_PER_TASK, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Basis
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import GROUPS, METRICS, NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison
 from netlift_estimator._stats.head_to_head import difference, pair_up, robustness_value
 from netlift_estimator._stats.randomisation import randomisation_p
@@ -24,7 +25,7 @@ from netlift_estimator._stats.rates import Rate
 from netlift_estimator._stats.refusals import MIN_SESSIONS, Refusal
 from netlift_estimator._stats.study import Ints
 
-COMPARED = (*HEADLINE_METRICS, TOKENS_PER_TASK)
+COMPARED = (*GROUPS["headline"], METRICS["tokens_per_task"])
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,20 +63,17 @@ class HeadToHead:
     warnings: list[str]
 
 
-def head_to_head(
-    rows: Sequence[SessionRow], agent: str, component: str, first: str, second: str
-) -> HeadToHead:
-    """`rows` are the agent's sessions. Those of other arms help to estimate the routing."""
-    rows = [row for row in rows if component in row.assignments]
-    arms = sorted({row.assignments[component].arm for row in rows} | {first, second})
+def head_to_head(table: SessionTable, component: str, first: str, second: str) -> HeadToHead:
+    """The sessions of other arms help to estimate the routing."""
+    arms = sorted(table.arm_names(component) | {first, second})
     pair = (arms.index(first), arms.index(second))
     with threadpool_limits(1):
-        cohort = Cohort(agent, component, arms, rows)
+        cohort = Cohort(table, component, arms)
         metrics = [m for m in COMPARED if m is NET_IMPROVEMENT or _recorded(cohort, m, pair)]
         scope = Scope(cohort, ALL_TASKS, metrics)
         differences = [each for metric in metrics for each in _differences(scope, metric, pair)]
-        warnings = [*about_sessions(rows), *about_estimates(scope, chains=False)]
-    return HeadToHead(agent, component, first, second, differences, warnings)
+        warnings = [*about_sessions(cohort.table), *about_estimates(scope, chains=False)]
+    return HeadToHead(table.agent, component, first, second, differences, warnings)
 
 
 def _recorded(cohort: Cohort, metric: Metric, pair: tuple[int, int]) -> bool:

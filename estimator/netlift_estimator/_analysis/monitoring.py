@@ -1,6 +1,5 @@
 """Checks that raise alarms: sample-ratio mismatch, drift, and arms that are worse than the rest."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,8 +8,9 @@ from scipy.special import ndtri
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.plain import bearing_on, is_rate
-from netlift_estimator._model.metrics import DETAILS, METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Drift, Laggard, Report, Split
+from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from netlift_estimator._stats.drift import alarm_level, last_look, shift_at
 from netlift_estimator._stats.mismatch import mismatched
 from netlift_estimator._stats.study import Floats, Ints
@@ -23,7 +23,7 @@ def splits(cohort: Cohort, rows: Ints | None = None) -> list[Split]:
     """Each arm's draws against its logged probabilities, among the `rows` that log those of every arm."""
     rows = np.flatnonzero(cohort.randomised) if rows is None else rows
     # A user who keeps an arm was drawn once, even if the probabilities changed since.
-    sticky = np.array([cohort.assignments[at].unit == "user" for at in rows.tolist()], dtype=bool)
+    sticky = cohort.sticks[rows]
     firsts = np.unique(cohort.user[rows[sticky]], return_index=True)[1]
     draws = np.concatenate([rows[~sticky], rows[sticky][firsts]])
     chance = cohort.logged(draws, range(len(cohort.arms)))
@@ -38,7 +38,11 @@ def splits(cohort: Cohort, rows: Ints | None = None) -> list[Split]:
         return []
     alarm = mismatched(got - expected, variance, len(drawn))
     # The last column pools the arms that have a probability and not one session.
-    offered = {arm for at in draws[chance[:, -1] > 0] for arm in cohort.assignments[at].probabilities or ()}
+    offered = {
+        arm
+        for each in cohort.assignments.take(draws[chance[:, -1] > 0]).values
+        for arm in each.probabilities or ()
+    }
     names = [*cohort.arms, ", ".join(sorted(offered.difference(cohort.arms)))]
     return [
         Split(cohort.agent, cohort.component, names[at], int(got[at]), float(expected[at]), bool(alarm[at]))
@@ -65,17 +69,17 @@ def _series(
     """Each series' arm, task type and metric, then its sessions and their values."""
     for metric in metrics:
         # Every series takes from the budget of false alarms, so only the main metrics are watched.
-        if metric.kind == "share" or metric.name in DETAILS:
+        if metric.kind == "share" or metric.is_detail:
             continue
         known = bearing_on(cohort, rows[cohort.knows([metric.outcome])[rows]], metric)
         for arm in np.unique(cohort.arm[known]).tolist():
             own = known[cohort.arm[known] == arm]
             yield (cohort.arms[arm], ALL_TASKS, metric.name), own, cohort.outcome(metric.outcome)[own]
-    typed = np.array([at for at in rows.tolist() if cohort.rows[at].task_type], dtype=np.intp)
-    types = np.array([cohort.rows[at].task_type for at in typed.tolist()], dtype=object)
-    counts = Counter[str](types.tolist())
+    typed = rows[cohort.table.task_type.where(bool)[rows]]
+    types = cohort.table.task_type.take(typed).map(str)
+    counts = types.counts()
     for name in sorted(counts, key=lambda name: (-counts[name], name))[:MOST_TASK_TYPES]:
-        yield (None, name, TASK_MIX), typed, (types == name).astype(np.float64)
+        yield (None, name, TASK_MIX), typed, types.where(name.__eq__).astype(np.float64)
 
 
 def with_alarms(report: Report) -> Report:

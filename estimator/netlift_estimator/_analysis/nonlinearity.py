@@ -18,7 +18,7 @@ def bands_of(numbers: Floats) -> Ints:
     return np.searchsorted(edges, numbers)
 
 
-def bends(numbers: Floats, band: Ints, arm: Ints) -> bool:
+def is_nonlinear(numbers: Floats, band: Ints, arm: Ints) -> bool:
     """Whether some arm's log odds against the commonest arm stray from a line through the bands.
 
     The propensity model is such a line and the balance check compares means, so both would miss it.

@@ -3,22 +3,18 @@
 import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
-from netlift_estimator._model.metrics import SWITCHED, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._stats.rates import Rate, plain_rate
 from netlift_estimator._stats.study import Floats, Ints, Mask
 
 
 def recorded(cohort: Cohort, metric: Metric) -> Mask:
-    return (
-        np.ones(len(cohort.rows), dtype=bool) if metric.outcome == SWITCHED else cohort.knows(metric.columns)
-    )
+    return cohort.knows(metric.columns)
 
 
 def amounts(cohort: Cohort, metric: Metric) -> Floats:
-    if metric.outcome == SWITCHED:
-        return np.array([each.switched for each in cohort.assignments], dtype=np.float64)
     values = cohort.outcome(metric.outcome)
-    return values - cohort.outcome(metric.minus) if metric.minus else values
+    return values - cohort.outcome(metric.less.__name__) if metric.less else values
 
 
 def bearing_on(cohort: Cohort, rows: Ints, metric: Metric) -> Ints:

@@ -1,17 +1,16 @@
 """What randomising would buy an agent that does not yet, at its recent traffic."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from math import ceil, isfinite, sqrt
+from math import ceil, sqrt
 
 import numpy as np
 from scipy.special import ndtri
 
 from netlift_estimator._analysis.cohort import SESSIONS_PER_USER
 from netlift_estimator._analysis.plain import is_rate
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.refusals import MIN_SESSIONS, MIN_USERS
 from netlift_estimator._stats.study import Floats, effective_size
 
@@ -30,36 +29,33 @@ class Outlook:
     in_points: bool
 
 
-def outlooks(rows: Sequence[SessionRow], skip: Collection[str] = ()) -> list[str]:
+def outlooks(tables: Sequence[SessionTable], skip: Collection[str] = ()) -> list[str]:
     """A sentence for each agent that randomises nothing, except those in `skip`."""
-    agents = defaultdict(list)
-    for row in rows:
-        if row.agent not in skip:
-            agents[row.agent].append(row)
     return [
-        f"{agent}: {_sentence(found)}"
-        for agent, own in sorted(agents.items())
-        if not any(each.probabilities for row in own for each in row.assignments.values())
-        and (found := outlook(own))
+        f"{table.agent}: {_sentence(found)}"
+        for table in map(SessionTable.settled, tables)
+        if table.agent not in skip
+        and not any(each and each.probabilities for column in table.arms.values() for each in column.values)
+        and (found := outlook(table))
     ]
 
 
-def outlook(rows: Sequence[SessionRow]) -> Outlook | None:
-    scored = sorted(
-        (row.start, row.user or "", row.outcomes[NET_IMPROVEMENT.outcome])
-        for row in rows
-        if row.start is not None and isfinite(row.start + row.outcomes.get(NET_IMPROVEMENT.outcome, np.nan))
-    )
+def outlook(table: SessionTable) -> Outlook | None:
+    scores = table.outcome(NET_IMPROVEMENT.outcome)
+    scored = np.flatnonzero(np.isfinite(table.start) & np.isfinite(scores))
     if len(scored) < FEWEST:
         return None
-    last = scored[-1][0]
-    recent = [each for each in scored if each[0] >= min(last - RECENT, scored[-FEWEST][0])]
-    scores = np.array([score for _, _, score in scored])
-    if last - recent[0][0] < DAY or not np.ptp(scores):
+    starts, scores = table.start[scored], scores[scored]
+    last = float(starts.max())
+    recent = scored[starts >= min(last - RECENT, np.sort(starts)[-FEWEST])]
+    length = last - float(table.start[recent].min())
+    if length < DAY or not np.ptp(scores):
         return None
-    pace = (len(recent) - 1) / (last - recent[0][0]) * 7 * DAY
-    named = [user for _, user, _ in recent if user]
-    counts = np.append(np.unique(named, return_counts=True)[1], np.ones(len(recent) - len(named)))
+    pace = (len(recent) - 1) / length * 7 * DAY
+    named = recent[table.user.where(bool)[recent]]
+    counts = np.append(
+        np.unique(table.user.codes[named], return_counts=True)[1], np.ones(len(recent) - len(named))
+    )
     weekly = counts.astype(np.float64) * pace / len(recent)
 
     first = ceil(2 * MIN_SESSIONS / pace)

@@ -1,43 +1,32 @@
 """A bound on the number of arms, since a sender can name a new model in every session."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.table import SessionTable
 
 MOST_ARMS = 100
 OTHERS = "(others)"
 
 
-def with_rare_arms_pooled(rows: Sequence[SessionRow]) -> tuple[Sequence[SessionRow], list[str]]:
-    """The same rows in order, and warnings. Leaving sessions out instead would bias a randomised estimate."""
-    counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row in rows:
-        for component, assignment in row.assignments.items():
-            counts[row.agent, component][assignment.arm] += 1
-    kept = {
-        key: set(sorted(arms, key=lambda arm: (-arms[arm], arm))[:MOST_ARMS])
-        for key, arms in sorted(counts.items())
-        if len(arms) > MOST_ARMS
-    }
-    if not kept:
-        return rows, []
-
-    def pooled(row: SessionRow) -> SessionRow:
-        changed = {
-            component: _pooled(assignment, kept[row.agent, component])
-            for component, assignment in row.assignments.items()
-            if (row.agent, component) in kept
-        }
-        return replace(row, assignments=row.assignments | changed)
-
-    return list(map(pooled, rows)), [
-        f"{agent}: {component} has {len(counts[agent, component]):,} arms. "
-        f"All but the {MOST_ARMS} commonest count as one, {OTHERS}."
-        for agent, component in kept
-    ]
+def with_rare_arms_pooled(tables: Sequence[SessionTable]) -> tuple[list[SessionTable], list[str]]:
+    """The tables, and warnings. Leaving sessions out instead would bias a randomised estimate."""
+    pooled, warnings = [], []
+    for table in tables:
+        for component, column in table.arms.items():
+            counts = column.map(lambda each: each.arm if each else None).counts()
+            arms = sorted((arm for arm in counts if arm is not None), key=lambda arm: (-counts[arm], arm))
+            if len(arms) > MOST_ARMS:
+                table = table.reassigned(component, partial(_pooled, kept=set(arms[:MOST_ARMS])))
+                warnings.append(
+                    f"{table.agent}: {component} has {len(arms):,} arms. "
+                    f"All but the {MOST_ARMS} commonest count as one, {OTHERS}."
+                )
+        pooled.append(table)
+    return pooled, warnings
 
 
 def _pooled(assignment: Assignment, kept: set[str]) -> Assignment:

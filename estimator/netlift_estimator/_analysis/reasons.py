@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil, floor
 
-from netlift_estimator._model.metrics import Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import Basis
 from netlift_estimator._stats.propensity import ELIGIBLE_FROM
 from netlift_estimator._stats.refusals import Refusal

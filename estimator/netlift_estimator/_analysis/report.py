@@ -1,6 +1,5 @@
-"""Session rows to a report: one analysis for each agent and component."""
+"""Session tables to a report: one analysis for each agent and component."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,83 +12,69 @@ from netlift_estimator._analysis.rare_arms import with_rare_arms_pooled
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
 from netlift_estimator._model.families import COMPONENT, Families
-from netlift_estimator._model.metrics import DETAILS, METRICS, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Drift, Estimate, Report, Split
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import METRICS
 
 MOST_TASK_TYPES = 20
 PLAIN_RATE = "plain rate"
 
 
 def analyse(
-    rows: Sequence[SessionRow],
+    tables: Sequence[SessionTable],
     *,
-    young: Sequence[SessionRow] = (),
     metrics: Sequence[Metric] = tuple(METRICS.values()),
     families: Families | None = None,
 ) -> Report:
-    """Estimates from `rows`, which have passed the horizon, and a preview that includes `young` too."""
+    """Estimates from the sessions that have passed the horizon, and a preview that includes the young too."""
     families = families or Families()
-    named, warnings = families.merged([*rows, *young])
-    merged, crowded = with_rare_arms_pooled(named)
+    tables, warnings = families.merged(tables)
+    tables, crowded = with_rare_arms_pooled(tables)
     warnings += crowded
-    ripe, unripe = _by_agent(merged[: len(rows)]), _by_agent(merged[len(rows) :])
+    preview = any(table.young.any() for table in tables)
     estimates: list[Estimate] = []
     splits: list[Split] = []
     drifts: list[Drift] = []
     # The matrices are narrow: more threads only burn CPU, and make the last digits depend on the machine.
     with threadpool_limits(1):
-        for agent in sorted(ripe.keys() | unripe.keys()):
-            everything = ripe[agent] + unripe[agent]
-            said = list(about_sessions(everything))
-            if unassigned := sum(not row.assignments for row in everything):
+        for table in tables:
+            said = list(about_sessions(table))
+            if unassigned := int((~table.assigned()).sum()):
                 said.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
-            for component in sorted({component for row in everything for component in row.assignments}):
-                report = _component(
-                    agent, component, ripe[agent], unripe[agent], metrics, families, preview=bool(young)
-                )
+            for component in table.arms:
+                report = _component(table, component, metrics, families, preview=preview)
                 estimates += report.estimates
                 said += report.warnings
                 splits += report.splits
                 drifts += report.drifts
-            combined = _combinations(agent, ripe[agent], unripe[agent], metrics, preview=bool(young))
+            combined = _combinations(table, metrics, preview=preview)
             estimates += combined.estimates
             said += combined.warnings
-            warnings += [f"{agent}: {sentence}" for sentence in dict.fromkeys(said)]
+            warnings += [f"{table.agent}: {sentence}" for sentence in dict.fromkeys(said)]
     return monitoring.with_alarms(Report(estimates, warnings, splits=splits, drifts=drifts))
 
 
-def _by_agent(rows: Sequence[SessionRow]) -> defaultdict[str, list[SessionRow]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[row.agent].append(row)
-    return groups
-
-
 def _component(
-    agent: str,
+    table: SessionTable,
     component: str,
-    rows: list[SessionRow],
-    young: list[SessionRow],
     metrics: Sequence[Metric],
     families: Families | None = None,
     *,
     preview: bool,
     by_task_type: bool = True,
 ) -> Report:
-    rows, young = ([row for row in each if component in row.assignments] for each in (rows, young))
-    ripe_arms, young_arms = ({row.assignments[component].arm for row in each} for each in (rows, young))
-    arms, unripe = sorted(ripe_arms | young_arms), young_arms - ripe_arms
-    cohort = Cohort(agent, component, arms, rows)
+    arms = sorted(table.arm_names(component))
+    cohort = Cohort(table.settled(), component, arms)
+    unripe = set(arms) - cohort.table.arm_names(component)
     open_weight = (
         {arm: families.open_weight(arm) for arm in arms} if families and component == COMPONENT else {}
     )
     overall = Scope(cohort, ALL_TASKS, metrics, unripe, open_weight)
     estimates, warnings = list(overall.estimates), list(about_estimates(overall))
 
-    counts = Counter(
-        row.task_type for row in rows if by_task_type and row.task_type and row.task_type != ALL_TASKS
-    )
+    types = cohort.table.task_type.counts() if by_task_type else {}
+    counts = {name: count for name, count in types.items() if name and name != ALL_TASKS}
     commonest = sorted(counts, key=lambda name: (-counts[name], name))[:MOST_TASK_TYPES]
     if len(counts) > len(commonest):
         warnings.append(
@@ -99,33 +84,22 @@ def _component(
         estimates += Scope(cohort, task_type, metrics, unripe, open_weight).estimates
 
     if preview:
-        so_far = (
-            Scope(Cohort(agent, component, arms, rows + young), ALL_TASKS, metrics, (), open_weight)
-            if young
-            else overall
-        )
+        so_far = overall
+        if (table.young & table.assigned(component)).any():
+            so_far = Scope(Cohort(table, component, arms), ALL_TASKS, metrics, (), open_weight)
         estimates += _preview(so_far.estimates)
     return Report(
         estimates, warnings, splits=overall.splits, drifts=monitoring.drifts(cohort, _main(metrics))
     )
 
 
-def _combinations(
-    agent: str, rows: list[SessionRow], young: list[SessionRow], metrics: Sequence[Metric], *, preview: bool
-) -> Report:
+def _combinations(table: SessionTable, metrics: Sequence[Metric], *, preview: bool) -> Report:
     """Cells are thin and many, so they get neither details nor task types."""
-    pairs, warnings = pairs_of(rows + young)
-    main = _main(metrics)
+    pairs, warnings = pairs_of(table)
     estimates = []
     for pair in pairs:
         report = _component(
-            agent,
-            pair.name,
-            pair.crossed(rows),
-            pair.crossed(young),
-            main,
-            preview=preview,
-            by_task_type=False,
+            pair.crossed(table), pair.name, _main(metrics), preview=preview, by_task_type=False
         )
         estimates += report.estimates
         warnings += report.warnings
@@ -133,7 +107,7 @@ def _combinations(
 
 
 def _main(metrics: Sequence[Metric]) -> list[Metric]:
-    return [metric for metric in metrics if metric.name not in DETAILS]
+    return [metric for metric in metrics if not metric.is_detail]
 
 
 def _preview(estimates: list[Estimate]) -> list[Estimate]:

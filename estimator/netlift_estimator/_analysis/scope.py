@@ -12,7 +12,7 @@ from netlift_estimator._analysis.fitting import FittedCohort, run_trial
 from netlift_estimator._analysis.monitoring import splits
 from netlift_estimator._analysis.plain import bearing_on, plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.reasons import explain
-from netlift_estimator._model.metrics import DETAILS, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Basis, Estimate
 from netlift_estimator._stats.rates import Rate, plain_gaps
 from netlift_estimator._stats.refusals import Refusal
@@ -37,9 +37,7 @@ class Scope:
         """`unripe` names the arms whose sessions have all yet to pass the horizon."""
         self.cohort, self.task_type, self.metrics, self._unripe = cohort, task_type, metrics, unripe
         self._open_weight = [(open_weight or {}).get(arm) for arm in cohort.arms]
-        self._member: Mask = np.array(
-            [task_type in (ALL_TASKS, row.task_type) for row in cohort.rows], dtype=bool
-        )
+        self._member: Mask = cohort.table.task_type.where(lambda own: task_type in (ALL_TASKS, own))
         self._sessions = sessions_by_arm(cohort, np.flatnonzero(self._member))
         self._trials: dict[bytes, dict[Basis, FittedCohort]] = {}
         self.splits = splits(cohort)
@@ -99,7 +97,7 @@ class Scope:
 
     def _estimates(self, metric: Metric) -> list[Estimate]:
         rows = self._rows(metric)
-        if metric.name in DETAILS and not len(rows):
+        if metric.is_detail and not len(rows):
             return []
         rates = plain_rates(self.cohort, rows, metric)
         sessions = sessions_by_arm(self.cohort, bearing_on(self.cohort, rows, metric))
@@ -109,7 +107,7 @@ class Scope:
             return [self._descriptive(metric, arm, rate, sessions[arm]) for arm, rate in rates.items()]
 
         trials = self._trials_on(rows)
-        if metric.name not in DETAILS:
+        if not metric.is_detail:
             self._main.add(rows.tobytes())
         open_arms = {arm for arm, is_open in enumerate(self._open_weight) if is_open}
         found = {basis: findings_of(self.cohort, trial, metric, open_arms) for basis, trial in trials.items()}

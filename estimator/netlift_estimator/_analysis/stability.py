@@ -3,8 +3,8 @@
 from collections import defaultdict
 from itertools import combinations
 
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import ALL_TASKS, Report, Stability
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
 
 def rank_stability(earlier: Report, later: Report) -> list[Stability]:

@@ -1,7 +1,6 @@
 """Warnings: what a reader should know before trusting a cohort's estimates."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,10 +8,11 @@ from netlift_estimator._analysis.cohort import SESSIONS_PER_USER, Cohort
 from netlift_estimator._analysis.doubts import ALARMING_Z, ROUNDING
 from netlift_estimator._analysis.findings import CHAINED, THESE_USERS_ONLY
 from netlift_estimator._analysis.scope import Scope
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import DOUBTS
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.study import Mask
 
 NOTABLE_SHARE = 0.02
 NOTABLE_TASK_CHANGE = 0.05
@@ -20,19 +20,19 @@ NOTABLE_ASSUMED = 0.1
 NAMES_SHOWN = 4
 
 
-def about_sessions(rows: Sequence[SessionRow]) -> Iterator[str]:
-    if unread := sum("score" not in row.outcomes for row in rows):
+def about_sessions(table: SessionTable) -> Iterator[str]:
+    if unread := int(np.isnan(table.outcome("score")).sum()):
         yield (
-            f"{unread:,} of {len(rows):,} sessions have no readable message text or signals, so they are "
+            f"{unread:,} of {len(table):,} sessions have no readable message text or signals, so they are "
             "left out of net improvement, task completion, steerability and the signal shares."
         )
-    scored = [row.outcomes["assumed"] for row in rows if "assumed" in row.outcomes]
-    if scored and (assumed := fmean(scored)) >= NOTABLE_ASSUMED:
+    scored = table.outcome("assumed")[~np.isnan(table.outcome("assumed"))]
+    if len(scored) and (assumed := scored.mean()) >= NOTABLE_ASSUMED:
         yield (
             f"{assumed:.0%} of tasks are outside coding and drew no approval. Each counts as done half as "
             "often as in coding, which is an assumption. netlift.feedback() would tell."
         )
-    if len(versions := {row.classifier for row in rows if row.classifier}) > 1:
+    if len(versions := set(filter(None, table.classifier.values))) > 1:
         yield (
             f"The sessions mix classifier versions ({_listed(sorted(versions))}). Comparisons adjust for "
             "that, but rates may move for this reason alone."
@@ -53,7 +53,7 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
     elif beyond := int((~cohort.within_cap).sum()):
         yield (
             f"Estimates count each user's first {SESSIONS_PER_USER} sessions, which leaves out {beyond:,} "
-            f"of {len(cohort.rows):,}."
+            f"of {len(cohort):,}."
         )
     if chains and CHAINED in caveats:
         yield (
@@ -65,14 +65,14 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
             f"Rare values of {_listed(cohort.covariates.scattered)} are not adjusted for, as there are "
             "too many. Leave out ids, and group other values into fewer kinds."
         )
-    if active := _notable(cohort, [row.active_at_horizon for row in cohort.rows]):
+    if active := _notable(cohort, cohort.table.active_at_horizon):
         yield f"Sessions were still active at the horizon under {active}. Lengthen it to see how they end."
     yield from _side_effects(scope)
 
 
 def _assignment(scope: Scope) -> Iterator[str]:
     cohort = scope.cohort
-    logged = sum(each.probabilities is not None for each in cohort.assignments)
+    logged = int(cohort.assignments.where(lambda each: each.probabilities is not None).sum())
     if invalid := logged - int(cohort.randomised.sum()):
         yield (
             f"{invalid:,} sessions count as not randomised, because their {cohort.component} probabilities "
@@ -84,7 +84,7 @@ def _assignment(scope: Scope) -> Iterator[str]:
             f"The sessions of {_listed(arms)} are more or fewer than the "
             "logged probabilities imply, so none count as randomised. Look for lost sessions or a wrong log."
         )
-    if switched := _notable(cohort, [each.switched for each in cohort.assignments]):
+    if switched := _notable(cohort, cohort.assignments.where(lambda each: each.switched)):
         yield f"Sessions switched to another {cohort.component} from {switched}. Each counts for its first."
 
 
@@ -134,9 +134,9 @@ def _alarming(comparison: Comparison, figures: Figures) -> list[int]:
     return [int(at) for at in np.flatnonzero(np.abs(figures.value) > limit)]
 
 
-def _notable(cohort: Cohort, flags: Iterable[bool]) -> str:
+def _notable(cohort: Cohort, flags: Mask) -> str:
     """The arms in which more than a few sessions are flagged, each with its share."""
-    share = np.bincount(cohort.arm, list(flags)) / np.maximum(np.bincount(cohort.arm), 1)
+    share = np.bincount(cohort.arm, flags) / np.maximum(np.bincount(cohort.arm), 1)
     return _listed(
         [f"{cohort.arms[arm]} ({share[arm]:.0%})" for arm in np.flatnonzero(share > NOTABLE_SHARE).tolist()]
     )

@@ -11,9 +11,9 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import silence_differs
 from netlift_estimator._audit.labels import AuditedSession
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import ALL_TASKS, Basis, Estimate
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.table import SessionTable
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.audited import (
     MIN_AUDITED_SESSIONS,
     MIN_OF_EACH_KIND,
@@ -48,23 +48,22 @@ class TrueSuccess:
     refusal: str | None = None
 
 
-def true_success(audited: Sequence[AuditedSession], rows: Sequence[SessionRow]) -> list[TrueSuccess]:
+def true_success(audited: Sequence[AuditedSession], tables: Sequence[SessionTable]) -> list[TrueSuccess]:
     """One result for each agent and component. The labels of an agent are pooled over its arms."""
     results = []
-    for agent in sorted({session.agent for session in audited}):
-        own = [row for row in rows if row.agent == agent]
-        pooled = _pooled(agent, [session for session in audited if session.agent == agent], own)
-        for component in sorted({component for row in own for component in row.assignments}):
+    for table in map(SessionTable.settled, tables):
+        if own := [session for session in audited if session.agent == table.agent]:
+            pooled = _pooled(own, table)
             with threadpool_limits(1):
-                results.append(_corrected(replace(pooled, component=component), own))
+                results += [_corrected(replace(pooled, component=name), table) for name in table.arms]
     return results
 
 
 def _labelled_tasks(
-    audited: list[AuditedSession], rows: list[SessionRow]
+    audited: list[AuditedSession], table: SessionTable
 ) -> Iterator[tuple[float, bool, float, int]]:
     """Score, success, weight and session. As in the headline, each session's tasks weigh 1 in all."""
-    by_id = {row.id: row.task_scores for row in rows}
+    by_id = dict(zip(table.id, table.task_scores, strict=True))
     for at, session in enumerate(audited):
         scores = {n: score for n, score in enumerate(by_id.get(session.id, ())) if score is not None}
         for task in session.tasks:
@@ -77,10 +76,10 @@ def _labelled_tasks(
                 )
 
 
-def _pooled(agent: str, audited: list[AuditedSession], rows: list[SessionRow]) -> TrueSuccess:
-    score, label, weight, place = np.array(list(_labelled_tasks(audited, rows))).reshape(-1, 4).T
+def _pooled(audited: list[AuditedSession], table: SessionTable) -> TrueSuccess:
+    score, label, weight, place = np.array(list(_labelled_tasks(audited, table))).reshape(-1, 4).T
     succeeded, session = label > 0, place.astype(np.intp)
-    result = TrueSuccess(agent, "", len(np.unique(session)))
+    result = TrueSuccess(table.agent, "", len(np.unique(session)))
     if result.sessions < MIN_AUDITED_SESSIONS:
         reason = (
             f"Too few labels: {result.sessions:,} scored sessions have a success label and this needs "
@@ -105,13 +104,11 @@ def _pooled(agent: str, audited: list[AuditedSession], rows: list[SessionRow]) -
     return result
 
 
-def _corrected(pooled: TrueSuccess, rows: list[SessionRow]) -> TrueSuccess:
+def _corrected(pooled: TrueSuccess, table: SessionTable) -> TrueSuccess:
     if pooled.refused or pooled.separation is None:
         return pooled
     component = pooled.component
-    rows = [row for row in rows if component in row.assignments]
-    arms = sorted({row.assignments[component].arm for row in rows})
-    scope = Scope(Cohort(pooled.agent, component, arms, rows), ALL_TASKS, [NET_IMPROVEMENT])
+    scope = Scope(Cohort(table, component), ALL_TASKS, [NET_IMPROVEMENT])
     if silence_differs(scope):
         reason = (
             f"Unequal silence: the share of tasks without a signal depends on the {component}, so no one "

@@ -113,7 +113,7 @@ def score(
         except InputError as error:
             warnings.append(f"True success is not estimated. {error}")
         else:
-            successes = true_success(audited, rows.settled)
+            successes = true_success(audited, rows.tables)
     if format is Format.JSON:
         print_json(
             asdict(result) | {"true_success": list(map(asdict, successes)), "warnings": warnings}, indent=2

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import asdict, replace
 from difflib import get_close_matches
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,8 +12,10 @@ from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilO
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.row import SessionRow
 from netlift_estimator._views.console import open_console
+
+if TYPE_CHECKING:
+    from netlift_estimator._model.table import SessionTable
 
 NAMES_SHOWN = 10
 
@@ -66,11 +68,11 @@ def compare(
         time=time,
         probability=probability,
     ).rows()
-    agent, component = _locate(scored.settled + scored.young, (first, second), agent, component)
-    settled = [row for row in scored.settled if row.agent == agent]
-    result = head_to_head(settled, agent, component, first, second)
+    agent, component = _locate(scored.tables, (first, second), agent, component)
+    [table] = [table for table in scored.tables if table.agent == agent]
+    result = head_to_head(table.settled(), component, first, second)
     warnings = scored.warnings + result.warnings
-    if young := sum(row.agent == agent for row in scored.young):
+    if young := int(table.young.sum()):
         warnings.append(f"{young:,} sessions are younger than the horizon, and are left out.")
     if format is Format.JSON:
         print_json(asdict(replace(result, warnings=warnings)), indent=2)
@@ -80,13 +82,10 @@ def compare(
 
 
 def _locate(
-    sessions: list[SessionRow], pair: tuple[str, str], agent: str | None, component: str | None
+    tables: list["SessionTable"], pair: tuple[str, str], agent: str | None, component: str | None
 ) -> tuple[str, str]:
     """The one agent and component that has both arms."""
-    arms: dict[tuple[str, str], set[str]] = {}
-    for row in sessions:
-        for name, assignment in row.assignments.items():
-            arms.setdefault((row.agent, name), set()).add(assignment.arm)
+    arms = {(table.agent, name): table.arm_names(name) for table in tables for name in table.arms}
     if not arms:
         raise InputError("No session names a model or other arm, so there is nothing to compare.")
     for at, (kind, wanted) in enumerate((("agent", agent), ("component", component))):

@@ -17,8 +17,8 @@ from netlift_estimator._demo.stage import deliver, staged
 from netlift_estimator._demo.tuning_agent import MODEL, HabitAgent
 from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.metrics import BASH_RELIABILITY
 from netlift_estimator._model.results import ALL_TASKS
+from netlift_estimator._outcomes.metrics import METRICS
 from netlift_estimator._pipeline.remote import TUNE_TOKEN, fetch, fetch_failures
 from netlift_estimator._service import Service
 from netlift_estimator._tuning.tuner import Started
@@ -27,7 +27,7 @@ from netlift_estimator._views.console import percent
 from netlift_estimator._views.failures import failure_table
 
 _ROUND = 200
-_GAUGE = gauges.HEADLINES[BASH_RELIABILITY.name].name
+_GAUGE = gauges.HEADLINES[METRICS["bash_reliability"].name].name
 
 
 @contextmanager

@@ -103,15 +103,13 @@ def _breakdown(selection: rows.Selection, by: Group, format: Format) -> None:
     if selection.is_table and not selection.time:
         raise InputError("--by week needs the table's --time COL.")
     loaded = selection.rows()
-    rates = break_down(loaded.settled, by, loaded.metrics)
+    rates = break_down(loaded.tables, by, loaded.metrics)
     warnings = list(loaded.warnings)
-    if loaded.young:
-        warnings.append(
-            f"{len(loaded.young):,} sessions are short of the horizon. --horizon 0 includes them."
-        )
-    if unassigned := sum(not row.assignments for row in loaded.settled):
+    if young := sum(int(table.young.sum()) for table in loaded.tables):
+        warnings.append(f"{young:,} sessions are short of the horizon. --horizon 0 includes them.")
+    if unassigned := sum(int((~table.young & ~table.assigned()).sum()) for table in loaded.tables):
         warnings.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
-    warnings += outlooks(loaded.settled)
+    warnings += outlooks(loaded.tables)
 
     if format is Format.JSON:
         print_json({"by": by, "rates": list(map(asdict, rates)), "warnings": warnings}, indent=2)

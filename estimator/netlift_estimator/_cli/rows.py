@@ -10,9 +10,9 @@ import typer
 from netlift_estimator._model.durations import parse_duration
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
-from netlift_estimator._model.metrics import METRICS
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
+from netlift_estimator._outcomes.metrics import METRICS
 from netlift_estimator._pipeline.sources import Sources, require_selected
 
 if TYPE_CHECKING:
@@ -86,11 +86,14 @@ class Selection:
 
     def rows(self) -> "Rows":
         if url := self.service():
+            from netlift_estimator._model.table import tables_of
             from netlift_estimator._pipeline.remote import fetch_rows
             from netlift_estimator._pipeline.scoring import Rows
 
             served = fetch_rows(url)
-            return Rows(served.settled, served.young, served.warnings, Families(), tuple(METRICS.values()))
+            return Rows(
+                tables_of(served.settled, served.young), served.warnings, Families(), tuple(METRICS.values())
+            )
         load = self._from_table if self.is_table else self._from_spans
         return load(self._named.since, self._named.until, Families.load(self.models))
 

@@ -10,9 +10,9 @@ import netlift
 from netlift_estimator._demo.stage import deliver, staged
 from netlift_estimator._demo.traffic import Played, play_sessions
 from netlift_estimator._demo.world import WORTH, true_effects
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import ALL_TASKS, Estimate, Report
 from netlift_estimator._model.row import SessionRow
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
 _SESSIONS_BETWEEN_FLUSHES = 500
 

@@ -7,7 +7,7 @@ them. Each name carries its own suffix, so it is the same whichever way it trave
 from dataclasses import dataclass
 from typing import Literal
 
-from netlift_estimator._model.metrics import HEADLINE_METRICS, METRICS
+from netlift_estimator._outcomes.metrics import GROUPS, METRICS
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +27,7 @@ _WORKER = ("agent", "model")
 
 HEADLINES = {
     metric.name: Gauge(f"netlift_{metric.name}_ratio", (*_CELL, "stat"), metric.description)
-    for metric in HEADLINE_METRICS
+    for metric in GROUPS["headline"]
 }
 SHARE = Gauge(
     "netlift_share_ratio",

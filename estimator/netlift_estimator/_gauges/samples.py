@@ -9,7 +9,6 @@ from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._gauges.definitions import Gauge
 from netlift_estimator._gauges.labels import MAX_KINDS, bounded, label_value
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.metrics import DETAILS, METRICS
 from netlift_estimator._model.results import (
     ALL_TASKS,
     Activity,
@@ -18,6 +17,7 @@ from netlift_estimator._model.results import (
     FailureCluster,
     Report,
 )
+from netlift_estimator._outcomes.metrics import METRICS
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,8 @@ def _report(whole: Report) -> Iterator[Sample]:
 
 def _is_published(estimate: Estimate) -> bool:
     """The details by task type and in preview would double the series, so only reports hold them."""
-    return estimate.metric not in DETAILS or (estimate.task_type == ALL_TASKS and estimate.basis != "preview")
+    detail = estimate.metric in METRICS and METRICS[estimate.metric].is_detail
+    return not detail or (estimate.task_type == ALL_TASKS and estimate.basis != "preview")
 
 
 def _is_amount(estimate: Estimate) -> bool:

@@ -7,14 +7,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from itertools import combinations
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.session import Assignment
+
+if TYPE_CHECKING:
+    # Only a name here, so that `--help` need not load NumPy.
+    from netlift_estimator._model.table import SessionTable
 
 COMPONENT = "model"
 
@@ -66,17 +70,18 @@ class Families:
             return None
         return _shipped_weights()[shipped]
 
-    def merged(self, rows: Sequence[SessionRow]) -> tuple[list[SessionRow], list[str]]:
-        """The rows in their order, with one name for each model of an agent, and what was merged."""
-        renames = self.renames(rows)
-        return renamed(rows, renames), describe(renames)
+    def merged(self, tables: Sequence["SessionTable"]) -> tuple[list["SessionTable"], list[str]]:
+        """The tables, with one name for each model of an agent, and what was merged."""
+        renames = self.renames(tables)
+        return renamed(tables, renames), describe(renames)
 
-    def renames(self, rows: Iterable[SessionRow], also: Iterable[tuple[str, str]] = ()) -> Renames:
+    def renames(self, tables: Iterable["SessionTable"], also: Iterable[tuple[str, str]] = ()) -> Renames:
         """`also` gives the agent and name of models that worked in a session without being its arm."""
         seen: defaultdict[str, _Names] = defaultdict(_Names)
-        for row in rows:
-            if COMPONENT in row.assignments:
-                seen[row.agent].add(row)
+        for table in tables:
+            if COMPONENT in table.arms:
+                for assignment, first, last in table.periods(COMPONENT):
+                    seen[table.agent].add(assignment, first, last)
         for agent, name in also:
             seen[agent].others.add(name)
         return {agent: self._renames(names) for agent, names in seen.items()}
@@ -99,8 +104,13 @@ class Families:
         return {name: new for name, new in target.items() if new != name}
 
 
-def renamed(rows: Iterable[SessionRow], renames: Renames) -> list[SessionRow]:
-    return [_renamed(row, names) if (names := renames.get(row.agent)) else row for row in rows]
+def renamed(tables: Iterable["SessionTable"], renames: Renames) -> list["SessionTable"]:
+    return [
+        table.reassigned(COMPONENT, partial(_renamed, names=names))
+        if (names := renames.get(table.agent)) and COMPONENT in table.arms
+        else table
+        for table in tables
+    ]
 
 
 def describe(renames: Renames) -> list[str]:
@@ -115,17 +125,13 @@ def describe(renames: Renames) -> list[str]:
     return sentences
 
 
-def _renamed(row: SessionRow, names: dict[str, str]) -> SessionRow:
-    old = row.assignments.get(COMPONENT)
-    if old is None:
-        return row
+def _renamed(old: Assignment, names: dict[str, str]) -> Assignment:
     summed: dict[str, float] = {}
     for name, chance in sorted((old.probabilities or {}).items()):
         key = names.get(name, name)
         # An invalid part must not add up to a valid whole.
         summed[key] = summed.get(key, 0.0) + (chance if chance >= 0 else math.nan)
-    new = replace(old, arm=names.get(old.arm, old.arm), probabilities=summed or None)
-    return replace(row, assignments=row.assignments | {COMPONENT: new})
+    return replace(old, arm=names.get(old.arm, old.arm), probabilities=summed or None)
 
 
 class _Names:
@@ -137,15 +143,13 @@ class _Names:
         self._lotteries: set[frozenset[str]] = set()
         self._drawn: dict[str, tuple[float, float]] = {}
 
-    def add(self, row: SessionRow) -> None:
-        assignment = row.assignments[COMPONENT]
+    def add(self, assignment: Assignment, early: float, late: float) -> None:
         logged = assignment.probabilities or {}
         self.arms.update(logged, [assignment.arm])
         if len(logged) > 1:
             self._lotteries.add(frozenset(name for name, chance in logged.items() if chance > 0))
         elif logged.get(assignment.arm, 1) < 1:
             # A table gives only the drawn arm's chance, so rivals show as names drawn in the same period.
-            early, late = (-math.inf, math.inf) if row.start is None else (row.start, row.start)
             first, last = self._drawn.get(assignment.arm, (early, late))
             self._drawn[assignment.arm] = min(first, early), max(last, late)
 

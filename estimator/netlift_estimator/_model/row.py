@@ -1,4 +1,4 @@
-"""One row per session: the only place where traces and statistics meet."""
+"""One session's row of the session table."""
 
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ class SessionRow:
     id: str
     assignments: dict[str, Assignment]
     outcomes: dict[str, float]
-    """By the column names in `metrics`. A name is absent where the traces cannot tell."""
+    """By the names of the metrics' measures. A name is absent where the traces cannot tell."""
     features: Features = field(default_factory=dict)
     """Known before assignment: the first message's features and the team's own."""
     start: float | None = None

@@ -11,16 +11,18 @@ from netlift_estimator._analysis.power import outlooks
 from netlift_estimator._failures.clusters import Seen, cluster_failures
 from netlift_estimator._failures.sightings import Troubles, troubles_of
 from netlift_estimator._model.families import Families, describe, renamed
-from netlift_estimator._model.metrics import METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.results import Activity, BashWatch, FailureCluster, Report
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, is_dated
+from netlift_estimator._model.table import SessionTable, tables_of
 from netlift_estimator._outcomes.activity import Work, count_activity, models_at_work, total_work, work_of
 from netlift_estimator._outcomes.coding import shows_coding
 from netlift_estimator._outcomes.commands import Commands, commands_of
 from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
+from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._outcomes.sharing import shared_row
 from netlift_estimator._sessions.reading import read_sessions
@@ -46,9 +48,7 @@ _NO_PROMPTS: Mapping[str, str] = {}
 class Rows:
     """Scored sessions under their models' merged names, ready for any analysis."""
 
-    settled: list[SessionRow]
-    young: list[SessionRow]
-    """Short of the horizon. They only feed the preview."""
+    tables: list[SessionTable]
     warnings: list[str]
     families: Families
     metrics: Sequence[Metric]
@@ -57,14 +57,23 @@ class Rows:
     bash_watches: list[BashWatch] = field(default_factory=list)
     last_activity: dict[str, float] = field(default_factory=dict)
 
+    @property
+    def settled(self) -> list[SessionRow]:
+        """The sessions that have passed the horizon."""
+        return [row for table in self.tables for row in table.rows(~table.young)]
+
+    @property
+    def young(self) -> list[SessionRow]:
+        return [row for table in self.tables for row in table.rows(table.young)]
+
     def report(self) -> Report:
-        report = analyse(self.settled, young=self.young, metrics=self.metrics, families=self.families)
+        report = analyse(self.tables, metrics=self.metrics, families=self.families)
         estimated = {
             each.agent
             for each in report.estimates
             if each.metric == NET_IMPROVEMENT.name and each.headline and each.value is not None
         }
-        warnings = self.warnings + report.warnings + outlooks(self.settled, skip=estimated)
+        warnings = self.warnings + report.warnings + outlooks(self.tables, skip=estimated)
         by_agent = groupby(self.failures, lambda cluster: cluster.agent)
         return replace(
             report,
@@ -147,10 +156,10 @@ def scored_rows(
     for session in sessions:
         (young if length and session.start + length > now else settled).append(session.row)
     work = total_work(session.work for session in sessions)
-    renames = families.renames(settled + young, also=models_at_work(work))
+    tables = tables_of(settled, young)
+    renames = families.renames(tables, also=models_at_work(work))
     return Rows(
-        renamed(settled, renames),
-        renamed(young, renames),
+        renamed(tables, renames),
         notes.messages() + describe(renames),
         families,
         tuple(METRICS.values()),
@@ -171,8 +180,8 @@ def _last_activity(sessions: Sequence[Scored], now: int) -> dict[str, float]:
 
 
 def table_rows(rows: list[SessionRow], notes: Notes, families: Families) -> Rows:
-    rows, merges = families.merged(rows)
-    return Rows(rows, [], notes.messages() + merges, families, [NET_IMPROVEMENT])
+    tables, merges = families.merged(tables_of(rows))
+    return Rows(tables, notes.messages() + merges, families, [NET_IMPROVEMENT])
 
 
 def estimate(

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._tables.cells import Cells, frame_cells, looks_like_table, read_cells
 from netlift_estimator._tables.values import Values, is_missing, label
 

@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from netlift_estimator._analysis.head_to_head import COMPARED, Difference, HeadToHead
-from netlift_estimator._model.metrics import NET_IMPROVEMENT
 from netlift_estimator._model.results import DOUBTS
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.rates import Rate
 from netlift_estimator._views.console import percent, plain_table, points, printable
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from netlift._shared.variants import COMPONENT, DEFAULT
-from netlift_estimator._model.metrics import COMPANIONS, HEADLINE_METRICS, NET_IMPROVEMENT, Metric
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import (
     ALL_TASKS,
     DOUBTS,
@@ -17,8 +17,9 @@ from netlift_estimator._model.results import (
     FailureCluster,
     Report,
 )
+from netlift_estimator._outcomes.metrics import COMPANIONS, GROUPS, NET_IMPROVEMENT
 
-CAPABILITIES = [metric for metric in HEADLINE_METRICS if metric is not NET_IMPROVEMENT]
+CAPABILITIES = [metric for metric in GROUPS["headline"] if metric is not NET_IMPROVEMENT]
 MOST_TYPE_COLUMNS = 6
 
 _BASES = {

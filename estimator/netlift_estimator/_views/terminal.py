@@ -7,16 +7,9 @@ from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from netlift_estimator._model.metrics import (
-    COMPANIONS,
-    EXIT_ZERO_SHARE,
-    FURTHER_METRICS,
-    OUTCOME_SHARES,
-    SIGNAL_SHARES,
-    TROUBLE_SHARES,
-    Metric,
-)
+from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import Activity, Estimate, Report
+from netlift_estimator._outcomes.metrics import COMPANIONS, GROUPS, METRICS
 from netlift_estimator._views.console import percent, plain_table, points, printable
 from netlift_estimator._views.failures import failure_table
 from netlift_estimator._views.standings import (
@@ -73,9 +66,9 @@ def _blocks(standings: Standings, *, wide: bool) -> Iterator[RenderableType]:
     if standings.task_types:
         yield _by_task_type(standings)
     for title, metrics in (
-        ("How tasks ended, with 95% intervals", OUTCOME_SHARES),
+        ("How tasks ended, with 95% intervals", GROUPS["outcomes"]),
         ("Capabilities, with 95% intervals", CAPABILITIES),
-        ("Signals and trouble: plain shares, with 95% intervals", (*SIGNAL_SHARES, *TROUBLE_SHARES)),
+        ("Signals and trouble: plain shares, with 95% intervals", (*GROUPS["signals"], *GROUPS["trouble"])),
     ):
         if standings.has(metrics):
             yield _rates(title, component, arms, metrics, shown)
@@ -187,8 +180,8 @@ def _whole(estimate: Estimate | None) -> str:
 def _further(component: str, arms: list[str], shown: Shown) -> Iterator[RenderableType]:
     """A column that is empty or all zeros says nothing, and is left out."""
     telling = {metric for (_, metric), estimate in shown.items() if estimate.value}
-    telling.discard(EXIT_ZERO_SHARE.name)  # The table of commands has it.
-    if metrics := [metric for metric in FURTHER_METRICS if metric.name in telling]:
+    telling.discard(METRICS["exit_zero_share"].name)  # The table of commands has it.
+    if metrics := [metric for metric in GROUPS["further"] if metric.name in telling]:
         title = "Further figures (JSON and CSV hold their intervals)"
         table = plain_table(title, component, *(textwrap.fill(each.title.lower(), 9) for each in metrics))
         for arm in arms:

@@ -7,8 +7,8 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from netlift_estimator._model.metrics import OUTCOME_SHARES, SIGNAL_SHARES, TROUBLE_SHARES
 from netlift_estimator._model.results import Report
+from netlift_estimator._outcomes.metrics import GROUPS
 from netlift_estimator._views import failures, standings
 from netlift_estimator._views.console import percent, points, printable
 
@@ -57,9 +57,9 @@ def _template() -> Template:
     environment.filters |= {"points": points, "percent": percent, "number": "{:,}".format}
     environment.globals |= {
         "Axis": _Axis,
-        "OUTCOMES": OUTCOME_SHARES,
+        "OUTCOMES": GROUPS["outcomes"],
         "POLICY": POLICY,
-        "SHARES": (*SIGNAL_SHARES, *TROUBLE_SHARES),
+        "SHARES": (*GROUPS["signals"], *GROUPS["trouble"]),
         "failures": failures,
         "standings": standings,
     }

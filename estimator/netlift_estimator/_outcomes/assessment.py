@@ -1,0 +1,88 @@
+"""A session cut into tasks and judged, which is what metrics measure."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from statistics import fmean
+
+from netlift_estimator._model.session import Session, ToolCall
+from netlift_estimator._outcomes.errors import commands_to_recover, is_error, own_calls, unrecovered
+from netlift_estimator._outcomes.outcomes import Outcome, outcome_of
+from netlift_estimator._outcomes.steering import correction_held, turns_to_steer
+from netlift_estimator._outcomes.tasks import Task, cut_tasks
+
+
+class Assessment:
+    """The work of `session` that began before `until`.
+
+    Without `commands_known`, nothing shows how commands ended, so they are left out.
+    """
+
+    def __init__(self, session: Session, until: int | None = None, *, commands_known: bool = True) -> None:
+        self.session, self.commands_known = session, commands_known
+        self.tasks = cut_tasks(session, until)
+        self.endings = [outcome_of(task) for task in self.tasks]
+        """By task. None where a message could not be read."""
+        self.read = [task for task, ending in zip(self.tasks, self.endings, strict=True) if ending]
+        self.task_calls = [
+            [own for own in own_calls(task) if not own[1].shell or (commands_known and own[1].ending_known)]
+            for task in self.tasks
+        ]
+        """By task, the agent's own calls, each with its turn's position."""
+        self.errors_left = [unrecovered(calls) for calls in self.task_calls]
+        self.calls = [call for calls in self.task_calls for _, call in calls]
+        self.commands = [call for call in self.calls if call.shell]
+
+    def mean_of(self, value: Callable[[Outcome], float]) -> float | None:
+        """Over the outcomes of the tasks that could be read."""
+        return fmean([value(ending) for ending in self.endings if ending]) if self.read else None
+
+    def if_read(self, value: float) -> float | None:
+        return value if self.read else None
+
+    def if_commands_known(self, value: float) -> float | None:
+        return value if self.commands_known else None
+
+    @cached_property
+    def signals(self) -> list[set[str]]:
+        """For each task that could be read, the kinds of signal that it drew."""
+        return [signals_of(task) for task in self.read]
+
+    @cached_property
+    def corrections_held(self) -> list[bool]:
+        return [held for task in self.read if (held := correction_held(task)) is not None]
+
+    @cached_property
+    def turns_to_steer(self) -> list[int]:
+        return [turns for task in self.read if (turns := turns_to_steer(task))]
+
+    @cached_property
+    def recovered(self) -> list[bool]:
+        """For each task with a shell error, whether every one was made good."""
+        pairs = zip(self.task_calls, self.errors_left, strict=True)
+        return [not _any_command(left) for calls, left in pairs if _any_command(errors_among(calls))]
+
+    @cached_property
+    def commands_to_recover(self) -> list[int]:
+        return [wait for calls in self.task_calls for wait in commands_to_recover(calls)]
+
+    @cached_property
+    def task_tokens(self) -> list[int]:
+        """A task with an uncounted answer is left out, or it would look cheap."""
+        return [
+            sum(turn.tokens or 0 for turn in task.turns)
+            for task in self.tasks
+            if any(turn.tokens for turn in task.turns)
+            and all(turn.tokens is not None or not turn.answered for turn in task.turns)
+        ]
+
+
+def signals_of(task: Task) -> set[str]:
+    return {signal for verdict in task.explicit or task.mined for signal in verdict.signals}
+
+
+def errors_among(calls: Iterable[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]:
+    return [own for own in calls if is_error(own[1])]
+
+
+def _any_command(calls: Iterable[tuple[int, ToolCall]]) -> bool:
+    return any(call.shell for _, call in calls)

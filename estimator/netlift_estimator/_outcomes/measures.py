@@ -1,0 +1,85 @@
+"""Columns of the session table that are no metric's own: what metrics divide by, and what checks read."""
+
+from statistics import fmean
+
+from netlift_estimator._outcomes.assessment import Assessment
+from netlift_estimator._outcomes.messages import APPROVING
+from netlift_estimator._outcomes.tasks import Task
+
+FALSE_ALARMS = 0.13
+"""The share of harmless messages that are assumed to be misread as objections."""
+FALSE_ALARM_COST = 0.25
+"""What that is assumed to take from a task's score, at most."""
+
+
+def tasks(work: Assessment) -> float | None:
+    return work.if_read(len(work.read))
+
+
+def all_tasks(work: Assessment) -> float:
+    """Those that could not be read count too."""
+    return len(work.tasks)
+
+
+def tool_calls(work: Assessment) -> float:
+    return len(work.calls)
+
+
+def commands(work: Assessment) -> float | None:
+    return work.if_commands_known(len(work.commands))
+
+
+def recoveries(work: Assessment) -> float | None:
+    return work.if_commands_known(len(work.commands_to_recover))
+
+
+def steered_tasks(work: Assessment) -> float | None:
+    return work.if_read(len(work.turns_to_steer))
+
+
+def token_tasks(work: Assessment) -> float | None:
+    return len(work.task_tokens) or None
+
+
+def bash_trigger(work: Assessment) -> float | None:
+    return work.if_commands_known(bool(work.commands))
+
+
+def recovery_trigger(work: Assessment) -> float | None:
+    return work.if_commands_known(bool(work.recovered))
+
+
+def tool_trigger(work: Assessment) -> float:
+    return bool(work.calls)
+
+
+def steer_trigger(work: Assessment) -> float | None:
+    return work.if_read(bool(work.corrections_held))
+
+
+def first_task_failed(work: Assessment) -> float | None:
+    """The guard of prompt experiments."""
+    return work.endings[0].shortfall if work.endings[0] else None
+
+
+def assumed(work: Assessment) -> float | None:
+    """The share of tasks that rest on the assumption about silence outside coding."""
+    return work.mean_of(lambda ending: ending.assumed)
+
+
+def approved(work: Assessment) -> float | None:
+    """The share of tasks that drew approval and nothing else."""
+    return fmean([bool(seen) and seen <= APPROVING for seen in work.signals]) if work.read else None
+
+
+def misreading(work: Assessment) -> float | None:
+    """The score that the session may lose to harmless messages that are misread."""
+    return fmean([_at_risk(task) for task in work.read]) if work.read else None
+
+
+def _at_risk(task: Task) -> float:
+    harmless = 0 if task.explicit else sum(turn.signals == frozenset() for turn in task.turns[1:])
+    return FALSE_ALARM_COST * (1 - (1 - FALSE_ALARMS) ** harmless)
+
+
+FOR_CHECKS = (first_task_failed, assumed, approved, misreading)

@@ -1,0 +1,338 @@
+"""The built-in metrics. Estimates, reports, JSON and gauges all follow this list.
+
+A new one is a function of an `Assessment` under `@metric`.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, get_args
+
+from netlift_estimator._model.metric import Group, Kind, Measure, Metric
+from netlift_estimator._outcomes import measures
+from netlift_estimator._outcomes.assessment import Assessment, errors_among, signals_of
+from netlift_estimator._outcomes.errors import is_error, looping
+from netlift_estimator._outcomes.messages import NEGATIVE, POSITIVE
+from netlift_estimator._outcomes.tasks import Task
+
+_defined: list[Metric] = []
+
+
+def metric(name: str, title: str, kind: Kind, description: str, **more: Any) -> Callable[[Measure], Metric]:
+    """Defines a metric whose `amount` is the decorated function. `more` are further fields of `Metric`."""
+    return lambda amount: _listed(Metric(name, title, kind, description, amount, **more))
+
+
+def _listed(one: Metric) -> Metric:
+    _defined.append(one)
+    return one
+
+
+def _share(successes: Sequence[bool]) -> float:
+    return sum(successes) / len(successes) if successes else 0.0
+
+
+@metric(
+    "net_improvement",
+    "Net improvement",
+    "effect",
+    "Expected session score under this arm minus the average of all compared arms.",
+    group="headline",
+)
+def score(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: ending.score)
+
+
+@metric(
+    "task_completion",
+    "Task completion",
+    "level",
+    "Expected share of a session's tasks that got done, cleanly or after rework.",
+    group="headline",
+)
+def completion(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: 1 - ending.failed)
+
+
+@metric(
+    "bash_reliability",
+    "Bash reliability",
+    "conditional",
+    "Share of commands that did not fail by the model's fault, in sessions that ran any.",
+    base=measures.bash_trigger,
+    group="headline",
+)
+def bash_success(work: Assessment) -> float | None:
+    return work.if_commands_known(_share([not is_error(call) for call in work.commands]))
+
+
+@metric(
+    "bash_recovery",
+    "Bash recovery",
+    "conditional",
+    "Share of tasks with a failed command in which that program later succeeded.",
+    base=measures.recovery_trigger,
+    group="headline",
+)
+def recovery_success(work: Assessment) -> float | None:
+    return work.if_commands_known(_share(work.recovered))
+
+
+@metric(
+    "tool_reliability",
+    "Tool reliability",
+    "conditional",
+    "Share of tool calls without an error, in sessions that made any.",
+    base=measures.tool_trigger,
+    group="headline",
+)
+def tool_success(work: Assessment) -> float:
+    return _share([not is_error(call) for call in work.calls])
+
+
+@metric(
+    "steerability",
+    "Steerability",
+    "conditional",
+    "Share of corrected tasks in which the agent replied and drew no further correction or complaint.",
+    base=measures.steer_trigger,
+    group="headline",
+)
+def steer_success(work: Assessment) -> float | None:
+    return work.if_read(_share(work.corrections_held))
+
+
+def _signal_share(signal: str) -> None:
+    def count(work: Assessment) -> float | None:
+        return work.if_read(sum(signal in seen for seen in work.signals))
+
+    count.__name__ = f"{signal}_tasks"
+    description = f"Share of tasks that drew the signal {signal}."
+    _listed(
+        Metric(
+            f"{signal}_share",
+            signal.capitalize(),
+            "share",
+            description,
+            count,
+            measures.tasks,
+            group="signals",
+        )
+    )
+
+
+for _signal in ("confirm", "praise", "accept", "complaint", "correction"):
+    _signal_share(_signal)
+
+
+@metric(
+    "abandoned_share",
+    "Abandoned",
+    "share",
+    "Share of tasks left at a turn that gave no answer or drew an objection.",
+    base=measures.tasks,
+    group="trouble",
+)
+def abandoned_tasks(work: Assessment) -> float | None:
+    return work.if_read(sum(map(_is_abandoned, work.read)))
+
+
+def _is_abandoned(task: Task) -> bool:
+    last = len(task.turns) - 1
+    verdicts = [verdict for verdict in task.explicit or task.mined if verdict.turn == last]
+    return bool(verdicts[-1].signals & NEGATIVE) if verdicts else not task.turns[last].answered
+
+
+@metric(
+    "loop_share",
+    "Loops",
+    "share",
+    "Share of tasks in which the same call failed three times.",
+    base=measures.all_tasks,
+    group="trouble",
+)
+def loop_tasks(work: Assessment) -> float:
+    return sum(bool(looping(calls)) for calls in work.task_calls)
+
+
+@metric(
+    "unknown_tool_share",
+    "Unknown tools",
+    "share",
+    "Share of tool calls that named a tool which does not exist.",
+    base=measures.tool_calls,
+    group="trouble",
+)
+def tool_unknown_calls(work: Assessment) -> float:
+    return sum(call.kind == "unknown_tool" for call in work.calls)
+
+
+@metric(
+    "clean_share",
+    "Clean",
+    "level",
+    "Expected share of a session's tasks that got done with no objection.",
+    group="outcomes",
+)
+def clean(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: ending.clean)
+
+
+@metric(
+    "reworked_share",
+    "Reworked",
+    "level",
+    "Expected share of a session's tasks that got done after an objection.",
+    group="outcomes",
+)
+def reworked(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: ending.reworked)
+
+
+@metric(
+    "failed_share",
+    "Failed",
+    "level",
+    "Expected share of a session's tasks that did not get done.",
+    group="outcomes",
+)
+def failed(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: ending.failed)
+
+
+@metric("first_task_score", "First task", "level", "Expected score of a session's first task.")
+def first_task_score(work: Assessment) -> float | None:
+    return work.endings[0].score if work.endings[0] else None
+
+
+@metric(
+    "silent_share",
+    "Silent",
+    "level",
+    "Share of a session's tasks that drew no approval, acceptance, objection or feedback.",
+)
+def silent(work: Assessment) -> float | None:
+    return work.if_read(_share([not seen for seen in work.signals]))
+
+
+@metric(
+    "raw_net_signal",
+    "Raw net signal",
+    "share",
+    "Positive minus negative signals per session. It grows with the session's length.",
+    unit="count",
+)
+def net_signal(work: Assessment) -> float | None:
+    """Each kind counts once a task. A shell error counts even if recovered, another tool's only if not."""
+    total = 0
+    for task, ending, calls, left in zip(
+        work.tasks, work.endings, work.task_calls, work.errors_left, strict=True
+    ):
+        if ending:
+            seen = signals_of(task)
+            total += len(seen & POSITIVE) - len(seen & NEGATIVE)
+            total -= any(call.shell for _, call in errors_among(calls)) + any(
+                not call.shell for _, call in left
+            )
+    return work.if_read(total)
+
+
+_listed(
+    replace(
+        net_signal,
+        name="raw_net_signal_gap",
+        title="Signal against average",
+        description="Raw net signal minus the average of all arms.",
+        centred=True,
+    )
+)
+
+
+@metric(
+    "exit_zero_share",
+    "Exit 0",
+    "share",
+    "Share of commands that exited with code 0, whoever's fault the rest were.",
+    base=measures.commands,
+)
+def exit_zero_commands(work: Assessment) -> float | None:
+    return work.if_commands_known(sum(call.status == "ok" and not call.exit_code for call in work.commands))
+
+
+@metric(
+    "commands_to_recover",
+    "Commands to recover",
+    "share",
+    "Mean commands from a program's failure to its success, where that came.",
+    base=measures.recoveries,
+    unit="count",
+    least=1,
+)
+def recovery_commands(work: Assessment) -> float | None:
+    return work.if_commands_known(sum(work.commands_to_recover))
+
+
+@metric(
+    "turns_to_steer",
+    "Turns to steer",
+    "share",
+    "Mean turns from a task's first correction to a reply that stood, where that came.",
+    base=measures.steered_tasks,
+    unit="count",
+    least=1,
+)
+def steer_turns(work: Assessment) -> float | None:
+    return work.if_read(sum(work.turns_to_steer))
+
+
+@metric(
+    "tokens_per_task",
+    "Tokens per task",
+    "conditional",
+    "Input and output tokens per task, in tasks that record them.",
+    base=measures.token_tasks,
+    unit="count",
+    least=0,
+)
+def tokens(work: Assessment) -> float | None:
+    return sum(work.task_tokens) if work.task_tokens else None
+
+
+@metric("switched_share", "Switched", "share", "Share of sessions that went on under another arm.")
+def switched(_: Assessment) -> None:
+    """It differs from component to component, so each cohort reads it from its own assignments."""
+
+
+def _companions(rate: Metric, occasion: str) -> tuple[Metric, Metric]:
+    assert rate.base is not None
+    trigger = Metric(
+        f"{rate.name}_trigger",
+        f"{rate.title}: trigger rate",
+        "level",
+        f"Share of sessions with {occasion}.",
+        rate.base,
+        group="companions",
+    )
+    unresolved = replace(
+        trigger,
+        name=f"{rate.name}_unresolved",
+        title=f"{rate.title}: unresolved rate",
+        description=f"Share of sessions with {occasion}, each weighted by the part that did not succeed.",
+        less=rate.amount,
+    )
+    return _listed(trigger), _listed(unresolved)
+
+
+COMPANIONS = {
+    rate.name: _companions(rate, occasion)
+    for rate, occasion in (
+        (bash_success, "a command"),
+        (recovery_success, "a failed command"),
+        (tool_success, "a tool call"),
+        (steer_success, "a correction"),
+    )
+}
+"""By conditional rate, its trigger rate and its unresolved rate. Unlike the rate itself, both are causal."""
+
+GROUPS = {group: tuple(each for each in _defined if each.group == group) for group in get_args(Group)}
+METRICS = {each.name: each for group in GROUPS.values() for each in group}
+NET_IMPROVEMENT = METRICS["net_improvement"]
