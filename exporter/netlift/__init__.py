@@ -5,7 +5,7 @@ from netlift._arms.prompts import prompt
 from netlift._export.setup import flush, init, shutdown, stats
 from netlift._shared.shell.faults import classify_failure
 from netlift._shared.signals.message import classify
-from netlift._tracing.context import carry
+from netlift._tracing.current import carry
 from netlift._tracing.feedback import feedback
 from netlift._tracing.session import Session, session
 from netlift._tracing.tool import ToolCall, set_exit_code, tool

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from netlift._export.setup import init, shutdown
-from netlift._tracing import runtime as _runtime
+from netlift._tracing import current
 
 
 class Instrumentor:
@@ -13,7 +13,7 @@ class Instrumentor:
         return ()
 
     def instrument(self, **_: object) -> None:
-        if _runtime.active is None:
+        if current.runtime is None:
             init()
 
     def uninstrument(self, **_: object) -> None:

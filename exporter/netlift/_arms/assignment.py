@@ -9,7 +9,8 @@ from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import identifier
 from netlift._tracing.hashing import draw
-from netlift._tracing.session import Attributes, Choice, Session, current_session
+from netlift._tracing.session import choose, current_session
+from netlift._tracing.state import Attributes, Choice, SessionState
 
 
 def assign(
@@ -83,15 +84,15 @@ def observe(component: str, arm: str) -> None:
         log_arm(session, component, arm, {})
 
 
-def log_arm(session: Session, component: str, arm: str, logged: Attributes) -> None:
+def log_arm(session: SessionState, component: str, arm: str, logged: Attributes) -> None:
     try:
         component, arm = identifier(component, 64), identifier(arm)
-        session._choose(Choice(component, arm, {attributes.ARM + component: arm} | logged))
+        choose(session, Choice(component, arm, {attributes.ARM + component: arm} | logged))
     except Exception as error:
         report_failure("log an arm", error)
 
 
-def _current_session(function: str) -> Session | None:
+def _current_session(function: str) -> SessionState | None:
     session = current_session()
     if session is None:
         warn_once(

@@ -7,13 +7,14 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from netlift import attributes
-from netlift._arms import catalogue as _catalogue
+from netlift._arms import catalogue
 from netlift._arms.assignment import drawn, log_arm, lottery_attributes
 from netlift._shared.log import report_failure
 from netlift._shared.privacy import identifier
 from netlift._shared.variants import COMPONENT, DEFAULT, period_at
-from netlift._tracing.context import frame
-from netlift._tracing.session import Session, current_session
+from netlift._tracing import current
+from netlift._tracing.session import current_session
+from netlift._tracing.state import SessionState
 
 
 def prompt(name: str, *, default: str) -> str:
@@ -39,15 +40,15 @@ def version_of(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=6).hexdigest()
 
 
-def _additions(name: str, version: str, session: Session | None) -> Sequence[str]:
+def _additions(name: str, version: str, session: SessionState | None) -> Sequence[str]:
     if session is not None:
         fact = {attributes.PROMPT + name: version}
-        session._facts = session._facts | fact
-        if (turn := frame.get().turn) is not None:
-            turn._annotate({**fact})
-    if (catalogue := _catalogue.active) is None:
+        session.facts = session.facts | fact
+        if (turn := current.frame.get().turn) is not None:
+            turn.annotate({**fact})
+    if (known := catalogue.active) is None:
         return ()
-    period = period_at((catalogue.variants or {}).get((catalogue.agent, name, version), ()), _began(session))
+    period = period_at((known.variants or {}).get((known.agent, name, version), ()), _began(session))
     arm = next(iter(period.shares)) if period else DEFAULT
     if session is not None:
         component, logged = COMPONENT + name, {}
@@ -60,10 +61,10 @@ def _additions(name: str, version: str, session: Session | None) -> Sequence[str
     return period.additions[arm] if period else ()
 
 
-def _began(session: Session | None) -> float:
+def _began(session: SessionState | None) -> float:
     if session is None:
         return time.time()
     if session.started_at is None:
-        return session._made_at
+        return session.made_at
     given = session.started_at
     return given.timestamp() if isinstance(given, datetime) else float(given)

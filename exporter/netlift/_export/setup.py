@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from opentelemetry.trace import TracerProvider
 
-from netlift._arms import catalogue as _catalogue
+from netlift._arms import catalogue
 from netlift._shared.log import logger, report_failure
 from netlift._shared.signals import classifier as classifiers
-from netlift._tracing import runtime as _runtime
+from netlift._tracing import current
+from netlift._tracing.runtime import Runtime
 
 if TYPE_CHECKING:
     from netlift._export.delivery import Delivery
@@ -78,7 +79,7 @@ def init(
     classifiers.chosen = None if classifier is None else classifiers.build(classifier)
 
     global _borrowed, _unsampled_at_flush
-    _runtime.active, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
+    current.runtime, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
     # A promoted prompt is the agent's behaviour, so it holds with tracing off too.
     _follow_prompts(prompts or os.environ.get("NETLIFT_PROMPTS"), agent, tracer_provider)
     if _switch(None, "OTEL_SDK_DISABLED"):
@@ -93,7 +94,7 @@ def init(
         if propagating := _switch(propagate, "NETLIFT_PROPAGATE"):
             propagation.install()
         stamping.stamp(tracer_provider)
-        _runtime.active = _runtime.Runtime(
+        current.runtime = Runtime(
             tracer=provider.get_tracer("netlift"),
             capture_content=_switch(capture_content, "NETLIFT_CAPTURE_CONTENT"),
             redactor=redact,
@@ -102,7 +103,7 @@ def init(
             stamp=stamping.stamp,
             remote=propagation.remote_frame if propagating else None,
         )
-        _runtime.active.follow_global_provider()
+        current.runtime.follow_global_provider()
     except Exception as error:
         report_failure("start tracing", error)
 
@@ -116,7 +117,7 @@ def _follow_prompts(
 
             resource = getattr(provider, "resource", None) or resource_of(agent)
             agent = str(resource.attributes["service.name"])
-        _catalogue.follow(source, agent or "")
+        catalogue.follow(source, agent or "")
     except Exception as error:
         report_failure("follow the prompt variants", error)
 
@@ -157,7 +158,7 @@ def flush(timeout: float = 2.0) -> bool:
         delivery.force_flush(max(0, deadline - time.monotonic()) * 1000)
         for _, delivery in list(_private.values())
     ]
-    if _borrowed is not None and (runtime := _runtime.active) is not None:
+    if _borrowed is not None and (runtime := current.runtime) is not None:
         delivered.append(_flush_borrowed(_borrowed, max(0, deadline - time.monotonic())))
         delivered.append(runtime.unsampled == _unsampled_at_flush)
         _unsampled_at_flush = runtime.unsampled
@@ -195,8 +196,8 @@ def shutdown(timeout: float = 2.0) -> bool:
             "OTEL_EXPORTER_OTLP_PROTOCOL (grpc or http/protobuf) fits the endpoint's port.",
             left.queued + left.dropped,
         )
-    _runtime.active = _borrowed = None
-    _catalogue.stop()
+    current.runtime = _borrowed = None
+    catalogue.stop()
     while _private:
         _private.popitem()[1][1].shutdown()
     return delivered
@@ -205,7 +206,7 @@ def shutdown(timeout: float = 2.0) -> bool:
 def stats() -> Stats:
     """How many spans were sent, are waiting, and were lost to a full queue, a failed export or a sampler."""
     deliveries = [delivery for _, delivery in list(_private.values())]
-    unsampled = _runtime.active.unsampled if _runtime.active else 0
+    unsampled = current.runtime.unsampled if current.runtime else 0
     return Stats(
         sum(delivery.sent for delivery in deliveries),
         sum(delivery.queued for delivery in deliveries),
@@ -217,14 +218,14 @@ def stats() -> Stats:
 def set_aside() -> Iterator[None]:
     """Whatever `init` does inside the block is undone after it."""
     global _borrowed, _unsampled_at_flush
-    before = _runtime.active, _borrowed, _unsampled_at_flush, classifiers.chosen
-    catalogue, _catalogue.active = _catalogue.active, None
+    before = current.runtime, _borrowed, _unsampled_at_flush, classifiers.chosen
+    followed, catalogue.active = catalogue.active, None
     try:
         yield
     finally:
-        _catalogue.stop()
-        _catalogue.active = catalogue
-        _runtime.active, _borrowed, _unsampled_at_flush, classifiers.chosen = before
+        catalogue.stop()
+        catalogue.active = followed
+        current.runtime, _borrowed, _unsampled_at_flush, classifiers.chosen = before
 
 
 def _switch(given: bool | None, variable: str) -> bool:

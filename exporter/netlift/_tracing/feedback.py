@@ -7,8 +7,10 @@ from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import identifier
 from netlift._shared.signals.message import SIGNALS
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.session import Attributes, Session, current_session, emit, is_sampled
+from netlift._tracing import current
+from netlift._tracing.hashing import is_sampled
+from netlift._tracing.session import Session, current_session, emit
+from netlift._tracing.state import Attributes, SessionState
 
 Signal = Literal["confirm", "praise", "complaint", "correction", "new_task", "accept"]
 
@@ -30,7 +32,7 @@ def feedback(
     """
     if signal not in SIGNALS:
         raise ValueError(f"signal must be one of {', '.join(sorted(SIGNALS))}, not {signal!r}")
-    runtime = _runtime.active
+    runtime = current.runtime
     if runtime is None:
         return
     session = current_session() if session is None else session
@@ -38,9 +40,10 @@ def feedback(
         warn_once("netlift.feedback() needs session= when it is called outside netlift.session().")
         return
     try:
-        session_id = session.id if isinstance(session, Session) else identifier(session)
-        if turn is None and isinstance(session, Session):
-            turn = session.last_turn_id
+        if isinstance(session, Session | SessionState):
+            session_id, turn = session.id, session.last_turn_id if turn is None else turn
+        else:
+            session_id = identifier(session)
         described: Attributes = {
             attributes.SESSION_ID: session_id,
             attributes.CONVERSATION_ID: session_id,
@@ -49,7 +52,7 @@ def feedback(
         for key, value in ((attributes.FEEDBACK_TURN, turn), (attributes.FEEDBACK_AGENT, agent)):
             if value is not None:
                 described[key] = identifier(value)
-        if is_sampled(session_id, runtime):
+        if is_sampled(session_id, runtime.sample_rate):
             emit(runtime, attributes.FEEDBACK_SPAN, described, time.time_ns())
     except Exception as error:
         report_failure("record feedback", error)

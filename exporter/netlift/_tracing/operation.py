@@ -11,22 +11,22 @@ from opentelemetry.context import Context
 
 from netlift import attributes
 from netlift._shared.log import report_failure
-from netlift._tracing import context as _context
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.context import Frame, Tokens
+from netlift._tracing import current
+from netlift._tracing.hashing import is_sampled
 from netlift._tracing.runtime import Runtime
-from netlift._tracing.session import Attributes
+from netlift._tracing.state import Attributes, Frame, Reentry, SpanState
 
 _ERROR = trace.Status(trace.StatusCode.ERROR)
 
 
 class Operation(ABC):
-    _span: trace.Span | None = None
+    """The base of `Turn` and `ToolCall`."""
+
+    _state: SpanState
     _runtime: Runtime
     _frame: Frame | None = None
     _context: Context
-    _tokens: Tokens | None = None
-    _origin: "Operation | None" = None
+    _tokens: current.Tokens | None = None
     _value: object = None
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Operation(ABC):
 
     @abstractmethod
     def _start(self, outer: Frame) -> None:
-        """Call `_open`, and set `_frame`."""
+        """Set `_state` and `_frame`, and call `_open`."""
 
     @abstractmethod
     def _ending(self, error: BaseException | None) -> Attributes:
@@ -49,7 +49,8 @@ class Operation(ABC):
         try:
             if outer.session is None:
                 outer = runtime.locate(outer)
-            if runtime.sample_rate < 1 and outer.session and not outer.session._is_sampled(runtime):
+            rate = runtime.sample_rate
+            if rate < 1 and outer.session and not is_sampled(outer.session.id, rate):
                 return False
             self._start(outer)
         except Exception as error:
@@ -59,25 +60,26 @@ class Operation(ABC):
 
     def _open(self, name: str, described: Attributes) -> trace.Span:
         parent = otel_context.get_current()
-        span = self._span = self._runtime.tracer.start_span(name, parent, attributes=described)
+        span = self._state.span = self._runtime.tracer.start_span(name, parent, attributes=described)
         self._runtime.check_sampled(span)
-        current = span
+        inner = span
         above = trace.get_current_span(parent).get_span_context()
         if above.is_valid and not above.trace_flags.sampled:
             # The application's sampler dropped this trace, and its own spans below must stay dropped.
             own = span.get_span_context()
-            current = trace.NonRecordingSpan(
+            inner = trace.NonRecordingSpan(
                 trace.SpanContext(own.trace_id, own.span_id, False, above.trace_flags, own.trace_state)
             )
-        self._context = trace.set_span_in_context(current, parent)
+        self._context = trace.set_span_in_context(inner, parent)
         return span
 
-    def _enter(self) -> Tokens:
+    def _enter(self) -> current.Tokens:
         assert self._frame is not None
-        return _context.enter(self._frame, self._context)
+        return current.enter(self._frame, self._context)
 
     def _finish(self, value: object, error: BaseException | None) -> None:
-        span, self._span = self._span, None
+        state = self._state
+        span, state.span = state.span, None
         if span is None:
             return
         if value is not None:
@@ -96,7 +98,8 @@ class Operation(ABC):
             span.end()
         except Exception as failure:
             report_failure("end a span", failure)
-        # The frame refers back to this object; without the cycle, results are freed at once.
+        state.ended = True
+        # This object may outlive its work, and must not keep the result alive.
         self._value = self._frame = None
 
     def _captured(self, text: str, limit: int | None = None) -> str:
@@ -120,19 +123,26 @@ class Operation(ABC):
     def __enter__(self) -> Self:
         # One object may be entered by several tasks at once, and each entry is an operation of its own.
         one = self if self._tokens is None else self._again()
-        if one._begin(_runtime.active, _context.frame.get()):
+        if one._begin(current.runtime, current.frame.get()):
             one._tokens = one._enter()
-            one._origin = None if one is self else self
+            if one is not self:
+                one._state.reentry = Reentry(self, one._exit)
         return one
 
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
-        here = _context.frame.get()
-        entries = (here.call, here.turn)
-        one = next((entry for entry in entries if entry is not None and entry._origin is self), self)
-        tokens, one._tokens = one._tokens, None
+        here = current.frame.get()
+        for state in (here.call, here.turn):
+            if state is not None and (reentry := state.reentry) is not None and reentry.entered is self:
+                reentry.exit(error)
+                return
+        self._exit(error)
+
+    def _exit(self, error: BaseException | None) -> None:
+        tokens, self._tokens = self._tokens, None
         if tokens is not None:
-            _context.leave(tokens)
-            one._finish(None, error)
+            self._state.reentry = None
+            current.leave(tokens)
+            self._finish(None, error)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()

@@ -9,9 +9,8 @@ from opentelemetry.propagators.composite import CompositePropagator
 from netlift import attributes
 from netlift._shared.log import report_failure
 from netlift._shared.privacy import identifier
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.context import Frame, frame
-from netlift._tracing.session import Session
+from netlift._tracing import current
+from netlift._tracing.state import Frame, SessionState
 
 _MOST_ARMS = 16
 _installed: object = None
@@ -26,11 +25,11 @@ class _SessionPropagator(W3CBaggagePropagator):
         context: Context | None = None,
         setter: textmap.Setter[textmap.CarrierT] = textmap.default_setter,
     ) -> None:
-        runtime, here = _runtime.active, frame.get()
+        runtime, here = current.runtime, current.frame.get()
         if runtime is None or runtime.remote is None or here.session is None:
             return
         try:
-            for key, value in (here.session._stamp | here.place()).items():
+            for key, value in (here.session.stamp | here.place()).items():
                 if key != attributes.CONVERSATION_ID:
                     context = baggage.set_baggage(key, str(value), context)
             super().inject(carrier, context, setter)
@@ -40,8 +39,8 @@ class _SessionPropagator(W3CBaggagePropagator):
 
 def install() -> None:
     global _installed
-    if (current := propagate.get_global_textmap()) is not _installed:
-        _installed = combined = CompositePropagator([current, _SessionPropagator()])
+    if (existing := propagate.get_global_textmap()) is not _installed:
+        _installed = combined = CompositePropagator([existing, _SessionPropagator()])
         propagate.set_global_textmap(combined)
 
 
@@ -50,8 +49,8 @@ def remote_frame(context: Context | None) -> Frame | None:
     entries = baggage.get_all(context)
     if not entries.get(attributes.SESSION_ID):
         return None
-    session = Session(identifier(entries[attributes.SESSION_ID]), None, {}, None)
+    session = SessionState(identifier(entries[attributes.SESSION_ID]))
     arms = [key for key in entries if key.startswith(attributes.ARM)][:_MOST_ARMS]
-    session._stamp |= {identifier(key): identifier(entries[key]) for key in arms}
+    session.stamp |= {identifier(key): identifier(entries[key]) for key in arms}
     turn_id = identifier(entries[attributes.TURN_ID]) if attributes.TURN_ID in entries else None
     return Frame(session, turn_id=turn_id, subagent=attributes.SUBAGENT in entries)

@@ -10,7 +10,7 @@ from opentelemetry.trace import Span, Tracer, get_tracer_provider
 
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import redact
-from netlift._tracing.context import Frame
+from netlift._tracing.state import Frame
 
 
 def _hash_key() -> bytes:
@@ -56,7 +56,3 @@ class Runtime:
                 "the tracer provider's sampler is dropping netlift's spans, which biases estimates. Call "
                 "netlift.init() without tracer_provider, and use its sample_rate, which keeps sessions whole."
             )
-
-
-active: Runtime | None = None
-"""None while tracing is off."""

@@ -2,81 +2,72 @@
 
 import math
 import numbers
-import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import Self
 
-from opentelemetry.util.types import AttributeValue
-
 from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import identifier
-from netlift._shared.signals.cues import Thread
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.context import Frame, frame
-from netlift._tracing.hashing import draw
-
-Attributes = dict[str, AttributeValue]
+from netlift._tracing import current
+from netlift._tracing.hashing import is_sampled
+from netlift._tracing.runtime import Runtime
+from netlift._tracing.state import Attributes, Choice, Frame, SessionState
 
 _MOST_FEATURES = 32
 
 
-@dataclass(slots=True)
-class Choice:
-    """An arm that was assigned or observed."""
-
-    component: str
-    arm: str
-    attributes: Attributes
-    time: int = field(default_factory=time.time_ns)
-
-
 class Session:
-    """Made by `netlift.session`. Enter it with `with` or `async with`, as often as needed."""
+    """A conversation, from `netlift.session`. Enter it with `with` or `async with`, as often as needed."""
 
-    def __init__(
-        self, id: str, user: str | None, features: Attributes, started_at: datetime | float | None
-    ) -> None:
-        self.id = id
-        self.user = user
-        self.started_at = started_at
-        self.last_turn_id: str | None = None
+    def __init__(self, state: SessionState) -> None:
+        self._state = state
+
+    @property
+    def id(self) -> str:
+        return self._state.id
+
+    @property
+    def user(self) -> str | None:
+        return self._state.user
+
+    @property
+    def started_at(self) -> datetime | float | None:
+        return self._state.started_at
+
+    @property
+    def last_turn_id(self) -> str | None:
         """The latest turn that began in this object, for `netlift.feedback`."""
-        self._made_at = time.time()
-        self._last_answer: str | None = None
-        self._thread = Thread()
-        self._stamp: Attributes = {attributes.SESSION_ID: id, attributes.CONVERSATION_ID: id}
-        self._facts: Attributes = features if user is None else features | {attributes.USER_ID: user}
-        self._choices: dict[str, Choice] = {}
-        self._unlogged: list[Choice] = []
+        return self._state.last_turn_id
 
     def __enter__(self) -> Self:
-        outer = before = frame.get()
-        if (runtime := _runtime.active) is not None:
+        state = self._state
+        outer = before = current.frame.get()
+        if (runtime := current.runtime) is not None:
             runtime.follow_global_provider()
             outer = runtime.locate(before)
-        if outer.turn is not None and outer.turn._frame is None:
+        if outer.turn is not None and outer.turn.ended:
             # A task that outlived the turn which started it, and now serves a new request.
             outer = Frame(outer.session)
-        if outer.session is not None and outer.session.id != self.id:
-            frame.set(Frame(self, outer=before))
+        if outer.session is not None and outer.session.id != state.id:
+            current.frame.set(Frame(state, outer=before))
             return self
-        if outer.session is not None and outer.session is not self:
-            self._inherit(outer.session)
-        elif outer.turn is not None and outer.turn._session is None:
-            outer.turn._join(self)
-        frame.set(Frame(self, outer.turn, outer.call, outer.subagent, before, outer.turn_id))
+        if outer.session is not None and outer.session is not state:
+            state.inherit(outer.session)
+        elif (turn := outer.turn) is not None and turn.session is None:
+            if not is_sampled(state.id, turn.sample_rate):
+                turn.span = None
+            turn.annotate(turn.join(state))
+        current.frame.set(Frame(state, outer.turn, outer.call, outer.subagent, before, outer.turn_id))
         return self
 
     def __exit__(self, *_: object) -> None:
-        inner = frame.get()
-        if inner.session is self and inner.outer is not None:
-            frame.set(inner.outer)
-        self._log_choices()
+        inner = current.frame.get()
+        if inner.session is self._state and inner.outer is not None:
+            current.frame.set(inner.outer)
+        log_choices(self._state)
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -87,55 +78,31 @@ class Session:
     def __repr__(self) -> str:
         return f"<netlift.Session {self.id!r}>"
 
-    def _inherit(self, outer: "Session") -> None:
-        self.user = self.user or outer.user
-        self.started_at = outer.started_at if self.started_at is None else self.started_at
-        self._made_at = min(self._made_at, outer._made_at)
-        self.last_turn_id = self.last_turn_id or outer.last_turn_id
-        self._stamp = outer._stamp | self._stamp
-        self._facts = outer._facts | self._facts
-        self._choices = outer._choices | self._choices
 
-    def _is_sampled(self, runtime: _runtime.Runtime) -> bool:
-        return is_sampled(self.id, runtime)
-
-    def _choose(self, choice: Choice) -> None:
-        known = self._choices.get(choice.component)
-        if known is not None and known.arm == choice.arm:
-            return
-        # Replaced, not changed: other threads may be reading them.
-        self._choices = self._choices | {choice.component: choice}
-        self._stamp = self._stamp | {attributes.ARM + choice.component: choice.arm}
-        turn = frame.get().turn
-        if _runtime.active is not None and not (turn is not None and turn._carry(choice)):
-            self._unlogged.append(choice)
-
-    def _turn_attributes(self) -> Attributes:
-        """What a turn says of its session. The arms in force count as logged from here on."""
-        described = self._stamp | self._facts
-        for choice in self._choices.values():
-            described |= choice.attributes
-        self._unlogged = [
-            choice for choice in self._unlogged if self._choices[choice.component] is not choice
-        ]
-        return described
-
-    def _log_choices(self) -> None:
-        """Arms that no turn carried, such as one replaced by a fallback, get a span of their own."""
-        unlogged, self._unlogged = self._unlogged, []
-        runtime = _runtime.active
-        if not unlogged or runtime is None or not self._is_sampled(runtime):
-            return
-        ids: Attributes = {attributes.SESSION_ID: self.id, attributes.CONVERSATION_ID: self.id}
-        for choice in unlogged:
-            emit(runtime, attributes.ASSIGN_SPAN, ids | self._facts | choice.attributes, choice.time)
+def choose(state: SessionState, choice: Choice) -> None:
+    """Put an arm in force, and log it on the current turn or later."""
+    known = state.choices.get(choice.component)
+    if known is not None and known.arm == choice.arm:
+        return
+    state.choices = state.choices | {choice.component: choice}
+    state.stamp = state.stamp | {attributes.ARM + choice.component: choice.arm}
+    turn = current.frame.get().turn
+    if current.runtime is not None and not (turn is not None and turn.log(choice)):
+        state.unlogged.append(choice)
 
 
-def is_sampled(session_id: str, runtime: _runtime.Runtime) -> bool:
-    return runtime.sample_rate == 1 or draw("sample", session_id) < runtime.sample_rate
+def log_choices(state: SessionState) -> None:
+    """Give a span of its own to each arm that no turn carried, such as one replaced by a fallback."""
+    unlogged, state.unlogged = state.unlogged, []
+    runtime = current.runtime
+    if not unlogged or runtime is None or not is_sampled(state.id, runtime.sample_rate):
+        return
+    ids: Attributes = {attributes.SESSION_ID: state.id, attributes.CONVERSATION_ID: state.id}
+    for choice in unlogged:
+        emit(runtime, attributes.ASSIGN_SPAN, ids | state.facts | choice.attributes, choice.time)
 
 
-def emit(runtime: _runtime.Runtime, name: str, described: Attributes, moment: int) -> None:
+def emit(runtime: Runtime, name: str, described: Attributes, moment: int) -> None:
     """A span of no length."""
     try:
         span = runtime.tracer.start_span(name, attributes=described, start_time=moment)
@@ -162,21 +129,21 @@ def session(
         started_at: When the conversation began, as a datetime or Unix seconds. With it, the session keeps
             its prompt when an experiment starts or a variant is promoted.
     """
-    made = Session(uuid.uuid4().hex if _is_blank(id) else _name(id), None, {}, started_at)
+    made = SessionState(uuid.uuid4().hex if _is_blank(id) else _name(id), started_at)
     try:
         if not _is_blank(user):
-            made.user = made._facts[attributes.USER_ID] = identifier(user)
+            made.user = made.facts[attributes.USER_ID] = identifier(user)
         if features:
-            made._facts |= _feature_attributes(features)
+            made.facts |= _feature_attributes(features)
     except Exception as error:
         report_failure("read the session's user or features", error)
-    return made
+    return Session(made)
 
 
-def current_session() -> Session | None:
+def current_session() -> SessionState | None:
     """The session of the running code, or that of the service which called it."""
-    here = frame.get()
-    if here.session is None and (runtime := _runtime.active) is not None:
+    here = current.frame.get()
+    if here.session is None and (runtime := current.runtime) is not None:
         try:
             return runtime.locate(here).session
         except Exception as error:

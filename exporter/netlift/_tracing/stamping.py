@@ -8,27 +8,27 @@ from opentelemetry.sdk.trace import Span, SpanProcessor
 
 from netlift import attributes
 from netlift._shared.log import report_failure
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.context import frame
+from netlift._tracing import current
+from netlift._tracing.hashing import is_sampled
 
 _stamped: WeakSet[object] = WeakSet()
 
 
 class Stamper(SpanProcessor):
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        runtime = _runtime.active
+        runtime = current.runtime
         if runtime is None or (span.instrumentation_scope and span.instrumentation_scope.name == "netlift"):
             return
         try:
-            here = runtime.locate(frame.get(), parent_context)
+            here = runtime.locate(current.frame.get(), parent_context)
             if here.session is None:
                 return
-            stamp = here.session._stamp | here.place()
+            stamp = here.session.stamp | here.place()
             # A session that the other instrumentation was told of is not netlift's to rename.
             span.set_attributes(
                 {key: value for key, value in stamp.items() if key not in (span.attributes or ())}
             )
-            if not here.session._is_sampled(runtime):
+            if not is_sampled(here.session.id, runtime.sample_rate):
                 span.set_attribute(attributes.SAMPLE_RATE, 0.0)
         except Exception as error:
             report_failure("mark another instrumentation's span", error)

@@ -13,7 +13,7 @@ from netlift._shared.log import report_failure
 from netlift._shared.messages import ends_stream
 from netlift._shared.privacy import MARGIN
 from netlift._shared.shell.results import states_exit_code
-from netlift._tracing import context as _context
+from netlift._tracing import current
 from netlift._tracing.operation import Operation
 
 _CHUNKS_KEPT_AT_END = 200
@@ -32,13 +32,13 @@ class Stream:
         self._last: object = None
         self._latest: object = None
 
-    def resume(self) -> _context.Tokens:
-        return _context.enter(self._frame, self._context)
+    def resume(self) -> current.Tokens:
+        return current.enter(self._frame, self._context)
 
-    def suspend(self, tokens: _context.Tokens) -> None:
+    def suspend(self, tokens: current.Tokens) -> None:
         # The stream may be inside a `with` block of its own, which must still hold when it resumes.
-        self._frame, self._context = _context.frame.get(), otel_context.get_current()
-        _context.leave(tokens)
+        self._frame, self._context = current.frame.get(), otel_context.get_current()
+        current.leave(tokens)
 
     def saw(self, item: object) -> None:
         self._latest = item
@@ -157,6 +157,6 @@ async def _await(coroutine: Coroutine[Any, Any, Any], stream: Stream) -> Any:
         stream.finish(None, error)
         raise
     finally:
-        _context.leave(tokens)
+        current.leave(tokens)
     stream.finish(result, None)
     return result

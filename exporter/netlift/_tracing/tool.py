@@ -9,11 +9,11 @@ from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import call_hash, identifier
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
 from netlift._shared.shell.results import Ending, command_text, edges, ending_of
-from netlift._tracing.context import Frame, frame
+from netlift._tracing import current
 from netlift._tracing.operation import Operation, error_text, error_type, status_of
 from netlift._tracing.parameters import Parameters, name_of
-from netlift._tracing.session import Attributes
 from netlift._tracing.snapshot import snapshot
+from netlift._tracing.state import Attributes, CallState, Frame
 from netlift._tracing.wrapping import Prepare, wrap
 
 P = ParamSpec("P")
@@ -38,7 +38,7 @@ class _Tool:
 class ToolCall(Operation):
     """Made by `netlift.tool(...)`: a decorator, or a context manager for one call."""
 
-    _by_hand: Ending | None = None
+    _state: CallState
     _command: str | None = None
     _call: tuple[Parameters, tuple[Any, ...], dict[str, Any]] | None = None
     _arguments: object = None
@@ -76,7 +76,7 @@ class ToolCall(Operation):
         session, turn = outer.session, outer.turn
         described: Attributes = {attributes.OPERATION: attributes.EXECUTE_TOOL, attributes.TOOL_NAME: name}
         if session is not None:
-            described |= session._stamp
+            described |= session.stamp
         elif turn is None:
             warn_once(f"{name}() ran outside any session. In a thread pool, submit netlift.carry({name}).")
         described |= outer.place()
@@ -84,8 +84,9 @@ class ToolCall(Operation):
             self._describe_arguments(name, described)
         except Exception as error:
             report_failure(f"read the arguments of {name}()", error)
+        self._state = CallState()
         self._open(f"{attributes.EXECUTE_TOOL} {name}", described)
-        self._frame = Frame(session, turn, self, outer.subagent, None, outer.turn_id)
+        self._frame = Frame(session, turn, self._state, outer.subagent, None, outer.turn_id)
 
     def _describe_arguments(self, name: str, described: Attributes) -> None:
         source = self._tool.command
@@ -128,7 +129,7 @@ class ToolCall(Operation):
                 attributes.FAILURE_KIND: kind,
                 attributes.ERROR_TYPE: kind,
             }
-        ending = self._by_hand
+        ending = self._state.ending
         if ending is None and tool.kind != "function" and status != "cancelled":
             ending = ending_of(value if error is None else error, shell=tool.kind == "shell")
         if ending is not None and tool.kind is None:
@@ -200,8 +201,8 @@ def tool(
 
 def set_exit_code(exit_code: int, output: str | bytes = "") -> None:
     """Inside a tool call, say how its command ended. `output` helps to tell whose fault a failure was."""
-    if (call := frame.get().call) is not None:
+    if (call := current.frame.get().call) is not None:
         try:
-            call._by_hand = ending_of({"exit_code": exit_code, "output": output}, shell=True)
+            call.ending = ending_of({"exit_code": exit_code, "output": output}, shell=True)
         except Exception as error:
             report_failure("read an exit code", error)

@@ -10,10 +10,10 @@ from netlift._shared.log import report_failure, warn_once
 from netlift._shared.messages import Said, answer_in, as_messages, find_message, find_previous, said_in
 from netlift._shared.privacy import identifier
 from netlift._shared.signals.message import message_attributes
-from netlift._tracing.context import Frame
 from netlift._tracing.operation import Operation, error_type, status_of
 from netlift._tracing.parameters import Parameters, name_of
-from netlift._tracing.session import Attributes, Choice, Session
+from netlift._tracing.session import log_choices
+from netlift._tracing.state import Attributes, Frame, SessionState, TurnState
 from netlift._tracing.wrapping import Prepare, wrap
 
 P = ParamSpec("P")
@@ -26,14 +26,13 @@ _END_OF_ANSWER = 500
 class Turn(Operation):
     """Made by `netlift.turn(...)`: a decorator, or a context manager for one turn."""
 
-    _session: Session | None = None
+    _state: TurnState
     _subagent = False
     _asked: str | None = None
 
     def __init__(self, name: str | None, message: Any, previous: Any, task: Any) -> None:
         self._name, self._message, self._previous, self._task = name, message, previous, task
         self._read: Callable[[], tuple[Said, object]] = self._as_given
-        self._components: set[str] = set()
         self.id: str | None = None
         """For `netlift.feedback`. None while tracing is off."""
 
@@ -88,27 +87,28 @@ class Turn(Operation):
     def _start(self, outer: Frame) -> None:
         name = identifier(self._name or "agent")
         described: Attributes = {attributes.OPERATION: attributes.INVOKE_AGENT, attributes.AGENT_NAME: name}
+        self.id = os.urandom(8).hex() if outer.turn_id is None else outer.turn_id
+        self._state = TurnState(self.id, self._runtime.sample_rate)
         if outer.turn_id is not None:
             # A turn within a turn: its message comes from the agent, not from a person.
-            self._subagent, self.id = True, outer.turn_id
-            described |= {attributes.SUBAGENT: True} | (outer.session._stamp if outer.session else {})
+            self._subagent = True
+            described |= {attributes.SUBAGENT: True} | (outer.session.stamp if outer.session else {})
             self._frame = Frame(outer.session, outer.turn, subagent=True, turn_id=self.id)
         else:
-            self.id = os.urandom(8).hex()
-            self._frame = Frame(outer.session, self, turn_id=self.id)
+            self._frame = Frame(outer.session, self._state, turn_id=self.id)
             described |= self._describe_message(name, outer.session)
             if outer.session is not None:
-                described |= self._describe_session(outer.session)
-        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id or ""})
+                described |= self._state.join(outer.session)
+        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id})
 
-    def _describe_message(self, name: str, session: Session | None) -> Attributes:
+    def _describe_message(self, name: str, session: SessionState | None) -> Attributes:
         try:
             said, task = self._read()
             described: Attributes = {} if task is None else {attributes.TASK_ID: identifier(task)}
             if said.message is None:
                 warn_once(f"cannot tell which text in {name}() is the user's message. Name it with message=.")
                 return described
-            previous = said.previous or (session._last_answer if session else None)
+            previous = said.previous or (session.last_answer if session else None)
             described |= message_attributes(said.message, previous)
             self._asked = said.message
             if self._runtime.capture_content:
@@ -121,34 +121,6 @@ class Turn(Operation):
     def _as_content(self, role: str, text: str) -> str:
         return as_messages(role, self._captured(text), self._runtime.max_value_bytes)
 
-    def _describe_session(self, session: Session) -> Attributes:
-        self._session = session
-        self._components.update(session._choices)
-        session.last_turn_id = self.id
-        rate = self._runtime.sample_rate
-        return session._turn_attributes() | ({attributes.SAMPLE_RATE: rate} if rate < 1 else {})
-
-    def _join(self, session: Session) -> None:
-        """The session was entered inside the turn."""
-        if not session._is_sampled(self._runtime):
-            self._span = None
-        self._annotate(self._describe_session(session))
-
-    def _carry(self, choice: Choice) -> bool:
-        """Log `choice` on this turn, unless it already bears an earlier arm of that component."""
-        if self._span is None or choice.component in self._components:
-            return False
-        self._components.add(choice.component)
-        self._annotate(choice.attributes)
-        return True
-
-    def _annotate(self, described: Attributes) -> None:
-        try:
-            if (span := self._span) is not None:
-                span.set_attributes(described)
-        except Exception as error:
-            report_failure("annotate a turn", error)
-
     def _ending(self, error: BaseException | None) -> Attributes:
         status = status_of(error)
         stopped = status == "cancelled" and self._value is not None
@@ -160,10 +132,10 @@ class Turn(Operation):
         answer = answer_in(self._value)
         if answer and self._runtime.capture_content:
             described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
-        if self._session is not None:
-            described |= self._session._thread.follow(self._asked, [answer] if answer else []).attributes()
-            self._session._last_answer = answer[-_END_OF_ANSWER:] if answer else None
-            self._session._log_choices()
+        if (session := self._state.session) is not None:
+            described |= session.thread.follow(self._asked, [answer] if answer else []).attributes()
+            session.last_answer = answer[-_END_OF_ANSWER:] if answer else None
+            log_choices(session)
         elif not self._subagent:
             warn_once("a turn ran outside netlift.session(), so no later message can judge it.")
         return described

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
-from netlift._tracing import runtime as _runtime
-from netlift._tracing.context import frame, leave
+from netlift._tracing import current
 from netlift._tracing.operation import Operation
 from netlift._tracing.streams import settle
 
@@ -33,8 +32,8 @@ def wrap(function: Any, prepare_for: Callable[[Any], Prepare]) -> Any:
 
 def _around_call(function: Callable[..., Any], prepare: Prepare) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        runtime = _runtime.active
-        if runtime is None or not (operation := prepare(args, kwargs))._begin(runtime, frame.get()):
+        runtime = current.runtime
+        if runtime is None or not (operation := prepare(args, kwargs))._begin(runtime, current.frame.get()):
             return function(*args, **kwargs)
         tokens = operation._enter()
         try:
@@ -43,7 +42,7 @@ def _around_call(function: Callable[..., Any], prepare: Prepare) -> Callable[...
             operation._finish(None, error)
             raise
         finally:
-            leave(tokens)
+            current.leave(tokens)
         return settle(operation, result)
 
     return traced
@@ -51,8 +50,8 @@ def _around_call(function: Callable[..., Any], prepare: Prepare) -> Callable[...
 
 def _around_coroutine(function: Callable[..., Any], prepare: Prepare) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        runtime = _runtime.active
-        if runtime is None or not (operation := prepare(args, kwargs))._begin(runtime, frame.get()):
+        runtime = current.runtime
+        if runtime is None or not (operation := prepare(args, kwargs))._begin(runtime, current.frame.get()):
             return await function(*args, **kwargs)
         tokens = operation._enter()
         try:
@@ -61,7 +60,7 @@ def _around_coroutine(function: Callable[..., Any], prepare: Prepare) -> Callabl
             operation._finish(None, error)
             raise
         finally:
-            leave(tokens)
+            current.leave(tokens)
         return settle(operation, result)
 
     return traced

@@ -1,44 +1,22 @@
-"""Which session, turn and tool call the running code is in."""
+"""The set-up that is in force, and the session, turn and tool call that the running code is in."""
 
 import functools
 import inspect
 from collections.abc import Callable
 from contextvars import ContextVar, Token
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 from opentelemetry import context as otel_context
 from opentelemetry.context import Context
-from opentelemetry.util.types import AttributeValue
 
-from netlift import attributes
-
-if TYPE_CHECKING:
-    from netlift._tracing.session import Session
-    from netlift._tracing.tool import ToolCall
-    from netlift._tracing.turn import Turn
+from netlift._tracing.runtime import Runtime
+from netlift._tracing.state import Frame
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-
-class Frame(NamedTuple):
-    session: "Session | None" = None
-    turn: "Turn | None" = None
-    call: "ToolCall | None" = None
-    subagent: bool = False
-    outer: "Frame | None" = None
-    """What a `with` block returns to."""
-    turn_id: str | None = None
-    """Also known without `turn`, when that runs in another service."""
-
-    def place(self) -> dict[str, AttributeValue]:
-        """What ties a span to its turn."""
-        if self.turn_id is None:
-            return {}
-        if self.subagent:
-            return {attributes.TURN_ID: self.turn_id, attributes.SUBAGENT: True}
-        return {attributes.TURN_ID: self.turn_id}
-
+runtime: Runtime | None = None
+"""None while tracing is off."""
 
 frame: ContextVar[Frame] = ContextVar("netlift", default=Frame())  # noqa: B039 (immutable)
 
