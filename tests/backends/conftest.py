@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import pytest
@@ -71,7 +71,7 @@ def clickhouse_shards(tmp_path):
 
 
 def _searched(serving, monkeypatch):
-    monkeypatch.setattr(query_api, "RETRIES", query_api.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(query_api, "POLICY", replace(query_api.POLICY, backoff=0))
     with serving as server, closing(open_backend(f"{server.url}?limit=20", timedelta(hours=1))) as backend:
         yield Rig(backend, server.add, lambda: patched(server, "down", True), logs=False)
 

@@ -27,7 +27,7 @@ LOOK_BACK = timedelta(hours=6)
 
 @pytest.fixture
 def tempo(monkeypatch):
-    monkeypatch.setattr(query_api, "RETRIES", query_api.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(query_api, "POLICY", replace(query_api.POLICY, backoff=0))
     with fake_tempo() as tempo:
         yield tempo
 
@@ -157,7 +157,7 @@ def test_a_strange_answer_is_never_taken_for_an_empty_one(tempo, fault):
 def test_a_server_that_hangs_or_is_absent_gives_a_clear_error(tempo, monkeypatch):
     with pytest.raises(InputError, match="nothing answers"):
         read_day(f"tempo+http://127.0.0.1:{free_port()}")
-    monkeypatch.setattr(query_api, "TIMEOUT", 0.02)
+    monkeypatch.setattr(query_api, "POLICY", replace(query_api.POLICY, read=0.02))
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(InputError, match="ReadTimeout"):
         read_day(f"tempo+http://127.0.0.1:{silent.getsockname()[1]}")
 

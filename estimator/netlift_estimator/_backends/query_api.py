@@ -6,28 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
-import urllib3
-from urllib3.exceptions import HTTPError, MaxRetryError, NewConnectionError, SSLError
-
+from netlift_estimator._http import Client, Policy, RequestError
 from netlift_estimator._model.errors import InputError
 
-TIMEOUT = urllib3.Timeout(connect=5, read=120)
-# A redirect would carry the tenant to another host, and Retry-After could hold a run for hours.
-RETRIES = urllib3.Retry(
-    total=3,
-    redirect=False,
-    status_forcelist=(429, 500, 502, 503, 504),
-    backoff_factor=0.5,
-    raise_on_status=False,
-    respect_retry_after_header=False,
-)
+POLICY = Policy(read=120, retries=3)
 LARGEST_ANSWER = 256 << 20
 
 _OPTIONS = ("service", "limit", "tenant", "token", "token_file", "ca_file")
 
 
 class QueryApi:
-    """Neither `name` nor any error holds the password or the token."""
+    """The query API of Tempo or Jaeger. Neither `name` nor any error holds the password or the token."""
 
     def __init__(self, url: str, tenant_header: str) -> None:
         try:
@@ -58,9 +47,7 @@ class QueryApi:
             headers[tenant_header] = chosen["tenant"]
         if not all(value.isascii() and value.isprintable() for value in headers.values()):
             raise self.error("the token and the tenant must each be one line of ASCII.")
-        self._pool = urllib3.PoolManager(
-            headers=headers, timeout=TIMEOUT, retries=RETRIES, ssl_context=self._trust(chosen.get("ca_file"))
-        )
+        self._client = Client(POLICY, headers, self._trust(chosen.get("ca_file")))
         # These choose which spans are read, so a cursor saved under other values must not be used.
         choosing: dict[str, list[str]] = {
             key: options[key] for key in ("tenant", "service") if key in options
@@ -72,11 +59,11 @@ class QueryApi:
         """The body, as valid UTF-8. A 404 whose body holds `empty` gives no bytes."""
         target = f"{self._base}{path}?{urlencode(parameters)}"
         try:
-            with self._pool.request("GET", target, preload_content=False, redirect=False) as response:
+            with self._client.stream("GET", target) as response:
                 status, body = response.status, response.read(LARGEST_ANSWER + 1)
                 # Only a read past the end notices that the body is shorter than was announced.
                 too_large = len(body) > LARGEST_ANSWER or response.read(1)
-        except HTTPError as error:
+        except RequestError as error:
             raise self.error(_explained(error)) from None
         if too_large:
             raise self.error(f"an answer is over {LARGEST_ANSWER >> 20} MiB. Lower ?limit= in the URL.")
@@ -103,7 +90,7 @@ class QueryApi:
         return repr(" ".join(text[:200].split()))
 
     def close(self) -> None:
-        self._pool.clear()
+        self._client.close()
 
     def _limit(self, text: str | None) -> int | None:
         if text is not None and not (text.isdecimal() and len(text) < 7 and int(text) >= 4):
@@ -140,10 +127,9 @@ class QueryApi:
             raise self.error("?ca_file= must name a readable file of PEM certificates.") from None
 
 
-def _explained(error: HTTPError) -> str:
-    cause = error.reason if isinstance(error, MaxRetryError) else error
-    if isinstance(cause, NewConnectionError):
+def _explained(error: RequestError) -> str:
+    if error.unreachable:
         return "nothing answers. Check the host and the port of the query API."
-    if isinstance(cause, SSLError):
+    if error.tls_failed:
         return "TLS failed. Check http against https, and name a private authority with ?ca_file=."
-    return f"no whole answer came ({type(cause).__name__}). Check the server's health, and try again."
+    return f"no whole answer came ({error.kind}). Check the server's health, and try again."

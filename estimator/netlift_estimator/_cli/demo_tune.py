@@ -5,17 +5,17 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from urllib.request import urlopen
+from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 from rich.console import Console
 
 import netlift
-from netlift._arms import catalogue
 from netlift_estimator._cli.tune_output import forecast_text, print_proposal, print_status
 from netlift_estimator._demo.stage import deliver, staged
 from netlift_estimator._demo.tuning_agent import MODEL, HabitAgent
 from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._http import Client, Policy
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.metrics import BASH_RELIABILITY
 from netlift_estimator._model.results import ALL_TASKS
@@ -37,14 +37,14 @@ def run_tuning_demo(seed: int, port: int, console: Console) -> Iterator[str]:
     # Runs come only between rounds, when no session is half sent.
     pace = {"interval": timedelta(days=1), "prompt_lead": timedelta(0)}
     with staged(port, tune_token=token, **pace) as (service, folder):
-        netlift.init(agent="scripted-agent", endpoint=service.otlp_http_url, prompts=service.url)
         agent = HabitAgent(folder, seed)
+        variants = folder / "prompts.json"
         console.print(
             "This agent is scripted and its users are simulated. It runs real commands in a temporary "
             "folder, and follows its prompt.\n"
         )
         console.rule("1. Failures", align="left")
-        _play(service, agent)
+        _play(service, agent, variants)
         before = _gauge(service)
         console.print(failure_table(fetch_failures(service.url), details=True))
 
@@ -62,11 +62,11 @@ def run_tuning_demo(seed: int, port: int, console: Console) -> Iterator[str]:
             del os.environ[TUNE_TOKEN]
         while (experiment := _status(service).experiments[-1].status).decision == "running":
             console.print(f"{experiment.sessions:>6,} sessions: {experiment.reason}")
-            _play(service, agent)
+            _play(service, agent, variants)
         print_status(_status(service), console)
 
         console.rule("4. The gauge", align="left")
-        _play(service, agent, 3 * _ROUND)
+        _play(service, agent, variants, 3 * _ROUND)
         console.print(
             f"{_GAUGE} went from {percent(before)} to {percent(_gauge(service))}. It covers all "
             f"{agent.sessions:,} sessions, those with the old prompt too."
@@ -74,10 +74,10 @@ def run_tuning_demo(seed: int, port: int, console: Console) -> Iterator[str]:
         yield service.url
 
 
-def _play(service: Service, agent: HabitAgent, sessions: int = _ROUND) -> None:
-    # In place of the wait for the next refresh in the background.
-    if catalogue.active is not None:
-        catalogue.active.refresh()
+def _play(service: Service, agent: HabitAgent, variants: Path, sessions: int = _ROUND) -> None:
+    # `init` reads a file at once. With the service's URL, each round would wait for the next refresh.
+    variants.write_bytes(_get(service, "/api/v1/prompts"))
+    netlift.init(agent="scripted-agent", endpoint=service.otlp_http_url, prompts=variants)
     agent.serve(sessions)
     deliver()
     service.refresh()
@@ -89,7 +89,14 @@ def _status(service: Service) -> PromptStatus:
 
 def _gauge(service: Service) -> float | None:
     wanted = {"component": "model", "arm": MODEL, "task_type": ALL_TASKS, "stat": "estimate"}
-    with urlopen(f"{service.url}/metrics", timeout=60) as response:
-        families = text_string_to_metric_families(response.read().decode())
+    families = text_string_to_metric_families(_get(service, "/metrics").decode())
     samples = (sample for family in families if family.name == _GAUGE for sample in family.samples)
     return next((sample.value for sample in samples if wanted.items() <= sample.labels.items()), None)
+
+
+def _get(service: Service, path: str) -> bytes:
+    with Client(Policy(read=60)) as client:
+        response = client.request("GET", service.url + path)
+    if response.status != 200:
+        raise InputError(f"The demo's service answered HTTP {response.status} at {path}.")
+    return response.data

@@ -4,16 +4,16 @@ import gzip
 import os
 from collections.abc import Sequence
 
-import urllib3
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from netlift_estimator._http import (
-    cause,
-    credentials,
+    Client,
+    Policy,
+    RequestError,
+    Response,
     ending_in,
     http_url,
-    is_untrusted,
     parse_headers,
     without_secrets,
 )
@@ -28,7 +28,6 @@ _PROTOBUF = "application/x-protobuf"
 # The OTLP specification allows a retry on these and on no others.
 _RETRYABLE = (429, 502, 503, 504)
 _RETRIES = 4
-_LONGEST_WAIT = 30.0
 _TOO_LARGE = 413
 _CURES = {
     401: "Give the write token as OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN.",
@@ -50,44 +49,33 @@ class DeliveryError(InputError):
         self.passing = passing
 
 
-class _Retry(urllib3.Retry):
-    def parse_retry_after(self, retry_after: str) -> float:
-        return min(super().parse_retry_after(retry_after), _LONGEST_WAIT)
-
-
 class Sender:
     def __init__(self, endpoint: str | None, *, retries: int = _RETRIES, backoff: float = 0.25) -> None:
-        url = _traces_url(endpoint)
-        self.address = without_secrets(url)
+        self._url = _traces_url(endpoint)
+        self.address = without_secrets(self._url)
         self.delivered = 0
-        self._url = url._replace(auth=None).url
-        headers = credentials(url) | parse_headers(_setting("HEADERS"), "OTEL_EXPORTER_OTLP_HEADERS")
-        self._http = urllib3.PoolManager(
-            headers=headers | {"content-type": _PROTOBUF, "content-encoding": "gzip"},
-            ca_certs=_setting("CERTIFICATE") or None,
-            timeout=urllib3.Timeout(connect=5, read=30),
+        headers = parse_headers(_setting("HEADERS"), "OTEL_EXPORTER_OTLP_HEADERS")
+        self._client = Client(
             # Ids are stable, so a request that arrives twice does no harm.
-            retries=_Retry(
-                retries,
-                allowed_methods=None,
-                status_forcelist=_RETRYABLE,
-                backoff_factor=backoff,
-                raise_on_status=False,
+            Policy(
+                read=30, retries=retries, retry_statuses=_RETRYABLE, backoff=backoff, obey_retry_after=True
             ),
+            headers | {"content-type": _PROTOBUF, "content-encoding": "gzip"},
+            _setting("CERTIFICATE") or None,
         )
 
     def send(self, spans: Sequence[Span]) -> None:
         """Returns only if the receiver accepted all of `spans`."""
         body = gzip.compress(request_from_spans(spans).SerializeToString(), compresslevel=1)
         try:
-            response = self._http.request("POST", self._url, body=body, redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            if is_untrusted(error):
+            response = self._client.request("POST", self._url, body)
+        except RequestError as error:
+            if error.untrusted:
                 raise self._failure(
-                    f"its certificate is not trusted ({cause(error)}). Use a name that the certificate "
+                    f"its certificate is not trusted ({error}). Use a name that the certificate "
                     "holds, and put a private authority's file in OTEL_EXPORTER_OTLP_CERTIFICATE."
                 ) from None
-            raise self._failure(f"no answer ({cause(error)}). {_CHECK_ENDPOINT}", passing=True) from None
+            raise self._failure(f"no answer ({error}). {_CHECK_ENDPOINT}", passing=True) from None
         if response.status == _TOO_LARGE and len(spans) > 1:
             self.send(spans[: len(spans) // 2])
             self.send(spans[len(spans) // 2 :])
@@ -106,9 +94,9 @@ class Sender:
             )
 
     def close(self) -> None:
-        self._http.clear()
+        self._client.close()
 
-    def _receipt(self, response: urllib3.BaseHTTPResponse) -> ExportTraceServiceResponse:
+    def _receipt(self, response: Response) -> ExportTraceServiceResponse:
         """A login page or a web server's catch-all also answers 200, having stored nothing."""
         if not response.data or response.headers.get("content-type", "").startswith(_PROTOBUF):
             try:
@@ -127,7 +115,7 @@ def _setting(name: str) -> str:
     )
 
 
-def _traces_url(endpoint: str | None) -> urllib3.util.Url:
+def _traces_url(endpoint: str | None) -> str:
     origin, text = "--endpoint", endpoint
     for variable in ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"):
         if text is None and os.environ.get(variable):

@@ -6,21 +6,19 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import orjson
-import urllib3
 from pydantic import TypeAdapter, ValidationError
-from urllib3.exceptions import HTTPError, LocationValueError, NewConnectionError
 
-from netlift_estimator._http import cause, checked_headers, credentials, is_untrusted
+from netlift_estimator._http import Client, Policy, RequestError, checked_headers, credentials
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import FailureCluster, Report
 from netlift_estimator._model.row import SessionRow
 
 # The answer waits for a run, and perhaps for the end of the one before it.
-_TIMEOUT = urllib3.Timeout(connect=5, read=600)
+_POLICY = Policy(read=600)
 _TOKEN = "NETLIFT_TOKEN"
 TUNE_TOKEN = "NETLIFT_TUNE_TOKEN"
 T = TypeVar("T")
@@ -91,14 +89,12 @@ def fetch(url: str, path: str, shape: type[T], change: object = None) -> T:
 def _request(
     url: str, path: str, media_type: str, query: dict[str, str] | None = None, change: object = None
 ) -> Iterator[io.BufferedReader]:
-    target = f"{url.rstrip('/')}{path}?{urlencode({'fresh': 'true', **(query or {})})}"
     method, variable = ("GET", _TOKEN) if change is None else ("POST", TUNE_TOKEN)
     try:
+        target = f"{url.rstrip('/')}{path}?{urlencode({'fresh': 'true', **(query or {})})}"
         with (
-            urllib3.PoolManager(timeout=_TIMEOUT, retries=False) as pool,
-            pool.request(
-                method, target, json=change, headers=_authorization(url, variable), preload_content=False
-            ) as response,
+            Client(_POLICY, _authorization(url, variable)) as client,
+            client.stream(method, target, change) as response,
         ):
             if change is not None and response.status in (400, 401, 409, 413):
                 raise InputError(" ".join(response.read(2000).decode(errors="replace").split()))
@@ -112,32 +108,32 @@ def _request(
             if not response.headers.get("content-type", "").startswith(media_type):
                 raise _not_netlift(url, f"{path} is not {media_type}")
             # Otherwise the response closes itself at its end, under the reader that wraps it.
-            cast(urllib3.HTTPResponse, response).auto_close = False
+            response.auto_close = False
             yield io.BufferedReader(response)
     except UnicodeEncodeError:
         raise InputError("An argument is not valid text. Check the terminal's encoding.") from None
-    except LocationValueError:
-        raise InputError(
-            f"{_shown(url)} is not a valid address. Write it like http://127.0.0.1:9464."
-        ) from None
-    except NewConnectionError as error:
-        raise InputError(
-            f"Nothing answers at {_shown(url)}. Start `netlift serve`, or check the host and its --port."
-        ) from error
-    except HTTPError as error:
-        if is_untrusted(error):
-            raise InputError(
-                f"The certificate of {_shown(url)} is not trusted ({cause(error)}). Give the service's URL "
-                "with a name that the certificate holds, and put a private authority's file in SSL_CERT_FILE."
-            ) from None
-        raise InputError(
-            f"{_shown(url)} gave no whole answer ({type(error).__name__}). Check that `netlift serve` is "
-            "running, that this is its --port, not an OTLP port, and that https:// goes with its --tls-cert."
-        ) from error
+    except RequestError as error:
+        raise InputError(_explained(error, _shown(url))) from None
+
+
+def _explained(error: RequestError, shown: str) -> str:
+    if error.bad_address:
+        return f"{shown} is not a valid address. Write it like http://127.0.0.1:9464."
+    if error.unreachable:
+        return f"Nothing answers at {shown}. Start `netlift serve`, or check the host and its --port."
+    if error.untrusted:
+        return (
+            f"The certificate of {shown} is not trusted ({error}). Give the service's URL "
+            "with a name that the certificate holds, and put a private authority's file in SSL_CERT_FILE."
+        )
+    return (
+        f"{shown} gave no whole answer ({error.kind}). Check that `netlift serve` is "
+        "running, that this is its --port, not an OTLP port, and that https:// goes with its --tls-cert."
+    )
 
 
 def _authorization(url: str, variable: str) -> dict[str, str]:
-    in_url = credentials(urllib3.util.parse_url(url))
+    in_url = credentials(url)
     token = os.environ.get(variable, "").strip()
     if (in_url and variable == _TOKEN) or not token:
         return in_url

@@ -7,14 +7,13 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Self
 
-import urllib3
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from netlift_estimator._gauges.otlp import Series, metrics_request, series_values
 from netlift_estimator._gauges.samples import samples
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._http import cause, credentials, ending_in, without_secrets
+from netlift_estimator._http import Client, Policy, RequestError, cause, ending_in, without_secrets
 
 logger = logging.getLogger(__name__)
 
@@ -30,13 +29,10 @@ class Pusher:
     def __init__(
         self, endpoint: str, headers: Mapping[str, str], instance: str, status: Callable[[], Status]
     ) -> None:
-        url = ending_in(urllib3.util.parse_url(endpoint.strip()), "/v1/metrics")
-        self._url = url._replace(auth=None).url
-        self._shown = without_secrets(url)
-        self._http = urllib3.PoolManager(
-            headers={**credentials(url), **headers, "content-type": _PROTOBUF, "content-encoding": "gzip"},
-            timeout=urllib3.Timeout(connect=5, read=20),
-            retries=False,
+        self._url = ending_in(endpoint, "/v1/metrics")
+        self._shown = without_secrets(self._url)
+        self._client = Client(
+            Policy(read=20), {**headers, "content-type": _PROTOBUF, "content-encoding": "gzip"}
         )
         self._instance = instance
         self._status = status
@@ -60,10 +56,12 @@ class Pusher:
 
     def _work(self) -> None:
         told = None
-        with self._http:
+        with self._client:
             while not self._stopping:
                 try:
                     problem = self._push()
+                except RequestError as error:
+                    problem = str(error)
                 except Exception as error:
                     problem = cause(error)
                 if problem and problem != told:
@@ -81,7 +79,7 @@ class Pusher:
             {**dict.fromkeys(self._live), **values}, self._instance, self._started, time.time_ns()
         )
         body = gzip.compress(request.SerializeToString(), compresslevel=1)
-        response = self._http.request("POST", self._url, body=body, redirect=False)
+        response = self._client.request("POST", self._url, body)
         if not 200 <= response.status < 300:
             setting = "push_headers" if response.status in (401, 403) else "push_endpoint"
             return f"HTTP {response.status} (check {setting})"
