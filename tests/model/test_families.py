@@ -71,6 +71,21 @@ def test_a_faulty_file_is_named(tmp_path, text):
         Families.load(tmp_path / "m.toml")
 
 
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("[model.aliases]", "model"),
+        ("[models.alias]", "alias"),
+        ("[open_weight]", "open_weight"),
+        ("prod = 'gpt-4.1'", "prod"),
+    ],
+)
+def test_a_misspelt_key_is_named_even_beside_a_good_table(tmp_path, text, key):
+    (tmp_path / "m.toml").write_text(f"{text}\n[models.open_weight]\nours = true")
+    with pytest.raises(InputError, match=rf"m\.toml: '{key}' is not a setting"):
+        Families.load(tmp_path / "m.toml")
+
+
 def test_weights_are_open_closed_or_unknown():
     known = {"openai/gpt-oss-120b": True, "Qwen/Qwen3-32B": True, "qwen3-max": False, DATED: False, "x": None}
     assert {name: Families().open_weight(name) for name in known} == known

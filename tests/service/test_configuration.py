@@ -4,7 +4,9 @@ import pytest
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
-from netlift_estimator._service.configuration import load_settings
+from netlift_estimator._model.settings_files import SERVICE_KEYS
+from netlift_estimator._service import Settings
+from netlift_estimator._service.configuration import KEYS, load_settings
 
 SECRET = "hunter2-hunter2-hunter2"
 
@@ -107,3 +109,36 @@ def test_paths_are_beside_the_file_and_secrets_are_not_printed(config, tmp_path,
     assert SECRET not in f"{settings} {settings!r}"
     monkeypatch.setenv("NETLIFT_SERVE_READ_TOKEN", "x" * 16)
     assert load_settings(file).read_token.get_secret_value() == "x" * 16
+
+
+def test_a_secret_and_its_file_override_each_other(config, tmp_path, monkeypatch):
+    (tmp_path / "token").write_text(SECRET)
+    monkeypatch.setenv("NETLIFT_SERVE_READ_TOKEN", "x" * 16)
+    file = config('read_token_file = "absent"')
+    assert load_settings(file).read_token.get_secret_value() == "x" * 16
+    assert load_settings(file, read_token_file=tmp_path / "token").read_token.get_secret_value() == SECRET
+
+
+def test_variables_are_plain_text_and_replace_a_table_whole(config, monkeypatch):
+    file = config('port = 5\npush_endpoint = "http://127.0.0.1:6"\npush_headers = {old = "1"}')
+    for name, value in {"PORT": "", "ALLOWED_HOSTS": "a,b", "PUSH_HEADERS": "new=2", "HOST": "null"}.items():
+        monkeypatch.setenv(f"NETLIFT_SERVE_{name}", value)
+    settings = load_settings(file)
+    assert (settings.port, settings.host) == (5, "null")
+    assert (settings.allowed_hosts, settings.push_headers) == (("a", "b"), {"new": "2"})
+
+
+def test_the_flag_chooses_the_file_and_a_missing_one_is_an_error(config, tmp_path, monkeypatch):
+    monkeypatch.setenv("NETLIFT_SERVE_CONFIG", str(tmp_path / "absent.toml"))
+    assert load_settings(config("port = 5")).port == 5
+    with pytest.raises(InputError, match=r"absent\.toml: No such file"):
+        load_settings()
+
+
+def test_settings_made_in_code_take_nothing_from_the_environment(monkeypatch):
+    monkeypatch.setenv("NETLIFT_SERVE_WINDOW", "7d")
+    assert Settings().window == timedelta(days=28)
+
+
+def test_a_models_file_may_hold_every_key_of_the_service():
+    assert set(KEYS) == SERVICE_KEYS

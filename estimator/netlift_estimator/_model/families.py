@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.settings_files import SERVICE_KEYS, read_toml
 
 COMPONENT = "model"
 
@@ -40,14 +41,7 @@ class Families:
         """With the `[models]` table of a TOML file, if one is given."""
         if path is None:
             return cls()
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig")).get("models")
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}. Give --models a TOML file.") from None
-        except ValueError as error:
-            raise InputError(f"{path}: this is not valid TOML. {error}") from None
-        if not isinstance(table, dict) or table.keys() - {"aliases", "open_weight"}:
-            raise InputError(f"{path}: expected only [models.aliases] and [models.open_weight] in [models].")
+        table = _models_table(path)
         aliases = _entries(path, table, "aliases", str, '"prod-4.1" = "gpt-4.1"')
         for name, target in aliases.items():
             if aliases.get(target, target) != target:
@@ -197,6 +191,18 @@ def _groups(names: set[str]) -> Iterable[tuple[str, set[str]]]:
 def _longest(patterns: Iterable[str], *names: str) -> str | None:
     found = (p for p in patterns if any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names))
     return max(found, key=len, default=None)
+
+
+def _models_table(path: Path) -> dict[str, Any]:
+    expected = "Expected [models.aliases] or [models.open_weight]."
+    document = read_toml(path, "--models")
+    if unknown := sorted(document.keys() - SERVICE_KEYS):
+        raise InputError(f"{path}: {unknown[0]!r} is not a setting. {expected}")
+    if not isinstance(table := document.get("models"), dict):
+        raise InputError(f"{path}: there is no [models] table. {expected}")
+    if unknown := sorted(table.keys() - {"aliases", "open_weight"}):
+        raise InputError(f"{path}: {unknown[0]!r} is not a setting of [models]. {expected}")
+    return table
 
 
 def _entries(path: Path, table: dict[str, Any], key: str, kind: type, example: str) -> dict[str, Any]:

@@ -1,93 +1,115 @@
 """Where settings come from: flags, over `NETLIFT_SERVE_*` variables, over a TOML file."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import ValidationError, create_model
+from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSource, PydanticBaseSettingsSource
 
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.settings_files import read_toml
 from netlift_estimator._service.settings import DURATIONS, TOKENS, Settings, flag
 
 # Plain NETLIFT_ would not do: Kubernetes sets NETLIFT_PORT=tcp://... beside a Service named netlift.
 _PREFIX = "NETLIFT_SERVE_"
-_CONFIG = f"{_PREFIX}CONFIG"
 
 _SECRET_FILES = {f"{name}_file": name for name in (*TOKENS, "backend")}
-_KEYS = [*Settings.model_fields, *_SECRET_FILES]
+KEYS = [*Settings.model_fields, *_SECRET_FILES]
 _PATHS = {"data", "models", "prompts", "tls_cert", "tls_key", *_SECRET_FILES}
 
 
-class _Given(NamedTuple):
-    value: Any
-    origin: str
-
-
-_Layer = dict[str, _Given]
-
-
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Flags that were not given are None. Errors quote no value, as any might be a misplaced secret."""
-    if config is None and os.environ.get(_CONFIG):
-        config = Path(os.environ[_CONFIG])
-    from_flags = {name: _Given(value, flag(name)) for name, value in flags.items() if value is not None}
-    given: _Layer = {}
-    for layer in (_file(config) if config else {}, _environment(), from_flags):
-        _override(given, layer)
-    for key, name in _SECRET_FILES.items():
-        if key in given:
-            given[name] = _read_secret(given.pop(key))
-    origins = {name: each.origin for name, each in given.items()}
+    """The settings from all three sources. Flags that were not given are None.
+
+    An error says where the faulty value was set. It does not quote it, as it might be a misplaced secret.
+    """
+    given: dict[str, _Given] = {
+        name: each for name, each in _Merged(config=config, **flags) if each and name != "config"
+    }
+    values = {name: _read_secret(each) if each.in_file else each.value for name, each in given.items()}
     try:
-        return Settings.model_validate({name: each.value for name, each in given.items()}, context=origins)
+        return Settings.model_validate(values, context={name: each.origin for name, each in given.items()})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InputError(f"{origins[str(problem['loc'][0])]} is not valid. {problem['msg']}.") from None
+        raise InputError(f"{given[str(problem['loc'][0])].origin} is not valid. {problem['msg']}.") from None
 
 
-def _override(given: _Layer, layer: _Layer) -> None:
-    """A secret and the file that holds it are one setting."""
+@dataclass(frozen=True, slots=True)
+class _Given:
+    """An unchecked value, and the flag, variable or key that set it."""
+
+    value: Any = field(repr=False)
+    origin: str
+    in_file: bool = False
+    """The value names the file that holds the secret."""
+
+
+class _Flags(InitSettingsSource):
+    def __call__(self) -> dict[str, Any]:
+        return _with_origins(super().__call__(), flag)
+
+
+class _Variables(EnvSettingsSource):
+    def __call__(self) -> dict[str, Any]:
+        # pydantic-settings passes over a variable that matches no field.
+        for variable, value in os.environ.items():
+            key = variable.lower().removeprefix(_PREFIX.lower())
+            if value and variable.upper().startswith(_PREFIX) and key not in self.settings_cls.model_fields:
+                raise _unknown(variable, key, _variable)
+        return _with_origins(super().__call__(), _variable)
+
+
+class _File(InitSettingsSource):
+    """The file that a flag or a variable names. The library's TOML source would pass over a missing one."""
+
+    def __call__(self) -> dict[str, Any]:
+        if "config" not in self.current_state:
+            return {}
+        path = Path(self.current_state["config"].value)
+        values = {}
+        for key, value in read_toml(path, "--config").items():
+            if key not in KEYS:
+                raise _unknown(f"{path}: {key!r}", _flattened(key, value), str)
+            if isinstance(value, bool) and key not in ("allow_unauthenticated", "auto_tune"):
+                raise InputError(f"{key} in {path} cannot be true or false.")
+            values[key] = _as_if_typed(key, value, path)
+        return _with_origins(values, lambda key: f"{key} in {path}")
+
+
+class _Sources(BaseSettings):
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (
+            _Flags(settings_cls, init_settings()),
+            _Variables(settings_cls, env_prefix=_PREFIX, env_ignore_empty=True),
+            _File(settings_cls, {}),
+        )
+
+
+# Apart from `Settings`, so that one made in code, as the demo's is, takes nothing from the environment.
+_FIELDS: dict[str, Any] = dict.fromkeys(["config", *KEYS], (Any, None))
+_Merged: Callable[..., BaseSettings] = create_model("_Merged", __base__=_Sources, **_FIELDS)
+
+
+def _with_origins(values: Mapping[str, Any], origin: Callable[[str], str]) -> dict[str, _Given]:
+    """One source's values. A secret's file goes under the secret's name, so either overrides the other."""
+    given = {key: _Given(value, origin(key)) for key, value in values.items() if value is not None}
     for key, name in _SECRET_FILES.items():
-        if key in layer and name in layer:
-            raise InputError(f"{layer[name].origin} and {layer[key].origin} are both set. Keep one.")
-        if key in layer or name in layer:
-            given.pop(key, None)
-            given.pop(name, None)
-    given.update(layer)
+        if file := given.pop(key, None):
+            if name in given:
+                raise InputError(f"{origin(name)} and {origin(key)} are both set. Keep one.")
+            given[name] = _Given(file.value, file.origin, in_file=True)
+    return given
 
 
-def _environment() -> _Layer:
-    layer = {}
-    for variable, value in os.environ.items():
-        if variable.startswith(_PREFIX) and variable != _CONFIG and value:
-            key = variable.removeprefix(_PREFIX).lower()
-            if key not in _KEYS:
-                raise _unknown(variable, key, lambda nearest: _PREFIX + nearest.upper())
-            layer[key] = _Given(value, variable)
-    return layer
-
-
-def _file(path: Path) -> _Layer:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give --config a TOML file.") from None
-    except (UnicodeError, RecursionError):
-        raise InputError(f"{path}: this is not TOML in UTF-8.") from None
-    except ValueError as error:
-        raise InputError(f"{path}: this is not valid TOML. {error}") from None
-    layer = {}
-    for key, value in table.items():
-        if key not in _KEYS:
-            raise _unknown(f"{path}: {key!r}", _flattened(key, value), str)
-        origin = f"{key} in {path}"
-        if isinstance(value, bool) and key not in ("allow_unauthenticated", "auto_tune"):
-            raise InputError(f"{origin} cannot be true or false.")
-        layer[key] = _Given(_as_if_typed(key, value, path), origin)
-    return layer
+def _variable(key: str) -> str:
+    return _PREFIX + key.upper()
 
 
 def _flattened(key: str, value: object) -> str:
@@ -107,11 +129,11 @@ def _as_if_typed(key: str, value: object, file: Path) -> object:
 
 
 def _unknown(place: str, key: str, spell: Callable[[str], str]) -> InputError:
-    [nearest] = get_close_matches(key.lower().replace("-", "_"), _KEYS, n=1, cutoff=0)
+    [nearest] = get_close_matches(key.lower().replace("-", "_"), KEYS, n=1, cutoff=0)
     return InputError(f"{place} is not a setting. The nearest is {spell(nearest)}.")
 
 
-def _read_secret(file: _Given) -> _Given:
+def _read_secret(file: _Given) -> str:
     try:
         secret = Path(file.value).read_text(encoding="utf-8-sig").strip()
     except OSError as error:
@@ -120,4 +142,4 @@ def _read_secret(file: _Given) -> _Given:
         raise InputError(f"{file.origin} must name a text file.") from None
     if not secret:
         raise InputError(f"{file.origin}: the file is empty.")
-    return _Given(secret, file.origin)
+    return secret

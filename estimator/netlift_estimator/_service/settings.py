@@ -23,7 +23,10 @@ Port = Annotated[int, Field(ge=0, le=65535)]
 
 
 class Settings(BaseModel):
-    """Port 0 picks a free port. The context of validation may say where each value came from."""
+    """The service's settings, with their defaults and checks. `load_settings` fills them in.
+
+    Port 0 picks a free port. The context of validation may say where each value came from.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
