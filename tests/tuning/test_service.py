@@ -16,7 +16,7 @@ TOKENS = {name: name * 6 for name in ("read", "write", "tune")}
 
 
 def test_the_demo_runs_the_whole_loop():
-    text = " ".join(netlift("demo", "--tune").stdout.split())
+    text = " ".join(netlift("demo", "--tune", timeout=600).stdout.split())
     assert "This agent is scripted" in text
     assert (
         text.index("python is not installed") < text.index("Use `python3` instead") < text.index("promoted")
