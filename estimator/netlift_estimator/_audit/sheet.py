@@ -8,13 +8,12 @@ from netlift_estimator._audit.rows import KEY, NOT_ASKED, SIGNALS
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._tables.cells import Cells, read_cells
+from netlift_estimator._tables.values import TRUTHS
 
 # Sheets of format 1 lack it.
 _OPTIONAL = ("accept",)
 _LABELS = (*(signal for signal in SIGNALS if signal not in _OPTIONAL), "none", "succeeded")
-# A spreadsheet saves a checkbox in its own language.
-_YES = {"x", "yes", "y", "true", "t", "✓", "✔", "✅", "☑", "wahr", "vrai", "verdadero", "ja", "oui", "是"}
-_NO = {"no", "n", "false", "f", "falsch", "faux", "falso", "nein", "non", "否"}
+_YES = {"x", "✓", "✔", "✅", "☑", *(word for word, truth in TRUTHS.items() if truth)}
 _BLANK = {"", NOT_ASKED, "#n/a", "na", "nan", "null", "-"}
 _BIT = re.compile(r"([01])([.,]0+)?")
 _DRAWN = re.compile(r"([0-9]{1,12})\s+of\s+([0-9]{1,12})", re.IGNORECASE)
@@ -48,8 +47,8 @@ def read_sheet(path: Path, notes: Notes) -> Sheet:
     cells = read_cells(path, ("key", *_LABELS, "drawn"), notes, _OPTIONAL)
     labels: dict[str, Label] = {}
     draw: tuple[int, int] | None = None
-    for row, text in enumerate(cells.columns["key"]):
-        if not any(column[row] for column in cells.columns.values()):
+    for row, text in enumerate(cells.text("key")):
+        if not any(cells.text(str(name))[row] for name in cells.frame):
             continue
         if not (key := KEY.fullmatch(text.casefold())):
             raise cells.fault(
@@ -64,11 +63,11 @@ def read_sheet(path: Path, notes: Notes) -> Sheet:
             raise cells.fault(row, "key", f"has other labels at {earlier.place}. Keep one of the rows.")
     if draw is None:
         raise InputError(f"{path} has no rows. Give a sheet from `netlift audit draw`.")
-    return Sheet(path, labels, *draw, tuple(signal for signal in SIGNALS if signal in cells.columns))
+    return Sheet(path, labels, *draw, tuple(signal for signal in SIGNALS if signal in cells.frame))
 
 
 def _draw(cells: Cells, row: int, above: tuple[int, int] | None) -> tuple[int, int]:
-    found = _DRAWN.fullmatch(cells.columns["drawn"][row])
+    found = _DRAWN.fullmatch(cells.text("drawn")[row])
     if not found or not 0 < int(found[1]) <= int(found[2]):
         raise cells.fault(row, "drawn", "should read like '100 of 2500'. Restore it as it was drawn.")
     draw = int(found[1]), int(found[2])
@@ -78,7 +77,7 @@ def _draw(cells: Cells, row: int, above: tuple[int, int] | None) -> tuple[int, i
 
 
 def _signals(cells: Cells, row: int, notes: Notes) -> frozenset[str] | None:
-    marks = {signal: _mark(cells, row, signal) for signal in SIGNALS if signal in cells.columns}
+    marks = {signal: _mark(cells, row, signal) for signal in SIGNALS if signal in cells.frame}
     given = frozenset(signal for signal, mark in marks.items() if mark)
     none = _mark(cells, row, "none")
     if given and none:
@@ -98,15 +97,15 @@ def _signals(cells: Cells, row: int, notes: Notes) -> frozenset[str] | None:
 
 
 def _succeeded(cells: Cells, row: int) -> bool | None:
-    return None if cells.columns["succeeded"][row] == "?" else _mark(cells, row, "succeeded")
+    return None if cells.text("succeeded")[row] == "?" else _mark(cells, row, "succeeded")
 
 
 def _mark(cells: Cells, row: int, column: str) -> bool | None:
-    text = cells.columns[column][row].casefold().removeprefix("'").removesuffix("\ufe0f")
+    text = cells.text(column)[row].casefold().removeprefix("'").removesuffix("\ufe0f")
     if bit := _BIT.fullmatch(text):
         return bit[1] == "1"
     if text in _BLANK:
         return None
-    if text not in _YES and text not in _NO:
+    if text not in _YES and text not in TRUTHS:
         raise cells.fault(row, column, "is not a label. Write x, yes, 1 or true; no, 0 or false; or nothing.")
     return text in _YES

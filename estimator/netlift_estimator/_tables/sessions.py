@@ -1,5 +1,6 @@
 """A table with one row per session, from a warehouse, a notebook or a spreadsheet."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._tables.cells import Cells, frame_cells, looks_like_table, read_cells
+from netlift_estimator._tables.delimited import SUMMARY_SKIPPED
 from netlift_estimator._tables.values import Values, is_missing, label
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 COMPONENT = "model"
 
 _MANY_ROWS = 20
+_NUMBERS = "Use numbers, true/false or yes/no, or leave it blank."
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,16 +65,16 @@ def read_frame(frame: "DataFrame", columns: Columns, notes: Notes) -> list[Sessi
 
 
 def _rows(cells: Cells, columns: Columns, notes: Notes) -> list[SessionRow]:
-    cells, path = _complete(cells, columns, notes), cells.path
+    cells, path = _without_total(_complete(cells, columns, notes), columns, notes), cells.path
     values = Values(cells, columns.numeric)
     blank = [None] * len(cells.lines)
 
-    arms = _one_spelling(cells.columns[columns.arm], path, notes)
-    outcomes = values.numbers(columns.outcome, "Use numbers, true/false or yes/no, or leave it blank.")
+    arms = _one_spelling(cells.text(columns.arm), path, notes)
+    outcomes = values.numbers(columns.outcome, _NUMBERS)
     features = {name: values.numbers_or_categories(name) for name in columns.covariates}
     starts = values.times(columns.time) if columns.time else blank
     chances = _probabilities(cells, values, columns.probability) if columns.probability else blank
-    users, ids = (_names(cells.columns[name]) if name else blank for name in (columns.user, columns.id))
+    users, ids = (_names(cells.text(name)) if name else blank for name in (columns.user, columns.id))
     agent = Path(path.name.removesuffix(".gz")).stem
     rows = [
         SessionRow(
@@ -105,11 +108,13 @@ def _check_roles(path: Path, columns: Columns) -> None:
 
 def _complete(cells: Cells, columns: Columns, notes: Notes) -> Cells:
     kept = []
-    for at, arm in enumerate(cells.columns[columns.arm]):
+    for at, (arm, outcome) in enumerate(
+        zip(cells.text(columns.arm), cells.text(columns.outcome), strict=True)
+    ):
         # "none" is a fair name for the arm without a prompt or a tool.
         if is_missing(arm) and arm.casefold() != "none":
             notes.add("{n} rows of the table name no arm and were skipped.", cells.place(at))
-        elif is_missing(cells.columns[columns.outcome][at]):
+        elif is_missing(outcome):
             notes.add(
                 "{n} rows of the table have no outcome and were skipped, which biases the result if the "
                 "arm decides whether there is one.",
@@ -122,8 +127,19 @@ def _complete(cells: Cells, columns: Columns, notes: Notes) -> Cells:
             f"{cells.path} has no row with both {columns.arm!r} and {columns.outcome!r}. "
             "Give one row per session below the header."
         )
-    complete = {name: [column[at] for at in kept] for name, column in cells.columns.items()}
-    return Cells(cells.path, [cells.lines[at] for at in kept], complete, cells.delimiter)
+    return cells.take(kept)
+
+
+def _without_total(cells: Cells, columns: Columns, notes: Notes) -> Cells:
+    """Leaves out a last row that is alone in its arm and holds the sum of the outcomes, by any name."""
+    *arms, arm = cells.text(columns.arm)
+    if not cells.delimiter or len(arms) < _MANY_ROWS or arm in arms:
+        return cells
+    *parts, last = (each or 0 for each in Values(cells, columns.numeric).numbers(columns.outcome, _NUMBERS))
+    if min(parts) <= last <= max(parts) or not math.isclose(last, math.fsum(parts), rel_tol=1e-3):
+        return cells
+    notes.add(SUMMARY_SKIPPED, cells.place(len(arms)))
+    return cells.take(range(len(arms)))
 
 
 def _one_spelling(arms: list[str], path: Path, notes: Notes) -> list[str]:

@@ -1,5 +1,6 @@
 """Cells to numbers and times, however they are spelt. What could mean two things is an error."""
 
+import math
 import re
 import unicodedata
 import warnings
@@ -7,12 +8,31 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 from statistics import median
+from typing import TYPE_CHECKING
 
 from netlift_estimator._tables.cells import Cells
 
+if TYPE_CHECKING:
+    from pandas import Series
+
 MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—", "?"}
-TRUTHS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", "no", "f", "n"), 0.0)
+MISSING_OR_LABEL = {"na", "none"}
+"""Among numbers these are missing. Among labels they are North America, or no plan."""
+# A spreadsheet saves a truth value in its own language.
+TRUTHS = {
+    word: truth
+    for pair in (
+        *("true/false", "t/f", "yes/no", "y/n", "wahr/falsch", "ja/nein", "vrai/faux", "oui/non"),
+        *("verdadero/falso", "verdadeiro/falso", "vero/falso", "waar/onwaar", "sant/falskt"),
+        *("prawda/fałsz", "истина/ложь", "是/否"),
+    )
+    for word, truth in zip(pair.split("/"), (1.0, 0.0), strict=True)
+}
 LARGEST = 1e100
+TOO_LARGE = "is too large to compute with. Rescale the column."
+NUMBER_TYPES = {"boolean", "integer", "floating", "mixed-integer-float", "decimal"}
+TIME_TYPES = {"datetime64", "datetime", "date"}
+"""As `pandas.api.types.infer_dtype` names them."""
 MOST_NUMBERED_CATEGORIES = 20
 
 CURRENCY = re.compile(r"\s*[$€£¥]\s*")
@@ -24,7 +44,10 @@ WRITTEN_WITH = {
 """By decimal mark. The other mark may group thousands."""
 
 LOCAL_DATE = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d),?(.*)")
-COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+COMPACT_DATE = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))((?:\d\d){0,3})(?:\.0)?")
+COMPACT_RANGES = [(19_000_000 * scale, 21_000_000 * scale) for scale in (1, 10**4, 10**6)]
+"""Dates to the day, minute and second. As Unix times, they would all lie in the 1970s."""
+NAMED_OFFSET = re.compile(r"\s*(?:GMT|UTC) ?([+-])(\d\d?):?(\d\d)?(?: \(.*\))?$", re.IGNORECASE)
 NAMES_A_YEAR = re.compile(r"\d{4}|\d{1,2}[ -][A-Za-z]{3,}[ -]\d\d")
 SPREADSHEET_DAYS = (36_526, 73_051)
 """The years 2000 to 2099, as spreadsheets number their days."""
@@ -61,18 +84,27 @@ def readings(cell: str) -> dict[str, float]:
 
 
 class Values:
-    """Reads columns of one table. A cell such as 1,234 takes the decimal mark that others prove."""
+    """Reads columns of one table. A cell such as 1,234 takes the decimal mark that others prove.
+
+    A column that has a type of its own is taken as it is, and only text is parsed.
+    """
 
     def __init__(self, cells: Cells, numeric: Iterable[str]) -> None:
+        from pandas.api.types import infer_dtype
+
         self._cells = cells
+        self._types = {column: infer_dtype(cells.frame[column]) for column in numeric}
         self._readings = {
             column: {
-                cell: readings(cell) for cell in dict.fromkeys(cells.columns[column]) if not is_missing(cell)
+                cell: readings(cell) for cell in dict.fromkeys(cells.text(column)) if not is_missing(cell)
             }
-            for column in numeric
+            for column, kind in self._types.items()
+            if kind not in NUMBER_TYPES
         }
 
     def numbers(self, column: str, cure: str) -> list[float | None]:
+        if self._types[column] in NUMBER_TYPES:
+            return self._typed_numbers(column)
         mark = self._decimal_mark(column)
         values = {}
         for cell, found in self._readings[column].items():
@@ -87,24 +119,40 @@ class Values:
             else:
                 values[cell] = found.get(mark or ".", next(iter(found.values())))
                 if abs(values[cell]) > LARGEST:
-                    problem = "is too large to compute with. Rescale the column."
+                    problem = TOO_LARGE
             if problem:
-                raise self._cells.fault(self._cells.columns[column].index(cell), column, problem)
-        return [values.get(cell) for cell in self._cells.columns[column]]
+                raise self._cells.fault(self._cells.text(column).index(cell), column, problem)
+        return [values.get(cell) for cell in self._cells.text(column)]
 
     def numbers_or_categories(self, column: str) -> list[float | str | None]:
-        """A few words among very many numbers are mistakes: as categories they would adjust for nothing."""
+        """A covariate, as numbers or as labels.
+
+        A few words among very many numbers are mistakes: as categories they would adjust for nothing.
+        """
+        if self._types[column] in NUMBER_TYPES:
+            return list(self._typed_numbers(column))
         found = self._readings[column]
         numeric = sum(map(bool, found.values()))
-        if numeric == len(found) or numeric > max(MOST_NUMBERED_CATEGORIES, len(found) / 2):
+        mostly = numeric == len(found) or numeric > max(MOST_NUMBERED_CATEGORIES, len(found) / 2)
+        if numeric and mostly and self._types[column] != "categorical":
             return list(self.numbers(column, "The rest of the column is: correct it or leave it blank."))
-        return [label(cell) if cell in found else None for cell in self._cells.columns[column]]
+        return [
+            label(cell) if cell in found or cell.casefold() in MISSING_OR_LABEL else None
+            for cell in self._cells.text(column)
+        ]
 
     def times(self, column: str) -> list[float | None]:
         """Unix seconds. A time without a zone is UTC."""
-        cells, found = self._cells.columns[column], self._readings[column]
-        if found and all(found.values()) and not all(map(COMPACT_DATE.fullmatch, found)):
-            return _from_numbers(self.numbers(column, ""))
+        if self._types[column] in TIME_TYPES:
+            return _from_typed(self._cells.frame[column])
+        cells = self._cells.text(column)
+        found = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+        numeric = all(self._readings.get(column, {}).values())
+        if numeric and not all(map(COMPACT_DATE.fullmatch, found)):
+            numbers = self.numbers(column, "")
+            typical = median(number for number in numbers if number is not None)
+            if not any(low <= typical < high for low, high in COMPACT_RANGES):
+                return _from_numbers(numbers)
         day_first = self._day_first(column)
         times = {}
         for cell in found:
@@ -113,6 +161,15 @@ class Values:
                 raise self._cells.fault(cells.index(cell), column, problem)
             times[cell] = moment
         return [times.get(cell) for cell in cells]
+
+    def _typed_numbers(self, column: str) -> list[float | None]:
+        values = self._cells.frame[column]
+        pairs = zip(values.tolist(), values.isna().tolist(), strict=True)
+        numbers = [None if missing or math.isnan(value) else float(value) for value, missing in pairs]
+        for row, number in enumerate(numbers):
+            if number is not None and abs(number) > LARGEST:
+                raise self._cells.fault(row, column, TOO_LARGE)
+        return numbers
 
     def _decimal_mark(self, column: str) -> str | None:
         for columns in ([column], list(self._readings)):
@@ -130,16 +187,23 @@ class Values:
         return None if doubtful else "."
 
     def _day_first(self, column: str) -> bool:
-        dates = [date for cell in self._readings[column] if (date := LOCAL_DATE.fullmatch(cell))]
+        dates = [date for cell in self._readings.get(column, ()) if (date := LOCAL_DATE.fullmatch(cell))]
         if any(int(date[1]) > 12 for date in dates) or all(date[2] == "." for date in dates):
             return True
         doubtful = [date for date in dates if int(date[1]) != int(date[3])]
         if doubtful and not any(int(date[3]) > 12 for date in dates):
-            row = self._cells.columns[column].index(doubtful[0][0])
+            row = self._cells.text(column).index(doubtful[0][0])
             raise self._cells.fault(
                 row, column, "could have the day or the month first. Write it as YYYY-MM-DD."
             )
         return False
+
+
+def _from_typed(column: "Series") -> list[float | None]:
+    import pandas
+
+    moments = pandas.to_datetime(column, utc=True)
+    return [None if pandas.isna(moment) else moment.timestamp() for moment in moments]
 
 
 def _from_numbers(numbers: list[float | None]) -> list[float | None]:
@@ -154,7 +218,11 @@ def _from_numbers(numbers: list[float | None]) -> list[float | None]:
 
 
 def _moment(text: str, day_first: bool) -> float | None:
-    if date := LOCAL_DATE.fullmatch(text):
+    # pandas would read GMT-0800 as POSIX does, eight hours east. Browsers and people mean west.
+    text = NAMED_OFFSET.sub(lambda zone: f" {zone[1]}{zone[2]:0>2}:{zone[3] or '00'}", text)
+    if date := COMPACT_DATE.fullmatch(text):
+        text = f"{date[1]}T{date[2] or '00'}"
+    elif date := LOCAL_DATE.fullmatch(text):
         day, month = (date[1], date[3]) if day_first else (date[3], date[1])
         if int(month) > 12:
             return None
@@ -171,7 +239,7 @@ def _spelt_out(text: str) -> float | None:
     import pandas
 
     # Without a year pandas would supply one, and it reads "now" and "today" as well.
-    if not NAMES_A_YEAR.search(text):
+    if not NAMES_A_YEAR.search(text) or readings(text):
         return None
     try:
         with warnings.catch_warnings():
