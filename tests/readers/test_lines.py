@@ -5,7 +5,7 @@ import json
 import pytest
 
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._readers import lines
+from netlift_estimator._readers import documents, lines
 
 RECORDS = [{"n": 1, "text": "naïve 你好\u2028"}, {"n": 2}]
 TEXT = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
@@ -23,6 +23,7 @@ SAVED = {
     "bom": TEXT.encode("utf-8-sig"),
     "crlf": TEXT.replace("\n", "\r\n").encode(),
     "utf-16": TEXT.encode("utf-16"),
+    "utf-16 without a mark": TEXT.encode("utf-16-le"),
     "gzip with bom": gzip.compress(TEXT.encode("utf-8-sig")),
     "no last newline": TEXT.rstrip("\n").encode(),
     "blank lines": TEXT.replace("\n", "\n  \n").encode(),
@@ -92,3 +93,34 @@ def test_nesting_past_the_limit_costs_its_line(tmp_path):
     records, (message,) = read(tmp_path, deep + b'\n{"n": 2}\n')
     assert records == [(2, {"n": 2})]
     assert message.endswith("log:1)")
+
+
+def test_mending_a_line_leaves_its_strings_alone(tmp_path):
+    line = rb'{"n": NaN, "text": "NaN \" Infinity \\ud83d \ud83d\ude00 \ude00"}'
+    assert read(tmp_path, line) == ([(1, {"n": None, "text": 'NaN " Infinity \\ud83d 😀 ?'})], [])
+
+
+def test_a_byte_of_a_windows_code_page_costs_one_letter(tmp_path):
+    assert read(tmp_path, '{"text": "café"}'.encode("cp1252")) == ([(1, {"text": "caf\ufffd"})], [])
+
+
+@pytest.mark.parametrize("chunk", [1, 7, 2**20])
+def test_brackets_and_quotes_in_strings_do_not_split_an_array(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(documents, "_CHUNK", chunk)
+    deep = json.loads('{"n": [' * 30 + '"]"' + "]}" * 30)
+    records = [{"text": '}] \\" [{ \\'}, deep, {"text": '"'}]
+    found, messages = read(tmp_path, json.dumps(records).encode())
+    assert ([record for _, record in found], messages) == (records, [])
+
+
+def test_a_bad_value_in_an_array_costs_only_itself(tmp_path):
+    records, (message,) = read(tmp_path, b'[\n{"n": 1},\n{"n": oops},\nnull,\n{"n": NaN}\n]')
+    assert records == [(2, {"n": 1}), (5, {"n": None})]
+    assert "Skipped 2 line" in message
+
+
+def test_a_gzipped_array_that_is_cut_off_keeps_its_start(tmp_path):
+    whole = gzip.compress(json.dumps([{"n": n} for n in range(20_000)]).encode())
+    records, (message,) = read(tmp_path, whole[: len(whole) // 2])
+    assert [record["n"] for _, record in records[:9_000]] == list(range(9_000))
+    assert "cut off" in message

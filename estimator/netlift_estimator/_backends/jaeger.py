@@ -1,8 +1,8 @@
 """Jaeger, through its query API v3."""
 
-import json
-import re
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,10 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import parse_json, spans_from_json
+from netlift_estimator._readers.documents import BrokenDocument, split_document
 
 # Jaeger traces its own queries, so each read would add to the next.
 _ITS_OWN = frozenset({"jaeger", "jaeger-all-in-one", "jaeger-query"})
-_BETWEEN_OBJECTS = re.compile(r"\s*")
 
 
 class Jaeger(SearchedBackend):
@@ -66,16 +66,10 @@ class Jaeger(SearchedBackend):
 
 def _objects(body: bytes) -> list[Any]:
     """The API allows several JSON objects in a row, although today's servers send one."""
-    try:
+    with suppress(MalformedRequest):
         return [parse_json(body)] if body else []
-    except MalformedRequest:
-        text, position, objects = body.decode().strip(), 0, []
-    while position < len(text):
-        try:
-            found, position = json.JSONDecoder().raw_decode(text, position)
-        except (ValueError, RecursionError):
-            raise MalformedRequest("it is not JSON, or it is cut off") from None
-        objects.append(found)
-        if gap := _BETWEEN_OBJECTS.match(text, position):
-            position = gap.end()
-    return objects
+    try:
+        texts = split_document(io.StringIO(body.decode()).read, len(body))
+        return [parse_json(text.encode()) for _, text in texts]
+    except BrokenDocument:
+        raise MalformedRequest("it is not JSON, or it is cut off") from None

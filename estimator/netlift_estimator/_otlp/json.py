@@ -1,8 +1,9 @@
 """OTLP/JSON, which differs from protobuf's own JSON mapping: ids are hex, not base64."""
 
-import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -25,6 +26,8 @@ MAX_NESTING = 64
 
 _NOTHING: dict[str, Any] = {}
 _is_hex = re.compile("[0-9a-f]*").fullmatch
+# The group holds what stays: an escaped backslash, or a whole surrogate pair.
+_ESCAPE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
 
 # The specification asks for numbers, but backends that use protobuf's JSON printer write names.
 _STATUS_NAMES = tuple(f"STATUS_CODE_{name}" for name in ("UNSET", "OK", "ERROR"))
@@ -34,16 +37,16 @@ _KIND_NAMES = tuple(
 
 
 def parse_json(body: bytes) -> Any:
-    try:
+    """The value in UTF-8 JSON. Half a surrogate pair becomes a question mark.
+
+    A JavaScript client that cuts a string inside an emoji sends one, which should not cost the whole batch.
+    """
+    with suppress(orjson.JSONDecodeError):
         return orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        problem = error
-    # A JavaScript client that cuts a string inside an emoji sends half a surrogate pair, which only
-    # the standard library reads. That should not cost the whole batch.
     try:
-        return orjson.loads(json.dumps(json.loads(body), ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        raise MalformedRequest(f"not valid JSON: {problem}") from None
+        return orjson.loads(_ESCAPE.sub(lambda found: found[1] or b"?", body.removeprefix(BOM_UTF8)))
+    except orjson.JSONDecodeError as error:
+        raise MalformedRequest(f"not valid JSON: {error}") from None
 
 
 def spans_from_json(

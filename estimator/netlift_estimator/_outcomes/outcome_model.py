@@ -1,11 +1,12 @@
 """The logistic regressions behind task boundaries and outcomes. `make outcomes` trains them."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+import orjson
 
 WEIGHTS = Path(__file__).with_name("outcome_weights.json")
 INTERCEPT = "intercept"
@@ -37,6 +38,6 @@ def log_odds(probability: float) -> float:
     return math.log(bounded / (1 - bounded))
 
 
-TRAINED = OutcomeModel(**json.loads(WEIGHTS.read_bytes()))
+TRAINED = OutcomeModel(**orjson.loads(WEIGHTS.read_bytes()))
 # Raise the number with any change to how tasks are cut or scored: experiments under way then start again.
 SCORE_VERSION = f"2.{hashlib.sha256(repr(TRAINED).encode()).hexdigest()[:6]}"

@@ -1,9 +1,7 @@
 """Streams the JSON objects in a file, however it was saved: gzipped, with a BOM, as UTF-16, with CRLF."""
 
-import codecs
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from json import detect_encoding
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any
 
 import orjson
 
@@ -25,14 +24,16 @@ from netlift_estimator._readers.documents import BrokenDocument, split_document
 from netlift_estimator._readers.users import Users
 
 Record = dict[str, Any]
-Stream: TypeAlias = "io.BufferedReader[Any] | gzip.GzipFile"
 
 MAX_LINE_BYTES = 64 * 2**20
 LIST = "[]"
 """The only key of a record that stands for a list of objects, on a line or inside an array."""
 
-_DOCUMENT = re.compile(rb"\s*(?:\[\s*[\[{]|\{[ \t]*[\r\n])")
+_DOCUMENT = re.compile(r"\s*(?:\[\s*[\[{]|\{[ \t]*[\r\n])")
+# The group holds a string, which stays as it is.
+_NOT_A_NUMBER = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _BUFFER_BYTES = 2**16
+_PIECE = 2**10
 _GZIP_MAGIC = b"\x1f\x8b"
 _NOT_JSON = "Skipped {n} line(s) that are not a whole JSON object"
 _TOO_LONG = f"Skipped {{n}} line(s) longer than {MAX_LINE_BYTES // 2**20} MiB"
@@ -68,6 +69,8 @@ def read_records(path: Path, notes: Notes, *, lines: int | None = None) -> Itera
                 yield number, {LIST: value}
             elif text.strip():
                 notes.add(_NOT_JSON, f"{path}:{number}")
+        if lines is None:
+            notes.bytes_read = read_at_end
     except (EOFError, zlib.error, gzip.BadGzipFile):
         notes.add(_DAMAGED, f"{path}:{number + 1}")
     except OSError as error:
@@ -80,108 +83,79 @@ def unreadable(path: Path | str, error: OSError) -> InputError:
     )
 
 
-def parse(text: bytes) -> object:
-    """None unless `text` is JSON."""
+def parse(text: str) -> object:
+    """The value in a line of JSON, or None."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
-        return _parse_leniently(text)
-
-
-def _parse_leniently(text: bytes) -> object:
-    # Joining files leaves a BOM at the start of any line, and a crash can leave zero bytes there.
-    text = text.lstrip(b"\0").removeprefix(codecs.BOM_UTF8)
+        # Joining files leaves a BOM at the start of any line, and a crash can leave zero bytes there.
+        # A line taken from an array keeps its comma, and Python writes NaN and Infinity.
+        text = text.lstrip("\0\ufeff").rstrip(", \r\n")
+        text = _NOT_A_NUMBER.sub(lambda found: found[1] or "null", text)
     with suppress(MalformedRequest):
-        return parse_json(text)
-    # Python writes NaN and Infinity, and a line taken from an array keeps its comma.
-    with suppress(MalformedRequest, ValueError, RecursionError):
-        # One byte of another encoding in a command's output must not cost the call.
-        line = text.rstrip(b", \r\n").decode(errors="replace")
-        return parse_json(json.dumps(json.loads(line, parse_constant=lambda _: None)).encode())
+        return parse_json(text.encode(errors="replace"))
     return None
 
 
-def _values(path: Path, notes: Notes) -> Iterator[tuple[int, bytes]]:
-    with _opened(path) as stream:
-        if _DOCUMENT.match(stream.peek(1)) and not _has_a_list_a_line(path):
-            number = 0
-            try:
-                with _opened(path) as document:
-                    for number, text in split_document(_text_reader(document), MAX_LINE_BYTES):
-                        yield number, text.encode(errors="replace")
-            except BrokenDocument as broken:
-                # A file that is broken from its first value on may be JSON lines with a bad first line.
-                if number:
-                    notes.add(_BROKEN, f"{path}:{broken.line}")
+def _values(path: Path, notes: Notes) -> Iterator[tuple[int, str]]:
+    if _is_document(path):
+        number = 0
+        try:
+            with _opened(path) as stream:
+                for number, text in split_document(partial(_read, stream), MAX_LINE_BYTES):
+                    yield number, text
+        except BrokenDocument as broken:
+            # A file that is broken from its first value on may be JSON lines with a bad first line.
             if number:
-                return
-        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), b""), 1):
+                notes.add(_BROKEN, f"{path}:{broken.line}")
+        if number:
+            return
+    with _opened(path) as stream:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), ""), 1):
             if len(line) <= MAX_LINE_BYTES:
                 yield number, line
                 continue
             notes.add(_TOO_LONG, f"{path}:{number}")
             rest = line
-            while rest and not rest.endswith(b"\n"):
+            while rest and not rest.endswith("\n"):
                 rest = stream.readline(2**20)
-            yield number, b""
+            yield number, ""
 
 
-def _has_a_list_a_line(path: Path) -> bool:
+def _is_document(path: Path) -> bool:
+    """Whether the file starts like an array or an indented object, and is not one list a line."""
     with _opened(path) as stream:
-        filled = filter(bytes.strip, iter(partial(stream.readline, MAX_LINE_BYTES), b""))
-        first = next(filled)
-        list_a_line = first.endswith(b"\n") and first.rstrip().endswith(b"]") and any(filled)
-        return bool(list_a_line and parse(first))
+        if not _DOCUMENT.match(_read(stream, _PIECE)):
+            return False
+        stream.seek(0)
+        filled = filter(str.strip, iter(partial(stream.readline, MAX_LINE_BYTES), ""))
+        with suppress(EOFError):
+            first = next(filled)
+            return not (
+                first.endswith("\n") and first.rstrip().endswith("]") and any(filled) and parse(first)
+            )
+    return True
 
 
-def _text_reader(stream: Stream) -> Callable[[int], str]:
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-
-    def read(size: int) -> str:
-        # `read1` hands over what precedes a cut in a gzip file; `read` would raise and drop it.
-        data = bytearray()
-        try:
-            while len(data) < size and (piece := stream.read1(size - len(data))):
-                data += piece
-        except EOFError:
-            if not data:
-                raise
-        return decoder.decode(data)
-
-    return read
-
-
-class _Utf16(io.RawIOBase):
-    """UTF-16 as UTF-8."""
-
-    def __init__(self, stream: Stream) -> None:
-        self._text = io.TextIOWrapper(stream, encoding="utf-16", errors="replace")
-        self._ready = b""
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._ready = self._ready or self._text.read(len(buffer)).encode()
-        data, self._ready = self._ready[: len(buffer)], self._ready[len(buffer) :]
-        buffer[: len(data)] = data
-        return len(data)
-
-    def close(self) -> None:
-        self._text.close()
-        super().close()
+def _read(stream: io.TextIOWrapper, size: int) -> str:
+    """Reads in pieces, since one large read would raise at a cut in a gzip file and drop what precedes it."""
+    pieces: list[str] = []
+    try:
+        while size > 0 and (piece := stream.read(min(size, _PIECE))):
+            pieces.append(piece)
+            size -= len(piece)
+    except EOFError:
+        if not pieces:
+            raise
+    return "".join(pieces)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Stream]:
-    """The file's content as UTF-8."""
+def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
     with ExitStack() as stack:
-        stream = cast(Stream, stack.enter_context(path.open("rb", buffering=_BUFFER_BYTES)))
+        stream: Any = stack.enter_context(path.open("rb", buffering=_BUFFER_BYTES))
         if stream.peek(2).startswith(_GZIP_MAGIC):
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-        start = stream.peek(3)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            stream = stack.enter_context(io.BufferedReader(_Utf16(stream)))
-        elif start.startswith(codecs.BOM_UTF8):
-            stream.read(len(codecs.BOM_UTF8))
-        yield stream
+        # One byte of another encoding in a command's output must not cost the call.
+        encoding = detect_encoding(stream.peek(4))
+        yield stack.enter_context(io.TextIOWrapper(stream, encoding, errors="replace", newline="\n"))

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Literal, Self
 
 import numpy as np
+import orjson
 from scipy.special import ndtri
 
 from netlift_estimator._model.errors import InputError
@@ -101,7 +102,7 @@ class Experiment:
     @classmethod
     def from_json(cls, text: str) -> Self:
         try:
-            saved = json.loads(text)
+            saved = orjson.loads(text)
             decision = saved["decision"]
             intervals = {name: Interval(**decision[name]) for name in ("target", "failed") if decision[name]}
             return cls(

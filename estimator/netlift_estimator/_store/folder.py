@@ -7,7 +7,6 @@ ledger.sqlite  the sessions, which outlive their spans
 prompts/       the history of prompt experiments, unless it is kept elsewhere
 """
 
-import json
 import os
 import time
 from collections import deque
@@ -17,6 +16,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
+
+import orjson
 
 from netlift._shared.signals import classifier
 from netlift_estimator._model.errors import InputError
@@ -58,7 +59,7 @@ def is_data_folder(path: Path) -> bool:
 def served_settings(path: Path) -> ServedSettings:
     file = path / _MANIFEST
     try:
-        manifest = json.loads(file.read_bytes())
+        manifest = orjson.loads(file.read_bytes())
         if manifest["format"] > FORMAT_VERSION:
             raise InputError(
                 f"{path} has data format {manifest['format']}, and this netlift reads up to "
@@ -189,7 +190,7 @@ def _write_manifest(path: Path, settings: ServedSettings) -> None:
         "horizon_seconds": settings.horizon.total_seconds(),
         "window_seconds": settings.window.total_seconds(),
     }
-    replace_file(path / _MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n")
+    replace_file(path / _MANIFEST, orjson.dumps(manifest, option=orjson.OPT_INDENT_2) + b"\n")
 
 
 def replace_file(path: Path, content: bytes) -> None:

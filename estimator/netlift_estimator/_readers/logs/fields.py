@@ -72,5 +72,5 @@ def question_in(arguments: object) -> str:
 def decoded(value: object) -> object:
     """The object that a string of JSON holds, as arguments and results do. Anything else is unchanged."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        return parse(value.encode()) or value
+        return parse(value) or value
     return value

@@ -1,6 +1,5 @@
 """The ledger's SQLite file. Times are Unix nanoseconds."""
 
-import json
 import sqlite3
 import zlib
 from collections import defaultdict
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import orjson
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
@@ -214,7 +214,7 @@ def _between(db: sqlite3.Connection, since: int | None, until: int | None) -> It
 
 
 def _listed(values: Collection[str] | Collection[int]) -> str:
-    return json.dumps(list(values))
+    return orjson.dumps(list(values)).decode()
 
 
 def _oldest_text(session: Session) -> int | None:
