@@ -194,8 +194,9 @@ def pairs(rows):
 
 @pytest.mark.parametrize("last", ['my 27" monitor is blank', 'it measures 27"', "ticket"])
 def test_a_stray_quote_in_a_tsv_costs_no_row(read, last):
-    rows = read(tickets("\t", last), Columns("arm", "ok"))
+    rows = read(tickets("\t", last), Columns("arm", "ok"), notes := Notes())
     assert pairs(rows) == [("a", 0), ("b", 0), ("a", 1), ("b", 1)] * 100
+    assert notes.messages()[0].endswith("line 12)")
 
 
 def test_rows_between_stray_quotes_in_a_csv_never_vanish_in_silence(read):

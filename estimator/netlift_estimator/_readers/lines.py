@@ -131,9 +131,8 @@ def _is_document(path: Path) -> bool:
         filled = filter(str.strip, iter(partial(stream.readline, MAX_LINE_BYTES), ""))
         with suppress(EOFError):
             first = next(filled)
-            return not (
-                first.endswith("\n") and first.rstrip().endswith("]") and any(filled) and parse(first)
-            )
+            list_a_line = first.endswith("\n") and first.rstrip().endswith("]") and any(filled)
+            return not (list_a_line and parse(first))
     return True
 
 

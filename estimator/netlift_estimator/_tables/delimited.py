@@ -4,9 +4,8 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
@@ -77,27 +76,15 @@ def _parse(
     path: Path, lines: list[str], first: int, delimiter: str, notes: Notes
 ) -> tuple["DataFrame", dict[int, int]]:
     """The header and the rows below it, and how many cells each was written with."""
-    import pandas
-
-    quoted = not _is_plain_tsv(lines[first:], delimiter)
+    stray = _stray_quote_in_tsv(lines[first:]) if delimiter == "\t" else None
+    if stray is not None:
+        problem = (
+            "A quote in the table is not closed on its line, so quotes were read as ordinary characters."
+        )
+        notes.add(problem, f"{path}, line {first + stray + 1}")
     # The added line closes a quote that was left open, so that the row which opened it can be named.
-    text = "\n".join([*lines[first:], 'end"'])
-    read = partial(
-        pandas.read_csv,
-        sep=delimiter,
-        header=None,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        low_memory=False,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    )
-    try:
-        width = read(io.StringIO(text), nrows=1).shape[1]
-        frame = read(io.StringIO(text), usecols=list(range(width)))
-    except ValueError as error:
-        raise InputError(f"{path} cannot be parsed ({str(error).strip()}). Save it again as CSV.") from error
+    frame = _read_csv(path, "\n".join([*lines[first:], 'end"']), delimiter, quoted=stray is None)
+    width = frame.shape[1]
     # pandas gives neither line numbers nor the number of cells, but the line breaks and delimiters tell.
     widths, start = {}, first
     for cells in frame.to_numpy().tolist():
@@ -122,15 +109,36 @@ def _parse(
     return frame.iloc[: len(widths)].set_axis(list(widths)).map(tidy), widths
 
 
-def _is_plain_tsv(lines: list[str], delimiter: str) -> bool:
-    """Whether quotes are ordinary characters, as in the TSV that databases write.
+def _read_csv(path: Path, text: str, delimiter: str, *, quoted: bool) -> "DataFrame":
+    """Every record, padded or cut to the width of the first."""
+    import pandas
 
-    That shows where every line is a whole row, although one of them opens a quote and leaves it open.
+    options: dict[str, Any] = {
+        "sep": delimiter,
+        "header": None,
+        "dtype": object,
+        "na_filter": False,
+        "skip_blank_lines": False,
+        "skipinitialspace": True,
+        "low_memory": False,
+        "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    }
+    try:
+        width = pandas.read_csv(io.StringIO(text), nrows=1, **options).shape[1]
+        frame: DataFrame = pandas.read_csv(io.StringIO(text), usecols=list(range(width)), **options)
+    except ValueError as error:
+        raise InputError(f"{path} cannot be parsed ({str(error).strip()}). Save it again as CSV.") from error
+    return frame
+
+
+def _stray_quote_in_tsv(lines: list[str]) -> int | None:
+    """The first line that leaves a quote open although every line is a whole row.
+
+    Databases write TSV without quoting, so there a value may simply start with a quote.
     """
-    if delimiter != "\t" or '"' in lines[0]:
-        return False
-    tabs = {line.count("\t") for line in lines if line.strip()}
-    return len(tabs) == 1 and any(_OPEN_QUOTE.search(line) for line in lines if '"' in line)
+    if '"' in lines[0] or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return None
+    return next((at for at, line in enumerate(lines) if '"' in line and _OPEN_QUOTE.search(line)), None)
 
 
 def _check_quotes(place: str, lines: list[str], delimiter: str, width: int, notes: Notes) -> None:
