@@ -172,7 +172,7 @@ def test_a_missing_file_and_an_outcome_used_as_a_covariate_are_bad_input(read, t
 
 def test_tables_are_told_from_logs_by_content(tmp_path):
     contents = {
-        "table": CLEAN,
+        "table": "March\n" + CLEAN,
         "log": '{"a": 1, "b": 2}\n' * 3,
         "prose": "Hello, you.\nGoodbye.\n",
         "void": "",

@@ -90,7 +90,8 @@ def looks_like_table(path: Path) -> bool:
         lines = [line for line in _text(path, start, Notes()).splitlines()[:LINES_SEARCHED] if line.strip()]
     except (OSError, InputError):
         return False
-    return len(lines) > 1 and sniff_delimiter(lines) is not None
+    # The first lines may be a title.
+    return len(lines) > 1 and sniff_delimiter(lines[len(lines) // 4 :]) is not None
 
 
 def read_cells(path: Path, wanted: Sequence[str], notes: Notes, optional: Sequence[str] = ()) -> Cells:
