@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from netlift._shared.signals import classifier
+from netlift._shared.signals.classifier import Classifier
 from netlift._shared.signals.configuration import Configuration
-from netlift._shared.signals.model import Model
+from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._readers.files import read_files
@@ -53,8 +52,7 @@ def held_out_sessions(data: Path = DATA, folds: int = 10) -> list[Labelled]:
     found: list[Labelled] = []
     for fold, model in fit.fold_models(rows, places).items():
         own = [record for record in records if fold_of.get(record["owner"], 0) == fold]
-        with _classifying_with(model):
-            sessions = _read(own, data)
+        sessions = _read(own, data, Labeller(Classifier(Configuration(), model)))
         found += [_labelled(record, sessions[record["session"]], fold) for record in own]
     return found
 
@@ -75,24 +73,15 @@ def labels_only(session: Session) -> Session:
     return replace(session, turns=turns)
 
 
-@contextmanager
-def _classifying_with(model: Model) -> Iterator[None]:
-    before, classifier.chosen = classifier.chosen, classifier.Classifier(Configuration(), model)
-    try:
-        yield
-    finally:
-        classifier.chosen = before
-
-
-def _read(records: Sequence[Record], data: Path) -> dict[str, Session]:
+def _read(records: Sequence[Record], data: Path, labeller: Labeller) -> dict[str, Session]:
     paths = [data / "corpus" / record["file"] for record in records if record["format"] in _READ_NATIVELY]
     with TemporaryDirectory() as folder:
         if chats := [_as_chat(record) for record in records if record["format"] not in _READ_NATIVELY]:
             paths.append(Path(folder, "chats.jsonl"))
             paths[-1].write_text("\n".join(map(json.dumps, chats)))
         # The text only serves to align turns with their labels.
-        spans = read_files(paths, Notes(), content=True) if paths else ()
-        return {session.id: session for session in read_sessions(spans, Notes())}
+        spans = read_files(paths, Notes(), content=True, classifier=labeller.classifier) if paths else ()
+        return {session.id: session for session in read_sessions(spans, Notes(), labeller)}
 
 
 def _as_chat(record: Record) -> Record:

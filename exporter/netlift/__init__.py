@@ -4,7 +4,7 @@ from netlift._arms.assignment import assign, observe
 from netlift._arms.prompts import prompt
 from netlift._export.setup import flush, init, shutdown, stats
 from netlift._shared.shell.faults import classify_failure
-from netlift._shared.signals.message import classify
+from netlift._tracing.classifying import classify
 from netlift._tracing.context import carry
 from netlift._tracing.feedback import feedback
 from netlift._tracing.session import Session, session

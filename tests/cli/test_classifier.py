@@ -19,7 +19,6 @@ from tests.support.service import serving
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(classifier, "chosen", None)
     (tmp_path / "team.toml").write_text('[phrases]\npraise = ["zanzibar"]')
 
 
@@ -78,6 +77,19 @@ def test_logs_follow_the_classifier(tmp_path):
     (tmp_path / "chat.jsonl").write_text(json.dumps(chat))
     assert turns("chat.jsonl", "--classifier", "team.toml")[1]["signals"] == ["praise"]
     assert turns("chat.jsonl", "--classifier", "builtin")[1]["signals"] == []
+
+
+def test_the_agents_classifier_and_the_estimators_leave_each_other_alone(tmp_path):
+    said = [("user", "hi"), ("assistant", "Hello."), ("user", "zanzibar"), ("assistant", "Good.")]
+    (tmp_path / "chat.jsonl").write_text(json.dumps([{"role": role, "content": text} for role, text in said]))
+    with netlift.testing.record() as recording:
+        netlift.init(tracer_provider=recording.tracer_provider, classifier=lambda *_: {"complaint"})
+        assert turns("chat.jsonl")[1]["signals"] == []
+        assert turns("chat.jsonl", "--classifier", "team.toml")[1]["signals"] == ["praise"]
+        with netlift.session("s"), netlift.turn("zanzibar"):
+            pass
+        assert recording.turns[0].attributes[netlift.attributes.SIGNALS] == ("complaint",)
+        assert netlift.classify("zanzibar") == {"complaint"}
 
 
 def test_turns_without_text_keep_their_signals_with_a_warning():

@@ -9,17 +9,16 @@ import pytest
 from typer.testing import CliRunner
 
 from netlift import attributes
-from netlift._shared.signals import classifier
-from netlift._shared.signals.message import message_attributes
 from netlift._shared.signals.model import HEADS, trained
 from netlift._shared.signals.prose import read_prose
 from netlift_estimator._cli.app import app
+from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._labels.encoder import classifier as encoder
 from netlift_estimator._labels.encoder import head
 from netlift_estimator._labels.encoder.embedding import MODEL, MODEL_VARIABLE, Embedder, parts
-from netlift_estimator._labels.reclassify import choose_classifier
 from netlift_estimator._model.errors import InputError
 from tests.cli.test_classifier import record
+from tests.support.labels import message_attributes
 
 needs_extra = pytest.mark.skipif(
     find_spec("sentence_transformers") is None, reason="needs the extra: pip install 'netlift[encoder]'"
@@ -27,9 +26,8 @@ needs_extra = pytest.mark.skipif(
 
 
 @pytest.fixture(autouse=True)
-def _nothing_chosen(tmp_path, monkeypatch):
+def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(classifier, "chosen", None)
 
 
 @pytest.fixture
@@ -54,7 +52,7 @@ def turns(*arguments):
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     with pytest.raises(InputError, match=r"pip install 'netlift\[encoder\]'"):
-        choose_classifier("encoder")
+        labeller_named("encoder")
 
 
 @pytest.mark.parametrize(
@@ -81,27 +79,27 @@ def test_captured_text_is_encoded_in_one_batch_and_each_text_once(batches):
 
 def test_a_forgotten_message_is_encoded_again(batches, monkeypatch):
     monkeypatch.setattr(encoder, "_REMEMBERED", 1)
-    choose_classifier("encoder")
+    chosen = labeller_named("encoder").classifier
     for message in ("uno", "uno", "dos", "uno"):
-        message_attributes(message, None)
+        message_attributes(message, None, chosen)
     assert batches == [["uno"], ["dos"], ["uno"]]
 
 
 def test_the_models_languages_count_as_known_and_no_others(batches):
     russian, tamil = "Запусти сборку", "இது வேலை செய்யவில்லை"
     assert message_attributes(russian, None)[attributes.LANGUAGE_KNOWN] is False
-    choose_classifier("encoder")
-    found = message_attributes(russian, None)
+    chosen = labeller_named("encoder").classifier
+    found = message_attributes(russian, None, chosen)
     assert attributes.LANGUAGE_KNOWN not in found
     assert found[attributes.CLASSIFIER].startswith("encoder-")
-    found = message_attributes(tamil, None)
+    found = message_attributes(tamil, None, chosen)
     assert found[attributes.LANGUAGE_KNOWN] is False
     assert attributes.SIGNALS not in found
 
 
 def test_phrases_still_fire_and_come_with_probabilities(batches):
-    choose_classifier("encoder")
-    found = message_attributes("LGTM, commit and push", None)
+    chosen = labeller_named("encoder").classifier
+    found = message_attributes("LGTM, commit and push", None, chosen)
     assert found[attributes.SIGNALS] == ("accept", "confirm")
     assert found[attributes.SIGNAL_PROBABILITY + "accept"] >= 0.3
 
@@ -116,15 +114,15 @@ def test_the_head_alone_gives_the_probabilities_of_another_language():
 
 @needs_extra
 def test_acceptance_is_read_in_another_language():
-    choose_classifier("encoder")
-    assert "accept" in message_attributes("Sube los cambios y abre un PR", None)[attributes.SIGNALS]
+    chosen = labeller_named("encoder").classifier
+    assert "accept" in message_attributes("Sube los cambios y abre un PR", None, chosen)[attributes.SIGNALS]
 
 
 @needs_extra
 @pytest.mark.parametrize("message", ["which file is that in?", "use the staging database", "Postgres", "Y"])
 def test_a_neutral_question_or_answer_judges_nothing(message):
-    choose_classifier("encoder")
-    found = message_attributes(message, "Which one should I use?")
+    chosen = labeller_named("encoder").classifier
+    found = message_attributes(message, "Which one should I use?", chosen)
     assert found[attributes.SIGNALS] == ()
     assert found[attributes.SIGNAL_PROBABILITY + "negative"] < 0.2
 
@@ -142,10 +140,10 @@ def test_languages_that_the_built_in_classifier_cannot_read_get_signals():
 
 @needs_extra
 def test_odd_text_is_read_and_an_empty_message_says_nothing():
-    choose_classifier("encoder")
-    assert message_attributes("", None)[attributes.SIGNALS] == ()
+    chosen = labeller_named("encoder").classifier
+    assert message_attributes("", None, chosen)[attributes.SIGNALS] == ()
     for message in ("\ud83d still broken", "still broken\0", "still broken " * 100_000):
-        assert "complaint" in message_attributes(message, None)[attributes.SIGNALS]
+        assert "complaint" in message_attributes(message, None, chosen)[attributes.SIGNALS]
 
 
 @needs_extra

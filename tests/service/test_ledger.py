@@ -11,7 +11,7 @@ import pytest
 from netlift import attributes
 from netlift_estimator._backends.backend import Changes
 from netlift_estimator._cli.rows import Selection
-from netlift_estimator._labels.reclassify import choose_classifier
+from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
@@ -183,17 +183,14 @@ def test_a_request_without_a_telling_word_counts_as_coding_once_most_of_the_agen
 def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_window(ledger):
     shelf = Shelf([turn("s", 9), with_text(turn("s", 6), "That is wrong, you broke it.")])
 
-    def restarted(**settings):
-        (row,) = Window(shelf, ledger, Settings(**settings)).refreshed(time.time_ns()).settled
+    def restarted(classifier=None, **settings):
+        window = Window(shelf, ledger, Settings(**settings), labeller=labeller_named(classifier))
+        (row,) = window.refreshed(time.time_ns()).settled
         return shelf.cursors[-1], row.active_at_horizon, row.outcomes["complaint_tasks"]
 
     assert restarted() == (None, True, 0)
     assert restarted(horizon=timedelta(hours=4)) == ("1", False, 0)
-    choose_classifier("builtin")
-    try:
-        assert restarted(horizon=timedelta(hours=4)) == (None, False, 1)
-    finally:
-        choose_classifier(None)
+    assert restarted(classifier="builtin", horizon=timedelta(hours=4)) == (None, False, 1)
     assert [restarted()[0], restarted()[0], restarted(window=timedelta(days=29))[0]] == [None, "1", None]
     shelf.name, shelf.batches = "another", []
     assert restarted() == (None, True, 0)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from netlift import attributes
-from netlift._shared.signals.message import classify, message_attributes
+from netlift import attributes, classify
+from tests.support.labels import message_attributes
 
 NEGATIVE = {"complaint", "correction"}
 POSITIVE = {"confirm", "praise"}

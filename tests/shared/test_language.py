@@ -1,7 +1,7 @@
 import pytest
 
 from netlift import attributes
-from netlift._shared.signals.message import message_attributes
+from tests.support.labels import message_attributes
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from netlift import attributes
-from netlift._shared.signals.message import SIGNALS, classify, message_attributes
+from netlift import attributes, classify
+from netlift._shared.signals.message import SIGNALS
+from tests.support.labels import message_attributes
 
 TRACEBACK = "Traceback (most recent call last):\n  File \"app.py\", line 3\n    run()\nKeyError: 'id'"
 

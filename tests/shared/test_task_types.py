@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from netlift import attributes
-from netlift._shared.signals.message import message_attributes
 from netlift_estimator._cli.sessions import session_documents
 from netlift_estimator._model.notes import Notes
+from tests.support.labels import message_attributes
 from training.rows import first_messages
 
 SAMPLE = (Path(__file__).parent / "data" / "task_types.jsonl").read_text(encoding="utf-8")

@@ -32,7 +32,8 @@ _QUIET_SECONDS = 600
 def import_once(sources: Sources, endpoint: str | None, *, content: bool) -> None:
     notes, starts = Notes(), _Starts()
     with closing(Sender(endpoint)) as sender, showing_progress(notes, sender):
-        for batch in _batches(Outgoing(notes, content=content).spans(sources.spans(notes, content=content))):
+        outgoing = Outgoing(notes, sources.labeller, content=content)
+        for batch in _batches(outgoing.spans(sources.spans(notes, content=content))):
             sender.send(batch)
             starts.take(batch)
     sources.require(starts, notes)
@@ -86,7 +87,7 @@ class _Follower:
     def _read(self) -> None:
         notes, starts, before = Notes(), _Starts(), self._sender.delivered
         quiet_since = time.time_ns() - _QUIET_SECONDS * SECOND
-        outgoing = Outgoing(notes, content=self._content, quiet_since=quiet_since)
+        outgoing = Outgoing(notes, self._sources.labeller, content=self._content, quiet_since=quiet_since)
         try:
             with showing_progress(notes, self._sender):
                 for batch in _batches(outgoing.spans(self._sources.spans(notes, content=self._content))):

@@ -73,7 +73,6 @@ def serve(
     """Receive spans over OTLP, store them, and publish estimates on a schedule."""
     received = catch_stop_signals()
     # Imported here so that --help stays quick.
-    from netlift_estimator._labels.reclassify import choose_classifier
     from netlift_estimator._service import Service
     from netlift_estimator._service.configuration import load_settings
 
@@ -103,7 +102,6 @@ def serve(
         push_endpoint=push_endpoint,
         allow_unauthenticated=allow_unauthenticated or None,
     )
-    choose_classifier(settings.classifier)
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     # It warns of every tick that a long run lets pass, which is by design.
     logging.getLogger("apscheduler").setLevel(logging.ERROR)

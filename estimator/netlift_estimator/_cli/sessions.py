@@ -75,4 +75,4 @@ def session_documents(
     found = named.selected(notes, content=content)
     if gaps:
         note_gaps(list(map(gaps_of, found)), notes)
-    return map(session_document, found)
+    return (session_document(session, named.labeller) for session in found)

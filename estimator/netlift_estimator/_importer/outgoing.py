@@ -9,6 +9,7 @@ from typing import IO
 from netlift import attributes
 from netlift._shared.privacy import redact
 from netlift_estimator._importer.to_spans import OwnWork, retold
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import IMPORT_SCOPE, Span
@@ -31,9 +32,17 @@ class Outgoing:
     Such a turn is pieced together from spans that are still arriving, so its id and start may yet change.
     """
 
-    def __init__(self, notes: Notes, *, content: bool, quiet_since: int | None = None) -> None:
+    def __init__(
+        self,
+        notes: Notes,
+        labeller: Labeller = DEFAULT_LABELLER,
+        *,
+        content: bool,
+        quiet_since: int | None = None,
+    ) -> None:
         self.held_back = False
         self._notes = notes
+        self._labeller = labeller
         self._content = content
         self._quiet_since = quiet_since
 
@@ -50,7 +59,9 @@ class Outgoing:
                 own.take(span)
                 if native.is_own(span):
                     yield self._cleaned(span)
-            sessions = read_sessions(_reloaded(waiting), self._notes) if own.has_company else []
+            sessions = (
+                read_sessions(_reloaded(waiting), self._notes, self._labeller) if own.has_company else []
+            )
         # The receiver will not know the instrumentation, so only here can a gap's cure be named.
         note_gaps(list(map(gaps_of, sessions)), self._notes)
         for session in sessions:

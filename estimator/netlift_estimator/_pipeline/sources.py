@@ -8,7 +8,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from netlift_estimator._backends.urls import SCHEMES, is_backend, read_period, scheme_of
-from netlift_estimator._labels.reclassify import choose_classifier, classified_again
+from netlift_estimator._labels.choice import labeller_named
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
+from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
@@ -36,7 +38,7 @@ class Sources:
     folders: list[Path] = field(default_factory=list)
     backends: list[str] = field(default_factory=list, repr=False)
     """URLs, which may hold a password."""
-    reclassified: bool = False
+    labeller: Labeller = DEFAULT_LABELLER
     since: int | None = None
     until: int | None = None
     user_folder: int | None = None
@@ -52,7 +54,7 @@ class Sources:
         until: str | None = None,
         user_folder: int | None = None,
     ) -> "Sources":
-        sources = cls(reclassified=classifier is not None, user_folder=user_folder)
+        sources = cls(user_folder=user_folder)
         sources.since, sources.until = parse_period(since, until)
         for name in names:
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown ~user)
@@ -79,11 +81,13 @@ class Sources:
             raise InputError("A running service has its own classifier. Give --classifier to netlift serve.")
         if user_folder and not sources.files:
             raise InputError("--user-folder applies to folders of logs. Give it to netlift import instead.")
-        choose_classifier(classifier)
+        sources.labeller = labeller_named(classifier)
         return sources
 
     def spans(self, notes: Notes, *, content: bool) -> Iterator[Span]:
-        return classified_again(self._recorded(notes, content or self.reclassified), notes)
+        return classified_again(
+            self._recorded(notes, content or self.labeller.chosen is not None), notes, self.labeller
+        )
 
     def sessions(self, notes: Notes, *, content: bool) -> list[Session]:
         """In order of their start, with those that only a data folder's ledger still has."""
@@ -92,12 +96,13 @@ class Sources:
         from netlift_estimator._sessions.reading import read_sessions
 
         if len(self.folders) == 1 and not self.files and not self.backends:
-            return all_marked(stored_sessions(self.folders[0], notes))
-        found = {(one.agent, one.id): one for one in read_sessions(self.spans(notes, content=content), notes)}
+            return all_marked(stored_sessions(self.folders[0], notes, self.labeller))
+        read = read_sessions(self.spans(notes, content=content), notes, self.labeller)
+        found = {(one.agent, one.id): one for one in read}
         # A session that several sources make up may go by another name than its part in one ledger.
         turns = {(turn.id, turn.start): key for key, one in found.items() for turn in one.turns if turn.id}
         for folder in self.folders:
-            for stored in stored_sessions(folder, Notes()):
+            for stored in stored_sessions(folder, Notes(), self.labeller):
                 known = (turns.get((turn.id, turn.start)) for turn in stored.turns)
                 key = next(filter(None, known), (stored.agent, stored.id))
                 if key not in found:
@@ -132,7 +137,12 @@ class Sources:
             yield from read_period(url, start, self.until, notes)
         if self.files:
             yield from read_files(
-                self.files, notes, content=content, user_folder=self.user_folder, pseudonyms=self.pseudonyms
+                self.files,
+                notes,
+                content=content,
+                user_folder=self.user_folder,
+                pseudonyms=self.pseudonyms,
+                classifier=self.labeller.classifier,
             )
 
     def served_horizon(self) -> timedelta:

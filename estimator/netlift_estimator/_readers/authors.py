@@ -4,7 +4,8 @@ import re
 from enum import Enum, auto
 
 from netlift import attributes
-from netlift._shared.signals.message import message_attributes
+from netlift._shared.signals.classifier import Classifier
+from netlift._shared.signals.message import labels_of
 from netlift_estimator._model.span import Attributes
 
 
@@ -64,11 +65,11 @@ def author_of(text: str) -> Author:
     return Author.MACHINE if generated or _only_harness_tags(text) else Author.PERSON
 
 
-def unjudging_attributes(text: str) -> Attributes:
+def unjudging_attributes(text: str, classifier: Classifier) -> Attributes:
     """For a turn that a generated prompt starts: it describes the task, and says nothing of earlier work."""
     found: Attributes = {
         key: value
-        for key, value in message_attributes(text, None).items()
+        for key, value in labels_of(text, None, classifier).attributes().items()
         if key in _DESCRIBING or key.startswith(attributes.MESSAGE_FEATURE)
     }
     return found | {attributes.SIGNALS: []}

@@ -5,15 +5,17 @@ import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from netlift._shared.signals.classifier import Classifier, default
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers import otlp_file
 from netlift_estimator._readers.lines import Format, read_records, unreadable
 from netlift_estimator._readers.logs import chat, claude_code, codex
+from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.users import Users, users_by_folder
 
-FORMATS = (otlp_file.FORMAT, claude_code.FORMAT, codex.FORMAT, chat.FORMAT)
+FORMATS: tuple[Format | LogFormat, ...] = (otlp_file.FORMAT, claude_code.FORMAT, codex.FORMAT, chat.FORMAT)
 
 _LINES_SAMPLED = 200
 _KNOWN = f"{', '.join(known.name for known in FORMATS[:-1])} or {FORMATS[-1].name}"
@@ -28,13 +30,14 @@ def read_files(
     content: bool,
     user_folder: int | None = None,
     pseudonyms: bool = False,
+    classifier: Classifier | None = None,
 ) -> Iterator[Span]:
     """The spans in files and folder trees. Every path is checked before the first span is given.
 
     Without `content`, the spans made from logs hold no messages, arguments or output. `user_folder` is the
     level of folders below each path that names users, and `pseudonyms` hides the names read here.
     """
-    found: dict[Format, dict[Path, Path]] = {known: {} for known in FORMATS}
+    found: dict[Format | LogFormat, dict[Path, Path]] = {known: {} for known in FORMATS}
     sources: dict[Path, Path] = {}
     for source in paths:
         for path, known in _recognised(source, notes):
@@ -44,7 +47,11 @@ def read_files(
     notes.bytes_found += sum(path.stat().st_size for path in sources)
     empty = True
     for known, files in found.items():
-        for span in known.read(list(files.values()), notes, content, users):
+        if isinstance(known, LogFormat):
+            spans = known.read(list(files.values()), notes, content, classifier or default(), users)
+        else:
+            spans = known.read(list(files.values()), notes, content, users)
+        for span in spans:
             empty = False
             yield span
     if empty:
@@ -54,7 +61,7 @@ def read_files(
         )
 
 
-def _recognised(source: Path, notes: Notes) -> list[tuple[Path, Format]]:
+def _recognised(source: Path, notes: Notes) -> list[tuple[Path, Format | LogFormat]]:
     try:
         status = source.stat()
     except FileNotFoundError:
@@ -77,7 +84,7 @@ def _recognised(source: Path, notes: Notes) -> list[tuple[Path, Format]]:
     return [(source, known)]
 
 
-def _recognised_in_folder(folder: Path, notes: Notes) -> list[tuple[Path, Format]]:
+def _recognised_in_folder(folder: Path, notes: Notes) -> list[tuple[Path, Format | LogFormat]]:
     found = []
     for path in files_under(folder, notes):
         try:
@@ -115,7 +122,7 @@ def files_under(folder: Path, notes: Notes) -> Iterator[Path]:
         yield from (path for name in sorted(names) if os.path.isfile(path := Path(parent, name)))  # noqa: PTH113
 
 
-def _format_of(path: Path, problems: Notes) -> Format | None:
+def _format_of(path: Path, problems: Notes) -> Format | LogFormat | None:
     for _, record in read_records(path, problems, lines=_LINES_SAMPLED):
         for known in FORMATS:
             if known.recognises(record):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Self
 
 from netlift_estimator._backends.urls import open_backend
+from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._service.access import Access
@@ -74,6 +75,7 @@ class Service:
 
     def _start(self, parts: ExitStack) -> None:
         settings = self.settings
+        labeller = labeller_named(settings.classifier)
         address = listening_address(settings.host)
         access = Access(settings, address)
         https, grpc_tls = load_tls(settings)
@@ -94,11 +96,11 @@ class Service:
         ledger = parts.enter_context(opened_ledger(settings.data))
         intake = None
         if settings.backend:
-            window = Window(backend, ledger, settings)
+            window = Window(backend, ledger, settings, labeller=labeller)
         else:
             store = parts.enter_context(opened_store(settings.data))
             intake = Intake(parts.enter_context(Committer(store.insert)))
-            window = Window(store, ledger, settings, store.drop_before)
+            window = Window(store, ledger, settings, store.drop_before, labeller)
         self._runs = parts.enter_context(Runs(window, settings, parts.enter_context(_tuner(settings))))
 
         if settings.push_endpoint:

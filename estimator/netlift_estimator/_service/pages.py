@@ -98,7 +98,8 @@ class _Pages:
 
     async def sessions(self, request: Request) -> Response:
         await self._whole(request)
-        return _lines(map(session_document, self._runs.window.sessions()))
+        window = self._runs.window
+        return _lines(session_document(session, window.labeller) for session in window.sessions())
 
     async def _whole(self, request: Request) -> Snapshot:
         snapshot = await self.asked_for(request)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 
 from netlift_estimator._backends.backend import Backend
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
@@ -27,8 +28,10 @@ class Window:
         ledger: Ledger,
         settings: Settings,
         drop_before: Callable[[int], object] | None = None,
+        labeller: Labeller = DEFAULT_LABELLER,
     ) -> None:
         self.ledger = ledger
+        self.labeller = labeller
         self._backend = backend
         self._settings = settings
         self._drop_before = drop_before
@@ -96,7 +99,9 @@ class Window:
         changed: dict[SessionKey, Scored | None] = {}
         importing = False
         with self.ledger.transaction():
-            for key, session in catch_up(self.ledger, self._backend, first, notes, check=check):
+            for key, session in catch_up(
+                self.ledger, self._backend, first, notes, self.labeller, check=check
+            ):
                 changed[key] = self._score(session) if session and session.start >= since else None
                 importing |= session is not None and session.turns[-1].end < expired
         for key, scored in changed.items():

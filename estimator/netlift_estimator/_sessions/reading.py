@@ -1,11 +1,13 @@
 """Spans in, sessions out."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from netlift import attributes
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller, LabelQueue, set_labels
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Session
+from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.parts import Run, Step
@@ -24,15 +26,28 @@ class Reading(NamedTuple):
     """None where the records hold no turn and no call."""
 
 
-def read_sessions(spans: Iterable[Span], notes: Notes) -> list[Session]:
+def read_sessions(
+    spans: Iterable[Span], notes: Notes, labeller: Labeller = DEFAULT_LABELLER
+) -> list[Session]:
     """Sessions in order of their start. The order and repetition of `spans` make no difference."""
-    sessions = (reading.session for reading in readings(spans, notes))
+    sessions = (reading.session for reading in readings(spans, notes, labeller))
     return sorted(filter(None, sessions), key=lambda session: (session.start, session.agent, session.id))
 
 
-def readings(spans: Iterable[Span], notes: Notes) -> Iterator[Reading]:
+def readings(spans: Iterable[Span], notes: Notes, labeller: Labeller = DEFAULT_LABELLER) -> Iterator[Reading]:
+    queue, waiting = LabelQueue(labeller), []
     for key, records in by_session((_read(span, notes) for span in spans), notes).items():
-        yield Reading(key, records, assemble(key, without_overlap(with_turns(_reconciled(records))), notes))
+        settled = without_overlap(with_turns(_reconciled(records)))
+        for record in settled:
+            if record.message and isinstance(record.work, Turn):
+                queue.add(record.message, partial(set_labels, record.work))
+            record.message = None
+        waiting.append(Reading(key, records, assemble(key, settled, notes)))
+        if not queue:
+            yield from waiting
+            waiting.clear()
+    queue.flush()
+    yield from waiting
 
 
 def _read(span: Span, notes: Notes) -> Record:

@@ -18,7 +18,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from netlift._shared.signals import classifier
+from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
@@ -96,7 +96,7 @@ def read_folder(path: Path, since: int | None = None) -> Iterator[Span]:
             yield from stack.enter_context(opened_store(path)).spans(since)
 
 
-def stored_sessions(path: Path, notes: Notes) -> list[Session]:
+def stored_sessions(path: Path, notes: Notes, labeller: Labeller) -> list[Session]:
     """The sessions of a folder that no service owns, as its next run would have them. None is changed."""
     from netlift_estimator._store.ledger.updating import catch_up, reader
 
@@ -106,13 +106,14 @@ def stored_sessions(path: Path, notes: Notes) -> list[Session]:
             stack.enter_context(_owning(path))
         ledger = stack.enter_context(opened_ledger(path))
         stack.enter_context(ledger.transaction(keep=False))
-        last, chosen = ledger.position(), classifier.chosen is not None
+        last, chosen = ledger.position(), labeller.chosen is not None
         if (path / _STORE).is_dir():
             store = stack.enter_context(opened_store(path))
             # A store from before a move to another backend holds only part of what the ledger knows.
             if last is None or last.backend == store.name:
-                deque(catch_up(ledger, store, last.since if last else 0, notes, any_reader=not chosen), 0)
-        if chosen and last and last.reader != reader():
+                since = last.since if last else 0
+                deque(catch_up(ledger, store, since, notes, labeller, any_reader=not chosen), 0)
+        if chosen and last and last.reader != reader(labeller):
             notes.add("Sessions whose spans are not in the folder keep the signals that the service found.")
         ledger.recall_remarks(max(0, time.time_ns() - int(window.total_seconds()) * SECOND), notes)
         return ledger.uncommitted_sessions()

@@ -6,6 +6,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.session import Session, ToolCall
 from netlift_estimator._model.span import SECOND, is_dated
@@ -20,7 +21,7 @@ def report_document(report: Report) -> Document:
     return asdict(report)
 
 
-def session_document(session: Session) -> Document:
+def session_document(session: Session, labeller: Labeller = DEFAULT_LABELLER) -> Document:
     """Signals are listed on the message that carried them; `read` is false where it could not be read.
 
     An interrupt or a rejected call is a correction on the turn in which it happened.
@@ -28,7 +29,7 @@ def session_document(session: Session) -> Document:
     started = datetime.fromtimestamp(session.start // SECOND, UTC)
     tasks = cut_tasks(session)
     turns = [(number, turn) for number, task in enumerate(tasks) for turn in task.turns]
-    reasons = [why_signals(session.turns, position) for position in range(len(turns))]
+    reasons = [why_signals(session.turns, position, labeller) for position in range(len(turns))]
     outcomes = list(map(outcome_of, tasks))
     scores = [outcome.score for outcome in outcomes if outcome]
     firsts = accumulate((sum(turn.human for turn in task.turns) for task in tasks), initial=0)

@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 
-from netlift._shared.signals.classifier import in_use
-from netlift._shared.signals.message import explain
+from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._model.session import Turn
 from netlift_estimator._outcomes.messages import is_withdrawn, was_rejected
 
 
-def why_signals(turns: Sequence[Turn], number: int) -> dict[str, str]:
+def why_signals(turns: Sequence[Turn], number: int, labeller: Labeller) -> dict[str, str]:
     """The message's signals, if there is work for it to judge, and what the user did during the turn."""
     turn = turns[number]
-    why = _of_message(turn) if number and not is_withdrawn(turns[number - 1]) else {}
+    why = _of_message(turn, labeller) if number and not is_withdrawn(turns[number - 1]) else {}
     retyped = is_withdrawn(turn) and number + 1 < len(turns)
     done = ["the user interrupted this turn"] * (turn.interrupted and not retyped)
     done += ["the user rejected a tool call in this turn"] * was_rejected(turn)
@@ -20,7 +19,7 @@ def why_signals(turns: Sequence[Turn], number: int) -> dict[str, str]:
     return dict(sorted(why.items()))
 
 
-def _of_message(turn: Turn) -> dict[str, str]:
+def _of_message(turn: Turn, labeller: Labeller) -> dict[str, str]:
     if not turn.signals:
         return {}
     version = turn.classifier or "an unnamed version"
@@ -28,9 +27,9 @@ def _of_message(turn: Turn) -> dict[str, str]:
         return dict.fromkeys(
             turn.signals, f"classified in the agent's process by {version}; no text captured"
         )
-    if version != in_use().version:
+    if version != labeller.classifier.version:
         return dict.fromkeys(turn.signals, f"classified by {version}; --classifier reads the text again")
     # Reasons quote the user, so no span holds them, and they are found anew.
-    reasons = explain(turn.text, None)
+    reasons = labeller.explain(turn.text)
     unseen = "follows from the agent's previous answer, or from text that was cut or redacted"
     return {signal: reasons.get(signal, unseen) for signal in turn.signals}

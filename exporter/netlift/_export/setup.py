@@ -13,7 +13,7 @@ from opentelemetry.trace import TracerProvider
 
 from netlift._arms import catalogue as _catalogue
 from netlift._shared.log import logger, report_failure
-from netlift._shared.signals import classifier as classifiers
+from netlift._tracing import classifying as classifiers
 from netlift._tracing import runtime as _runtime
 
 if TYPE_CHECKING:

@@ -9,7 +9,8 @@ from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.messages import Said, answer_in, as_messages, find_message, find_previous, said_in
 from netlift._shared.privacy import identifier
-from netlift._shared.signals.message import message_attributes
+from netlift._shared.signals.message import labels_of
+from netlift._tracing.classifying import in_use
 from netlift._tracing.context import Frame
 from netlift._tracing.operation import Operation, error_type, status_of
 from netlift._tracing.parameters import Parameters, name_of
@@ -109,7 +110,7 @@ class Turn(Operation):
                 warn_once(f"cannot tell which text in {name}() is the user's message. Name it with message=.")
                 return described
             previous = said.previous or (session._last_answer if session else None)
-            described |= message_attributes(said.message, previous)
+            described |= labels_of(said.message, previous, in_use()).attributes()
             self._asked = said.message
             if self._runtime.capture_content:
                 described[attributes.INPUT_MESSAGES] = self._as_content("user", said.message)

@@ -27,6 +27,8 @@ _REMEMBERED = 500_000
 
 
 class EncoderClassifier(Classifier):
+    batch_size = _BATCH
+
     def __init__(self, embed: head.Embed) -> None:
         super().__init__(Configuration())
         self._embed = embed

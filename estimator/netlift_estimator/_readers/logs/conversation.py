@@ -11,8 +11,9 @@ from netlift import attributes
 from netlift._shared.messages import as_messages
 from netlift._shared.privacy import call_hash, redact
 from netlift._shared.shell.describe import tool_attributes
+from netlift._shared.signals.classifier import Classifier
 from netlift._shared.signals.cues import Thread, abridged
-from netlift._shared.signals.message import message_attributes
+from netlift._shared.signals.message import labels_of
 from netlift_estimator._model.session import Status
 from netlift_estimator._model.span import IMPORT_SCOPE, Attributes, Span
 from netlift_estimator._readers.authors import Author, author_of, unjudging_attributes
@@ -90,8 +91,17 @@ class Conversation:
     """
 
     def __init__(
-        self, agent: str, session: str, *, secret: str, user: str | None, project: str | None, content: bool
+        self,
+        agent: str,
+        session: str,
+        *,
+        secret: str,
+        user: str | None,
+        project: str | None,
+        content: bool,
+        classifier: Classifier,
     ) -> None:
+        self._classifier = classifier
         self.project = project
         self._agent = agent
         self._session = session
@@ -110,14 +120,14 @@ class Conversation:
         if author is Author.PERSON:
             self.message(key, time, text)
         elif author is Author.PLAN:
-            self._start_turn(key, time, text, unjudging_attributes(text))
+            self._start_turn(key, time, text, unjudging_attributes(text, self._classifier))
         else:
             self.generated(key, time, text)
 
     def message(self, key: str, time: int, text: str) -> None:
         """A person wrote `text`, which starts a turn."""
         previous = self._turn.answer if self._turn else None
-        self._start_turn(key, time, text, dict(message_attributes(text, previous)))
+        self._start_turn(key, time, text, dict(labels_of(text, previous, self._classifier).attributes()))
 
     def generated(self, key: str, time: int, text: str, *, plan: bool = False) -> None:
         """A machine wrote `text`. It continues the turn at hand, and opens one only where there is none."""
@@ -125,7 +135,7 @@ class Conversation:
             self._turn.unasked &= not plan
             self.resume()
         else:
-            turn = self._start_turn(key, time, text, unjudging_attributes(text))
+            turn = self._start_turn(key, time, text, unjudging_attributes(text, self._classifier))
             turn.unasked = not plan
 
     def resume(self) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.chat.parts import Part
@@ -44,6 +45,8 @@ class Record:
     run: str | None = None
     """Names the outermost run of an agent that this is part of."""
     subagent: bool = False
+    message: Unlabelled | None = None
+    """Set where `work` is a turn that has no labels yet."""
 
     @classmethod
     def of(cls, span: Span) -> "Record":

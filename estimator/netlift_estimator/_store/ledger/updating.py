@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from functools import reduce
 from importlib.metadata import version
 
-from netlift._shared.signals import classifier
 from netlift_estimator._backends.backend import Backend
+from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, Session
@@ -21,9 +21,9 @@ Change = tuple[SessionKey, Session | None]
 """None for a session that is gone. A later change of the same key overrides an earlier one."""
 
 
-def reader() -> str:
+def reader(labeller: Labeller) -> str:
     """What spans are read with. Under another one, the same spans may make other sessions."""
-    chosen = classifier.chosen.version if classifier.chosen else "none"
+    chosen = labeller.chosen.version if labeller.chosen else "none"
     return f"netlift {version('netlift')}, classifier {chosen}"
 
 
@@ -32,12 +32,13 @@ def catch_up(
     backend: Backend,
     since: int,
     notes: Notes,
+    labeller: Labeller,
     *,
     any_reader: bool = False,
     check: Callable[[], None] = lambda: None,
 ) -> Iterator[Change]:
     """Call it inside a transaction and read it to the end. `check` may raise to abandon a long read."""
-    last, now_reading = ledger.position(), reader()
+    last, now_reading = ledger.position(), reader(labeller)
     resumes = (
         last is not None
         and last.backend == backend.name
@@ -50,7 +51,7 @@ def catch_up(
         stack.enter_context(_without_cycle_collection())
         for spans in changes.batches:
             check()
-            yield from _Batch(ledger, spans, check).entered()
+            yield from _Batch(ledger, spans, labeller, check).entered()
             gc.collect(0)
     ledger.move_to(Position(backend.name, now_reading, since, changes.cursor))
 
@@ -85,15 +86,16 @@ class _NotesByTrace(Notes):
 class _Batch:
     """A stored session whose marks are all among the spans is replaced. Any other is only added to."""
 
-    def __init__(self, ledger: Ledger, spans: Iterable[Span], check: Callable[[], None]) -> None:
+    def __init__(
+        self, ledger: Ledger, spans: Iterable[Span], labeller: Labeller, check: Callable[[], None]
+    ) -> None:
         self._ledger = ledger
         self._notes = _NotesByTrace()
         self._seen: set[Mark] = set()
         with ExitStack() as stack:
             _close_later(stack, spans)
-            self._readings = list(
-                readings(classified_again(self._watched(spans, check), self._notes), self._notes)
-            )
+            relabelled = classified_again(self._watched(spans, check), self._notes, labeller)
+            self._readings = list(readings(relabelled, self._notes, labeller))
         self._traces = {trace: start for trace, _, start in self._seen}
         self._stored = ledger.marks(self._traces, {reading.key[1] for reading in self._readings})
         self._owners: dict[Mark, SessionKey] = {}

@@ -1,4 +1,4 @@
-"""The built-in classifier, a team's extension of it or a team's own function, and which one is in use."""
+"""The built-in classifier, a team's extension of it, or a team's own function."""
 
 import hashlib
 import inspect
@@ -11,9 +11,9 @@ from netlift._shared.log import warn_once
 from netlift._shared.privacy import identifier
 from netlift._shared.signals import dictionary, rules
 from netlift._shared.signals.configuration import SIGNALS, Configuration, read_configuration
-from netlift._shared.signals.language import UNDETERMINED, language_of
+from netlift._shared.signals.language import UNDETERMINED
 from netlift._shared.signals.model import Model, trained
-from netlift._shared.signals.prose import Prose, read_prose
+from netlift._shared.signals.prose import Prose
 from netlift._shared.signals.rules import Verdict
 from netlift._shared.signals.task_types import TaskTypes
 
@@ -22,11 +22,16 @@ Choice = str | os.PathLike[str] | Function
 
 _LANGUAGES = ("en", "zh", "pt")
 
-# A team's function may build on netlift.classify, which must not call it back.
-_inside_function = ContextVar("netlift_inside_classifier", default=False)
+inside_function = ContextVar("netlift_inside_classifier", default=False)
+"""True while a team's function runs. It may build on `netlift.classify`, which must not call it back."""
 
 
 class Classifier:
+    """Finds the signals in a message, by phrases and a small trained model."""
+
+    batch_size = 1
+    """How many messages are worth gathering for `prepare`."""
+
     def __init__(self, configuration: Configuration, model: Model | None = None) -> None:
         self.model = model or trained()
         phrases = configuration.phrases
@@ -62,7 +67,7 @@ class _TeamFunction(Classifier):
             raise ValueError("a classifier's languages must be a list of codes, such as ['en', 'es']")
 
     def verdict(self, message: str, prose: Prose, previous: str | None) -> Verdict | None:
-        token = _inside_function.set(True)
+        token = inside_function.set(True)
         try:
             found = self._function(message, previous)
             if isinstance(found, set | frozenset | list | tuple) and SIGNALS.issuperset(found):
@@ -72,26 +77,9 @@ class _TeamFunction(Classifier):
             # Only the type: the error's text may quote the user.
             problem = f"raised {type(error).__name__}"
         finally:
-            _inside_function.reset(token)
+            inside_function.reset(token)
         warn_once(f"the classifier {self.version} {problem}. Such messages count as unread.")
         return None
-
-
-chosen: Classifier | None = None
-"""None: the file that NETLIFT_CLASSIFIER names, or else the built-in one."""
-
-
-def in_use() -> Classifier:
-    if _inside_function.get():
-        return built_in()
-    return chosen or _from_variable(os.environ.get("NETLIFT_CLASSIFIER", ""))
-
-
-def warm_up() -> None:
-    """Load every table now, not during the first turn. A team's function is not called."""
-    prose = read_prose("hello")
-    rules.verdict(prose, None, in_use().dictionary, trained())
-    language_of(prose)
 
 
 def build(choice: Choice) -> Classifier:
@@ -106,6 +94,11 @@ def build(choice: Choice) -> Classifier:
 @cache
 def built_in() -> Classifier:
     return Classifier(Configuration())
+
+
+def default() -> Classifier:
+    """The file that NETLIFT_CLASSIFIER names, or else the built-in classifier."""
+    return _from_variable(os.environ.get("NETLIFT_CLASSIFIER", ""))
 
 
 @cache

@@ -1,15 +1,16 @@
 """Reads one message from a user: its signals, its language, its type of task and how hard it looks."""
 
 import math
+from typing import NamedTuple
 
 from netlift import attributes
 from netlift._shared.signals import rules
-from netlift._shared.signals.classifier import in_use
+from netlift._shared.signals.classifier import Classifier
 from netlift._shared.signals.configuration import SIGNALS
 from netlift._shared.signals.language import language_of
 from netlift._shared.signals.prose import read_prose
 
-__all__ = ["SIGNALS", "classify", "explain", "message_attributes"]
+__all__ = ["SIGNALS", "Labels", "explain", "labels_of"]
 
 # The part of OpenTelemetry's type that is written here; spelled out to need only the standard library.
 AttributeValue = str | int | float | tuple[str, ...]
@@ -19,26 +20,45 @@ _LINES_COUNTED_IN = 100_000
 _PROBABILITY_STEPS = 20
 
 
-def classify(message: str, previous: str | None = None) -> frozenset[str]:
-    """What `message` says of the work: any of confirm, praise, accept, complaint, correction, new_task.
+class Labels(NamedTuple):
+    """What a classifier makes of a message. Nothing here reveals its words."""
 
-    `previous` is the agent's last answer, or None if that is unknown. This follows `init(classifier=...)`.
-    """
-    return frozenset(explain(message, previous))
+    language: str
+    language_known: bool
+    task_type: str
+    features: dict[str, int | float]
+    classifier: str | None = None
+    """Its version. None where it failed."""
+    signals: frozenset[str] | None = None
+    """None for a message that could not be read: an empty set would pass for silence."""
+    probabilities: dict[str, float] | None = None
+
+    def attributes(self) -> dict[str, AttributeValue]:
+        """For the span of the turn that the message starts."""
+        found: dict[str, AttributeValue] = {
+            attributes.LANGUAGE: self.language,
+            attributes.TASK_TYPE: self.task_type,
+            **{attributes.MESSAGE_FEATURE + name: value for name, value in self.features.items()},
+        }
+        if not self.language_known:
+            found[attributes.LANGUAGE_KNOWN] = False
+        if self.classifier is not None:
+            found[attributes.CLASSIFIER] = self.classifier
+        if self.signals is not None:
+            found[attributes.SIGNALS] = tuple(sorted(self.signals))
+        for name, probability in (self.probabilities or {}).items():
+            found[attributes.SIGNAL_PROBABILITY + name] = probability
+        return found
 
 
-def explain(message: str, previous: str | None) -> dict[str, str]:
+def explain(message: str, previous: str | None, classifier: Classifier) -> dict[str, str]:
     """Each signal with why it fired. Reasons quote the message, so they never go on a span."""
-    verdict = in_use().verdict(message, read_prose(message), previous)
+    verdict = classifier.verdict(message, read_prose(message), previous)
     return verdict.reasons if verdict else {}
 
 
-def message_attributes(message: str, previous: str | None) -> dict[str, AttributeValue]:
-    """The attributes of the turn that `message` starts. None of them reveals its words.
-
-    A message that could not be read has no signals attribute: an empty one would pass for silence.
-    """
-    classifier = in_use()
+def labels_of(message: str, previous: str | None, classifier: Classifier) -> Labels:
+    """`previous` is the agent's last answer, or None if that is unknown."""
     prose = read_prose(message)
     features = {
         "log_length": round(math.log1p(len(message)), 2),
@@ -48,19 +68,16 @@ def message_attributes(message: str, previous: str | None) -> dict[str, Attribut
         "question": int(any(rules.asks(clause, classifier.dictionary) for clause in prose.clauses)),
     }
     language = language_of(prose)
-    found: dict[str, AttributeValue] = {
-        attributes.LANGUAGE: language,
-        attributes.TASK_TYPE: classifier.task_types.of(prose),
-        **{attributes.MESSAGE_FEATURE + name: value for name, value in features.items()},
+    known = classifier.knows(language)
+    described = language, known, classifier.task_types.of(prose), features
+    if (verdict := classifier.verdict(message, prose, previous)) is None:
+        return Labels(*described)
+    if not (verdict.reasons or known):
+        return Labels(*described, classifier.version)
+    probabilities = {
+        name: steps / _PROBABILITY_STEPS
+        for name, probability in verdict.probabilities.items()
+        # `negative` is always kept: it shows that the missing ones are zeros.
+        if (steps := round(probability * _PROBABILITY_STEPS)) or name == "negative"
     }
-    if not (known := classifier.knows(language)):
-        found[attributes.LANGUAGE_KNOWN] = False
-    if (verdict := classifier.verdict(message, prose, previous)) is not None:
-        found[attributes.CLASSIFIER] = classifier.version
-        if verdict.reasons or known:
-            found[attributes.SIGNALS] = tuple(sorted(verdict.reasons))
-            for name, probability in verdict.probabilities.items():
-                # `negative` is always written: it shows that the missing ones are zeros.
-                if (steps := round(probability * _PROBABILITY_STEPS)) or name == "negative":
-                    found[attributes.SIGNAL_PROBABILITY + name] = steps / _PROBABILITY_STEPS
-    return found
+    return Labels(*described, classifier.version, frozenset(verdict.reasons), probabilities or None)

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import orjson
 
 from netlift._shared.privacy import identifier
+from netlift._shared.signals.classifier import Classifier
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.lines import LIST, Format, Record, read_records
+from netlift_estimator._readers.lines import LIST, Record, read_records
 from netlift_estimator._readers.logs.chat.messages import ITEMS, ROLES, Dialogue, stated_time
 from netlift_estimator._readers.logs.conversation import Conversation
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
+from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.users import Users
 
 AGENT = "chat"
@@ -56,7 +58,9 @@ def _recognises(record: Record) -> bool:
     return _is_message(record) or _messages_in(record) is not None
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
+def _read(
+    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
+) -> Iterator[Span]:
     # A log of requests repeats a conversation as it grows, so a first pass finds its longest form.
     longest: dict[str, int] = {}
     names: Counter[str] = Counter()
@@ -73,7 +77,7 @@ def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> I
             unique = chat.name and names[chat.name] == 1
             session = chat.name if unique else f"{chat.name or AGENT}-{chat.identity[:16]}"
             user = users.of(path, _stated_user(chat.fields))
-            yield from _spans(chat, session, user, f"{path}:{chat.line}", notes, content)
+            yield from _spans(chat, session, user, f"{path}:{chat.line}", notes, content, classifier)
 
 
 def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
@@ -134,14 +138,26 @@ def _digest(*values: object) -> str:
 
 
 def _spans(
-    chat: _Chat, session: str, user: str | None, place: str, notes: Notes, content: bool
+    chat: _Chat,
+    session: str,
+    user: str | None,
+    place: str,
+    notes: Notes,
+    content: bool,
+    classifier: Classifier,
 ) -> list[Span]:
     agent, model, project = (
         identifier(value) if isinstance(value := chat.fields.get(key), str) and value else None
         for key in ("agent", "model", "project")
     )
     conversation = Conversation(
-        agent or AGENT, session, secret=chat.identity, user=user, project=project, content=content
+        agent or AGENT,
+        session,
+        secret=chat.identity,
+        user=user,
+        project=project,
+        content=content,
+        classifier=classifier,
     )
     start = next(filter(None, map(stated_time, (chat.fields, *chat.messages))), None)
     dialogue = Dialogue(conversation, model, start)
@@ -158,4 +174,4 @@ def _spans(
     return spans
 
 
-FORMAT = Format("chat transcripts", _recognises, _read)
+FORMAT = LogFormat("chat transcripts", _recognises, _read)

@@ -6,11 +6,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from netlift._shared.signals.classifier import Classifier
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.lines import Format, Record, read_records
+from netlift_estimator._readers.lines import Record, read_records
 from netlift_estimator._readers.logs.claude_code.transcript import Transcript
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, required_text
+from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.users import Users
 
 _EVENTS = ("user", "assistant", "attachment", "progress")
@@ -26,10 +28,11 @@ class _Opening(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, notes: Notes, content: bool, users: Users) -> None:
+    def __init__(self, notes: Notes, content: bool, classifier: Classifier, users: Users) -> None:
         self._users = users
         self._notes = notes
         self._content = content
+        self._classifier = classifier
         self._session_of_record: dict[str, str] = {}
         self._resumes: dict[str, str] = {}
         self._calls_seen: set[str] = set()
@@ -68,7 +71,7 @@ class _Reader:
         if session not in transcripts:
             user_of = partial(self._users.of, path)
             transcripts[session] = Transcript(
-                session, record, user_of, self._calls_seen, content=self._content
+                session, record, user_of, self._calls_seen, content=self._content, classifier=self._classifier
             )
         transcripts[session].take(record)
         self._session_of_record[uuid] = transcripts[session].session
@@ -87,8 +90,10 @@ def _recognises(record: Record) -> bool:
     return _BOOKKEEPING.get(kind) in record or ("sessionId" in record and "parentUuid" in record)
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
-    reader = _Reader(notes, content, users)
+def _read(
+    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
+) -> Iterator[Span]:
+    reader = _Reader(notes, content, classifier, users)
     # Logs only grow, so the smallest is the original, whose id the session keeps.
     logs = sorted((_opening(path), path.stat().st_size, path) for path in paths)
     for _, related in groupby(logs, key=lambda log: log[0]):
@@ -104,4 +109,4 @@ def _opening(path: Path) -> _Opening:
     return _Opening(False, "", "")
 
 
-FORMAT = Format("Claude Code logs", _recognises, _read)
+FORMAT = LogFormat("Claude Code logs", _recognises, _read)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from netlift._shared.signals.classifier import Classifier
 from netlift_estimator._model.session import Status
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.authors import QUESTION_TOOLS, Author
@@ -33,6 +34,7 @@ class Transcript:
         calls_seen: set[str],
         *,
         content: bool,
+        classifier: Classifier,
     ) -> None:
         """`calls_seen` is shared by all logs: a sub-agent's calls are in its own log and in its parent's."""
         self.session = session
@@ -40,7 +42,13 @@ class Transcript:
         self._folder = ""
         self._folders_seen = {""}
         self._conversation = Conversation(
-            AGENT, session, secret=first["uuid"], user=user_of(None), project=None, content=content
+            AGENT,
+            session,
+            secret=first["uuid"],
+            user=user_of(None),
+            project=None,
+            content=content,
+            classifier=classifier,
         )
         self._calls_seen = calls_seen
         self._open_calls: dict[str, Call] = {}

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from netlift._shared.signals.classifier import Classifier
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.lines import Format, Record, read_records
+from netlift_estimator._readers.lines import Record, read_records
 from netlift_estimator._readers.logs.codex.events import UNKNOWN_RECORD, Event, read_events
 from netlift_estimator._readers.logs.codex.thread import Thread
 from netlift_estimator._readers.logs.conversation import Conversation
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
+from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.logs.workplace import project_in, user_in
 from netlift_estimator._readers.users import Users
 
@@ -48,18 +50,20 @@ def _is_bare_header(record: Record) -> bool:
     return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
+def _read(
+    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
+) -> Iterator[Span]:
     logs = sorted(map(_log, paths))
     parents = {log.thread: log.parent for log in logs if log.parent}
     sessions = defaultdict(list)
     for log in logs:
         sessions[_root(log.thread, parents)].append(log)
     for session, related in sessions.items():
-        yield from _read_session(session, related, notes, content, users)
+        yield from _read_session(session, related, notes, content, classifier, users)
 
 
 def _read_session(
-    session: str, logs: list[_Log], notes: Notes, content: bool, users: Users
+    session: str, logs: list[_Log], notes: Notes, content: bool, classifier: Classifier, users: Users
 ) -> Iterator[Span]:
     threads: dict[str | None, Thread] = {}
     seen: set[tuple[str, str]] = set()
@@ -73,7 +77,13 @@ def _read_session(
                 secret, project = f"{event.turn} {event.key}", log.project or None
                 user = users.of(log.path, log.user)
                 conversation = Conversation(
-                    AGENT, session, secret=secret, user=user, project=project, content=content
+                    AGENT,
+                    session,
+                    secret=secret,
+                    user=user,
+                    project=project,
+                    content=content,
+                    classifier=classifier,
                 )
                 threads[subagent] = Thread(conversation, subagent)
             seen.add(identity)
@@ -135,4 +145,4 @@ def _nested(value: object, *keys: str) -> object:
     return value
 
 
-FORMAT = Format("Codex logs", _recognises, _read)
+FORMAT = LogFormat("Codex logs", _recognises, _read)

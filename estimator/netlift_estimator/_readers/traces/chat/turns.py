@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from netlift._shared.signals.cues import Thread
-from netlift._shared.signals.message import message_attributes
+from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Turn
-from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.calls import CallBook
-from netlift_estimator._readers.traces.chat.parts import History, Run, Step
+from netlift_estimator._readers.traces.chat.parts import Run, Step
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
 
 
@@ -36,12 +34,14 @@ def with_turns(records: list[Record]) -> list[Record]:
             if isinstance(record.part, Step):
                 record.work = ModelCall(record.part.model, record.part.tokens, record.subagent)
         if not has_turns and (draft.run or draft.steps):
-            turn = _turn(draft, answer)
+            turn, message = _turn(draft, answer)
             spoken = [step.reply.gist for step in draft.steps if step.reply and step.reply.gist]
             turn.cues, turn.continuity = thread.follow(turn.text, spoken)
             for record in draft.records:
                 record.turn_id = turn.id
-            added.append(replace(draft.first, work=turn, start=turn.start, assignments={}, part=None))
+            added.append(
+                replace(draft.first, work=turn, start=turn.start, assignments={}, part=None, message=message)
+            )
             answer = draft.steps[-1].reply.answer if draft.steps and draft.steps[-1].reply else None
         book.read(draft.records)
     return sorted([*added, *records, *book.close()], key=lambda record: record.start)
@@ -88,7 +88,7 @@ def _unfinished(step: Step) -> bool:
     return step.wants_tools or bool(step.reply and step.reply.requests)
 
 
-def _turn(draft: _Draft, answer: str | None) -> Turn:
+def _turn(draft: _Draft, answer: str | None) -> tuple[Turn, Unlabelled | None]:
     first, steps = draft.first, draft.steps
     history = steps[0].history if steps else None
     if draft.run:
@@ -108,22 +108,6 @@ def _turn(draft: _Draft, answer: str | None) -> Turn:
         turn.human = history is not None or not (first.session_id or "").startswith(UNNAMED)
     turn.start = min(turn.start, first.start)
     turn.end = max(record.end for record in draft.records)
-    return _with_message(turn, history, answer)
-
-
-def _with_message(turn: Turn, history: History | None, answer: str | None) -> Turn:
     if history is None or history.text is None:
-        return replace(turn, text=None)
-    found = message_attributes(history.text, history.previous or answer)
-    read = native.turn(Span("", "", "", "", "", 0, 0, dict(found)))
-    return replace(
-        turn,
-        text=history.text,
-        signals=read.signals,
-        probabilities=read.probabilities,
-        task_type=turn.task_type or read.task_type,
-        features=read.features | turn.features,
-        classifier=read.classifier,
-        language=turn.language or read.language,
-        language_known=read.language_known,
-    )
+        return replace(turn, text=None), None
+    return replace(turn, text=history.text), Unlabelled(history.text, history.previous or answer)

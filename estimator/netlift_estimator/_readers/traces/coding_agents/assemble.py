@@ -7,15 +7,10 @@ from netlift._shared.privacy import call_hash
 from netlift._shared.shell.describe import tool_attributes
 from netlift._shared.shell.results import Ending
 from netlift._shared.signals.cues import Thread
-from netlift._shared.signals.message import message_attributes
-from netlift_estimator._model.session import ToolCall
+from netlift_estimator._model.event import Unlabelled
+from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._model.span import Attributes, Span
-from netlift_estimator._readers.authors import (
-    QUESTION_TOOLS,
-    Author,
-    author_of,
-    unjudging_attributes,
-)
+from netlift_estimator._readers.authors import QUESTION_TOOLS, Author, author_of
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.coding_agents.merging import merge
 from netlift_estimator._readers.traces.coding_agents.reports import Call, Prompt, Reply
@@ -73,13 +68,11 @@ def _main_work(records: list[Record]) -> list[Reply | ToolCall]:
 def _settle_turn(records: list[Record], previous: str | None, thread: Thread) -> str | None:
     """Returns the agent's last words, against which the next message is read."""
     prompt, work = _prompt(records), _main_work(records)
-    found: Attributes = {}
+    first = records[0]
     if prompt.text is not None:
-        by_person = author_of(prompt.text) is Author.PERSON
-        found |= message_attributes(prompt.text, previous) if by_person else unjudging_attributes(prompt.text)
-    turn = records[0].work = native.turn(_span(records[0], found))
-    turn.text, turn.model = prompt.text, prompt.model
-    turn.end = max(record.end for record in records)
+        first.message = Unlabelled(prompt.text, previous, author_of(prompt.text) is Author.PERSON)
+    end = max(record.end for record in records)
+    turn = first.work = Turn(first.span_id, first.start, end, None, prompt.text, model=prompt.model)
     replied = settled = failed = False
     spoken: list[str] = []
     for record in records[1:]:

@@ -1,0 +1,73 @@
+"""Labels users' messages. Every source's messages pass through here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from netlift._shared.signals.classifier import Classifier, default
+from netlift._shared.signals.message import Labels, explain, labels_of
+from netlift_estimator._model.event import Unlabelled
+from netlift_estimator._model.session import Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Labeller:
+    """The classifier that one run or service reads messages with."""
+
+    chosen: Classifier | None = None
+    """From `--classifier`. It also reads the captured text of turns that have labels already."""
+
+    @property
+    def classifier(self) -> Classifier:
+        return self.chosen or default()
+
+    def label(self, messages: Sequence[Unlabelled]) -> list[Labels]:
+        classifier = self.classifier
+        classifier.prepare(message.text for message in messages)
+        return [_labels(message, classifier) for message in messages]
+
+    def explain(self, text: str) -> dict[str, str]:
+        """Each signal in `text`, with why it fires."""
+        return explain(text, None, self.classifier)
+
+
+DEFAULT_LABELLER = Labeller()
+
+
+class LabelQueue:
+    """Messages that wait for a batch to fill. Where the classifier gains nothing by batches, none waits."""
+
+    def __init__(self, labeller: Labeller) -> None:
+        self._labeller = labeller
+        self._waiting: list[tuple[Unlabelled, Callable[[Labels], None]]] = []
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def add(self, message: Unlabelled, receive: Callable[[Labels], None]) -> None:
+        """`receive` is called with the message's labels, at the latest by `flush`."""
+        self._waiting.append((message, receive))
+        if len(self._waiting) >= self._labeller.classifier.batch_size:
+            self.flush()
+
+    def flush(self) -> None:
+        batch, self._waiting = self._waiting, []
+        if batch:
+            found = self._labeller.label([message for message, _ in batch])
+            for (_, receive), labels in zip(batch, found, strict=True):
+                receive(labels)
+
+
+def set_labels(turn: Turn, labels: Labels) -> None:
+    """A task type, language or feature that the turn states already is kept."""
+    turn.signals, turn.probabilities = labels.signals, labels.probabilities
+    turn.classifier, turn.language_known = labels.classifier, labels.language_known
+    turn.task_type = turn.task_type or labels.task_type
+    turn.language = turn.language or labels.language
+    turn.features = {f"message.{k}": float(v) for k, v in labels.features.items()} | turn.features
+
+
+def _labels(message: Unlabelled, classifier: Classifier) -> Labels:
+    labels = labels_of(message.text, message.previous if message.by_person else None, classifier)
+    if message.by_person:
+        return labels
+    return labels._replace(signals=frozenset(), probabilities=None, language_known=True)
