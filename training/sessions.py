@@ -80,8 +80,8 @@ def _read(records: Sequence[Record], data: Path, labeller: Labeller) -> dict[str
             paths.append(Path(folder, "chats.jsonl"))
             paths[-1].write_text("\n".join(map(json.dumps, chats)))
         # The text only serves to align turns with their labels.
-        spans = read_files(paths, Notes(), content=True, classifier=labeller.classifier) if paths else ()
-        return {session.id: session for session in read_sessions(spans, Notes(), labeller)}
+        recorded = read_files(paths, Notes(), content=True) if paths else ()
+        return {session.id: session for session in read_sessions(recorded, Notes(), labeller)}
 
 
 def _as_chat(record: Record) -> Record:

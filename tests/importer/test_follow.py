@@ -14,6 +14,7 @@ from netlift_estimator._sessions.reading import read_sessions
 from tests.support.claude_log import REJECTION, Log, short_session
 from tests.support.collector import http_collector
 from tests.support.command import NETLIFT
+from tests.support.imported import imported_spans
 
 
 def reading(path):
@@ -87,10 +88,10 @@ def test_a_log_followed_line_by_line_ends_in_its_final_state(tmp_path, frozen_cl
             with path.open("a") as file:
                 clock = {"timestamp": log.records[0]["timestamp"]} if frozen_clock else {}
                 print(json.dumps(record | clock), file=file)
-            spans = list(read_files([path], Notes(), content=False, pseudonyms=True))
+            spans = list(imported_spans([path], Notes(), content=False, pseudonyms=True))
             ledger.deliver(spans, [].extend if restarted else sent.extend)
             sent += spans if restarted else []
-        ledger.deliver(read_files([path], Notes(), content=False, pseudonyms=True), pytest.fail)
+        ledger.deliver(imported_spans([path], Notes(), content=False, pseudonyms=True), pytest.fail)
     for order in (sent, sent[::-1]):
         (received,), (expected,) = read_sessions(order, Notes()), reading(path)
         for turn in (*received.turns, *expected.turns):

@@ -13,8 +13,8 @@ from netlift_estimator._importer.send import Sender
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._otlp.protobuf import spans_from_protobuf
-from netlift_estimator._readers.files import read_files
 from tests.support.claude_log import short_session
+from tests.support.imported import imported_spans
 from tests.support.ports import free_port
 
 PROTOBUF = "application/x-protobuf"
@@ -60,7 +60,7 @@ def log(tmp_path):
 
 @pytest.fixture
 def spans(log):
-    return list(read_files([log], Notes(), content=False, pseudonyms=True))
+    return list(imported_spans([log], Notes(), content=False, pseudonyms=True))
 
 
 def test_importing_twice_sends_the_same_spans_without_text(receiver, log, spans, capsys):
@@ -161,7 +161,7 @@ def test_progress_is_the_share_of_bytes_read(receiver, log, monkeypatch, capsys,
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "_LINE_SECONDS", 0.01)
     notes, sender, printed = Notes(), Sender(receiver.url), ""
-    sender.send(list(read_files([log], notes, content=False, pseudonyms=True)))
+    sender.send(list(imported_spans([log], notes, content=False, pseudonyms=True)))
     assert notes.bytes_read == notes.bytes_found == log.stat().st_size
     notes.bytes_found *= 2
     with progress.showing_progress(notes, sender):

@@ -6,14 +6,14 @@ import pytest
 from netlift import attributes as names
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._readers.files import read_files
 from tests.support.claude_log import REJECTION, Log, short_session
+from tests.support.imported import imported_spans
 
 INTERRUPT = "[Request interrupted by user for tool use]"
 
 
 def split(path, *, content=False, notes=None):
-    spans = list(read_files([path], notes or Notes(), content=content))
+    spans = list(imported_spans([path], notes or Notes(), content=content))
     return [
         [span for span in spans if span.name.startswith(kind)] for kind in ("invoke_agent", "execute_tool")
     ]

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._readers.files import read_files
 from tests.readers.test_codex import Rollout, exit_text
+from tests.support.imported import imported_spans
 
 CALL = {"id": "a", "function": {"name": "search", "arguments": {"for": "HERE"}}}
 CHAT = {
@@ -50,7 +50,7 @@ def nested(depth):
 def read(folder, *files):
     for number, data in enumerate(files):
         (folder / f"{number}.jsonl").write_bytes(data)
-    return [(span.name.split()[0], span.error) for span in read_files([folder], Notes(), content=True)]
+    return [(span.name.split()[0], span.error) for span in imported_spans([folder], Notes(), content=True)]
 
 
 DAMAGE = {

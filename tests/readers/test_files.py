@@ -8,10 +8,11 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._readers.files import read_files
 from tests.support.claude_log import short_session
+from tests.support.imported import imported_spans
 
 
 def sessions(*paths, notes=None):
-    return [span.attributes["session.id"] for span in read_files(paths, notes or Notes(), content=False)]
+    return [span.attributes["session.id"] for span in imported_spans(paths, notes or Notes(), content=False)]
 
 
 def test_a_tree_is_read_by_content_and_other_files_are_passed_over(tmp_path):

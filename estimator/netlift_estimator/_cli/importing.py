@@ -33,7 +33,7 @@ def import_once(sources: Sources, endpoint: str | None, *, content: bool) -> Non
     notes, starts = Notes(), _Starts()
     with closing(Sender(endpoint)) as sender, showing_progress(notes, sender):
         outgoing = Outgoing(notes, sources.labeller, content=content)
-        for batch in _batches(outgoing.spans(sources.spans(notes, content=content))):
+        for batch in _batches(outgoing.spans(sources.recorded(notes, content=content))):
             sender.send(batch)
             starts.take(batch)
     sources.require(starts, notes)
@@ -90,7 +90,7 @@ class _Follower:
         outgoing = Outgoing(notes, self._sources.labeller, content=self._content, quiet_since=quiet_since)
         try:
             with showing_progress(notes, self._sender):
-                for batch in _batches(outgoing.spans(self._sources.spans(notes, content=self._content))):
+                for batch in _batches(outgoing.spans(self._sources.recorded(notes, content=self._content))):
                     self._deliver(batch)
                     starts.take(batch)
                     if self._stopped:

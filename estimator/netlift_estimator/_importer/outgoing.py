@@ -1,4 +1,4 @@
-"""What `import` lets out: netlift's own spans, and others' work retold without their text."""
+"""What `import` lets out: netlift's own spans, and spans of the work in logs and others' traces."""
 
 import pickle
 import tempfile
@@ -8,13 +8,15 @@ from typing import IO
 
 from netlift import attributes
 from netlift._shared.privacy import redact
-from netlift_estimator._importer.to_spans import OwnWork, retold
+from netlift_estimator._importer.to_spans import OwnWork, logged_span, session_spans
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
+from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import IMPORT_SCOPE, Span
 from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
 from netlift_estimator._readers.traces import native
+from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.reading import read_sessions
 
 _CONTENT = frozenset(
@@ -46,13 +48,16 @@ class Outgoing:
         self._content = content
         self._quiet_since = quiet_since
 
-    def spans(self, recorded: Iterable[Span]) -> Iterator[Span]:
+    def spans(self, recorded: Iterable[Span | Entry]) -> Iterator[Span]:
         own = OwnWork()
         # Sessions are known only once every span is in. Until then the spans wait on disk.
         with tempfile.TemporaryFile() as waiting:
-            for span in recorded:
+            for span in with_logged_work(recorded, self._notes, self._labeller):
+                if not isinstance(span, Span):
+                    yield self._cleaned(logged_span(span))
+                    continue
                 if span.scope == IMPORT_SCOPE and not span.resource:
-                    # Made from a log, so no other instrumentation has anything to add.
+                    # An earlier import made it, so no other instrumentation has anything to add.
                     yield self._cleaned(span)
                     continue
                 pickle.dump(span, waiting)
@@ -66,7 +71,7 @@ class Outgoing:
         note_gaps(list(map(gaps_of, sessions)), self._notes)
         for session in sessions:
             self._hold_back_last_turn(session, own)
-            yield from retold(session, own, content=self._content)
+            yield from session_spans(session, own, content=self._content)
 
     def _hold_back_last_turn(self, session: Session, own: OwnWork) -> None:
         last = session.turns[-1]

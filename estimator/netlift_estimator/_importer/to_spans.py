@@ -1,14 +1,14 @@
-"""A session that another instrumentation recorded, as the spans that the decorators would have written."""
+"""Work that a log or another instrumentation recorded, as the spans of netlift's own decorators."""
 
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
 
 from netlift import attributes
-from netlift_estimator._model.session import Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
 from netlift_estimator._model.span import IMPORT_SCOPE, Attributes, Span
-from netlift_estimator._readers.logs.conversation import captured_message
 from netlift_estimator._readers.traces import native
+from netlift_estimator._sessions.logged import Logged, LoggedCall, LoggedTurn, captured_message
 
 
 class OwnWork:
@@ -40,7 +40,60 @@ class OwnWork:
         return (call.trace_id, call.start, call.name) in self._calls
 
 
-def retold(session: Session, own: OwnWork, *, content: bool) -> Iterator[Span]:
+def logged_span(logged: Logged) -> Span:
+    """It has the record's ids, which any copy of the log gives too."""
+    record, work = logged.record, logged.record.work
+    if isinstance(logged, LoggedTurn):
+        assert isinstance(work, Turn)
+        operation, name, found = attributes.INVOKE_AGENT, record.agent, _of_logged_turn(logged, work)
+    else:
+        assert isinstance(work, ToolCall)
+        operation, name, found = attributes.EXECUTE_TOOL, work.name, _of_logged_call(logged, work)
+    found[attributes.OPERATION] = operation
+    found[attributes.SESSION_ID], found[attributes.TURN_ID] = record.session_id, record.turn_id
+    return Span(
+        record.agent,
+        record.trace_id,
+        record.span_id,
+        record.parent_id,
+        f"{operation} {name}",
+        record.start,
+        record.end,
+        {key: value for key, value in found.items() if value is not None},
+        error=work.status == "error",
+        scope=IMPORT_SCOPE,
+    )
+
+
+def _of_logged_turn(logged: LoggedTurn, turn: Turn) -> Attributes:
+    record, (given, made) = logged.record, logged.usage or (None, None)
+    found = _of_work(turn) | {
+        attributes.AGENT_NAME: record.agent,
+        attributes.USER_ID: record.user,
+        attributes.PROJECT: record.project,
+        attributes.INPUT_TOKENS: given,
+        attributes.OUTPUT_TOKENS: made,
+        attributes.INPUT_MESSAGES: logged.message,
+    }
+    assert logged.labels is not None
+    for key, value in logged.labels.attributes().items():
+        found[key] = list(value) if isinstance(value, tuple) else value
+    for component, assignment in record.assignments.items():
+        found |= _of_arm(component, assignment)
+    return found
+
+
+def _of_logged_call(logged: LoggedCall, call: ToolCall) -> Attributes:
+    return _of_call(call) | {
+        attributes.TOOL_KIND: "shell" if logged.shell else None,
+        attributes.CALL_HASH: call.call_hash,
+        attributes.ERROR_TYPE: logged.error_type,
+        attributes.TOOL_ARGUMENTS: logged.arguments,
+        attributes.TOOL_RESULT: logged.output,
+    }
+
+
+def session_spans(session: Session, own: OwnWork, *, content: bool) -> Iterator[Span]:
     """Ids depend on nothing but the recorded ids and times, so any copy of a file gives the same ones."""
     namesakes: Counter[str] = Counter()
     # The reader's hash of a call has no secret key, so it would let short arguments be guessed.
@@ -103,38 +156,50 @@ def _of_session(session: Session) -> Attributes:
     found |= {attributes.FEATURE + name: value for name, value in session.features.items()}
     found |= {attributes.PROMPT + name: version for name, version in session.prompts.items()}
     for component, assignment in session.assignments.items():
-        chances = assignment.probabilities
         # The receiver finds such an arm in the turns' models, and with it any switch.
-        if component == "model" and chances is None and assignment.arm == session.turns[0].model:
-            continue
-        found |= {attributes.ARM + component: assignment.arm, attributes.UNIT + component: assignment.unit}
-        found[attributes.EXPERIMENT + component] = assignment.experiment
-        if chances:
-            found[attributes.ARMS + component] = list(chances)
-            found[attributes.PROBABILITIES + component] = list(chances.values())
+        implied = assignment.probabilities is None and assignment.arm == session.turns[0].model
+        if not (component == "model" and implied):
+            found |= _of_arm(component, assignment)
     return found
+
+
+def _of_arm(component: str, assignment: Assignment) -> Attributes:
+    chances = assignment.probabilities or {}
+    return {
+        attributes.ARM + component: assignment.arm,
+        attributes.UNIT + component: assignment.unit,
+        attributes.EXPERIMENT + component: assignment.experiment,
+        attributes.ARMS + component: list(chances) or None,
+        attributes.PROBABILITIES + component: list(chances.values()) or None,
+    }
+
+
+def _of_work(turn: Turn) -> Attributes:
+    return {
+        attributes.STATUS: turn.status,
+        attributes.ANSWERED: turn.answered,
+        attributes.FAILURE_KIND: "interrupted" if turn.interrupted else None,
+        attributes.MODEL: turn.model,
+        attributes.CUES: sorted(turn.cues) or None,
+        attributes.CONTINUITY: turn.continuity,
+    }
 
 
 def _of_turn(turn: Turn, content: bool) -> Attributes:
     read = turn.signals is not None
     found: Attributes = {attributes.SIGNAL_PROBABILITY + k: v for k, v in (turn.probabilities or {}).items()}
     found |= {attributes.MESSAGE_FEATURE + k.removeprefix("message."): v for k, v in turn.features.items()}
+    found |= _of_work(turn)
     return found | {
-        attributes.STATUS: turn.status,
-        attributes.ANSWERED: turn.answered,
-        attributes.FAILURE_KIND: "interrupted" if turn.interrupted else None,
         attributes.SIGNALS: sorted(turn.signals or ()) if read else None,
         attributes.CLASSIFIER: turn.classifier if read or not turn.language_known else None,
         attributes.LANGUAGE: turn.language,
         attributes.LANGUAGE_KNOWN: None if turn.language_known else False,
         attributes.TASK_TYPE: turn.task_type,
         attributes.TASK_ID: turn.task_id,
-        attributes.MODEL: turn.model,
         # A session keeps only the sum of both directions.
         attributes.INPUT_TOKENS: turn.tokens,
         attributes.INPUT_MESSAGES: captured_message(turn.text) if content and turn.text else None,
-        attributes.CUES: sorted(turn.cues) or None,
-        attributes.CONTINUITY: turn.continuity,
     }
 
 

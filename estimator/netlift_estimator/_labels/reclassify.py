@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from typing import TypeVar
 
 from netlift import attributes
 from netlift._shared.privacy import CUT
@@ -16,6 +17,7 @@ from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.messages import items_in, last_user_text
 
+_Other = TypeVar("_Other")
 _VERDICT = (
     attributes.SIGNALS,
     attributes.SIGNAL_PROBABILITY,
@@ -26,15 +28,17 @@ _VERDICT = (
 )
 
 
-def classified_again(spans: Iterable[Span], notes: Notes, labeller: Labeller) -> Iterator[Span]:
+def classified_again(
+    recorded: Iterable[Span | _Other], notes: Notes, labeller: Labeller
+) -> Iterator[Span | _Other]:
     """netlift's own turns as the chosen classifier reads them. With none chosen, nothing changes."""
     if labeller.chosen is None:
-        yield from spans
+        yield from recorded
         return
     # A turn is read against the answer before it, so turns wait until all are in.
     sessions: dict[tuple[str, str], list[Span]] = defaultdict(list)
-    for span in spans:
-        if _is_own_turn(span):
+    for span in recorded:
+        if isinstance(span, Span) and _is_own_turn(span):
             session = span.text(attributes.SESSION_ID) or span.text(attributes.CONVERSATION_ID)
             sessions[span.service, session or span.trace_id].append(replace(span))
         else:

@@ -12,6 +12,7 @@ from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, Span
@@ -84,10 +85,9 @@ class Sources:
         sources.labeller = labeller_named(classifier)
         return sources
 
-    def spans(self, notes: Notes, *, content: bool) -> Iterator[Span]:
-        return classified_again(
-            self._recorded(notes, content or self.labeller.chosen is not None), notes, self.labeller
-        )
+    def recorded(self, notes: Notes, *, content: bool) -> Iterator[Span | Entry]:
+        """Spans, with the labels of the chosen classifier if there is one, and the events of logs."""
+        return classified_again(self._recorded(notes, content), notes, self.labeller)
 
     def sessions(self, notes: Notes, *, content: bool) -> list[Session]:
         """In order of their start, with those that only a data folder's ledger still has."""
@@ -97,7 +97,7 @@ class Sources:
 
         if len(self.folders) == 1 and not self.files and not self.backends:
             return all_marked(stored_sessions(self.folders[0], notes, self.labeller))
-        read = read_sessions(self.spans(notes, content=content), notes, self.labeller)
+        read = read_sessions(self.recorded(notes, content=content), notes, self.labeller)
         found = {(one.agent, one.id): one for one in read}
         # A session that several sources make up may go by another name than its part in one ledger.
         turns = {(turn.id, turn.start): key for key, one in found.items() for turn in one.turns if turn.id}
@@ -129,7 +129,7 @@ class Sources:
         require_selected(inside, len(found))
         return inside
 
-    def _recorded(self, notes: Notes, content: bool) -> Iterator[Span]:
+    def _recorded(self, notes: Notes, content: bool) -> Iterator[Span | Entry]:
         for folder in self.folders:
             yield from read_folder(folder)
         for url in self.backends:
@@ -142,7 +142,7 @@ class Sources:
                 content=content,
                 user_folder=self.user_folder,
                 pseudonyms=self.pseudonyms,
-                classifier=self.labeller.classifier,
+                span_content=self.labeller.chosen is not None,
             )
 
     def served_horizon(self) -> timedelta:

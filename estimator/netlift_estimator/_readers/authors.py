@@ -1,20 +1,8 @@
 """Tells a person's message from what programs write in the user's role, in logs and telemetry alike."""
 
 import re
-from enum import Enum, auto
 
-from netlift import attributes
-from netlift._shared.signals.classifier import Classifier
-from netlift._shared.signals.message import labels_of
-from netlift_estimator._model.span import Attributes
-
-
-class Author(Enum):
-    PERSON = auto()
-    PLAN = auto()
-    """The agent's own plan, handed back to it once the user has accepted it."""
-    MACHINE = auto()
-
+from netlift_estimator._model.event import Author
 
 QUESTION_TOOLS = frozenset({"AskUserQuestion", "request_user_input", "ask_user"})
 """They only ask the user something, so to dismiss one refuses no work."""
@@ -54,7 +42,6 @@ _HARNESS_TAGS = frozenset(
     | {"cross-session-message", "local-command-stdout", "local-command-stderr"}
 )
 _COMPONENT = re.compile(r"\s(?:class|className|style|slot|xmlns)\b|\s(?:v-|[:@*\[(])")
-_DESCRIBING = (attributes.LANGUAGE, attributes.TASK_TYPE, attributes.CLASSIFIER)
 
 
 def author_of(text: str) -> Author:
@@ -63,16 +50,6 @@ def author_of(text: str) -> Author:
         return Author.PLAN
     generated = text.startswith(NOTIFICATIONS + CLAUDE_CODE_OPENINGS) or _NOTICE.match(text)
     return Author.MACHINE if generated or _only_harness_tags(text) else Author.PERSON
-
-
-def unjudging_attributes(text: str, classifier: Classifier) -> Attributes:
-    """For a turn that a generated prompt starts: it describes the task, and says nothing of earlier work."""
-    found: Attributes = {
-        key: value
-        for key, value in labels_of(text, None, classifier).attributes().items()
-        if key in _DESCRIBING or key.startswith(attributes.MESSAGE_FEATURE)
-    }
-    return found | {attributes.SIGNALS: []}
 
 
 def _only_harness_tags(text: str) -> bool:

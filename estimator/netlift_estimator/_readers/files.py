@@ -2,11 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from netlift._shared.signals.classifier import Classifier, default
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.event import (
+    Conversation,
+    End,
+    Entry,
+    is_work,
+)
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers import otlp_file
@@ -15,10 +20,15 @@ from netlift_estimator._readers.logs import chat, claude_code, codex
 from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.users import Users, users_by_folder
 
-FORMATS: tuple[Format | LogFormat, ...] = (otlp_file.FORMAT, claude_code.FORMAT, codex.FORMAT, chat.FORMAT)
+FORMATS: list[Format | LogFormat] = [
+    otlp_file.FORMAT,
+    claude_code.FORMAT,
+    codex.FORMAT,
+    chat.FORMAT,
+]
+"""The first that recognises an object in a file reads the file, so the more particular come first."""
 
 _LINES_SAMPLED = 200
-_KNOWN = f"{', '.join(known.name for known in FORMATS[:-1])} or {FORMATS[-1].name}"
 _UNREADABLE = "Skipped {n} file(s) or folder(s) that cannot be read"
 _LOOKS_LIKE_A_LOG = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 
@@ -30,12 +40,13 @@ def read_files(
     content: bool,
     user_folder: int | None = None,
     pseudonyms: bool = False,
-    classifier: Classifier | None = None,
-) -> Iterator[Span]:
-    """The spans in files and folder trees. Every path is checked before the first span is given.
+    span_content: bool = False,
+) -> Iterator[Span | Entry]:
+    """The spans and the logs' events in files and folder trees. Every path is checked before any is read.
 
-    Without `content`, the spans made from logs hold no messages, arguments or output. `user_folder` is the
+    Without `content`, conversations keep no messages, arguments or output. `user_folder` is the
     level of folders below each path that names users, and `pseudonyms` hides the names read here.
+    `span_content` keeps the text that spans have captured even without `content`, to label it again.
     """
     found: dict[Format | LogFormat, dict[Path, Path]] = {known: {} for known in FORMATS}
     sources: dict[Path, Path] = {}
@@ -48,17 +59,40 @@ def read_files(
     empty = True
     for known, files in found.items():
         if isinstance(known, LogFormat):
-            spans = known.read(list(files.values()), notes, content, classifier or default(), users)
+            for entry in _conversations(known.read(list(files.values()), notes), users, content):
+                empty = empty and not is_work(entry[1])
+                yield entry
         else:
-            spans = known.read(list(files.values()), notes, content, users)
-        for span in spans:
-            empty = False
-            yield span
+            for span in known.read(list(files.values()), notes, content or span_content, users):
+                empty = False
+                yield span
     if empty:
         raise InputError(
             f"{', '.join(map(str, paths))}: no spans or conversations found. {_reasons(notes)}"
             "Give a file in which the agent has done some work."
         )
+
+
+def _conversations(entries: Iterable[Entry], users: Users, content: bool) -> Iterator[Entry]:
+    """Applies the user's choices on text and names, so that no format has to."""
+    unended: dict[Conversation, None] = {}
+
+    def ended(conversation: Conversation) -> Entry:
+        del unended[conversation]
+        conversation.user = users.of(conversation.path, conversation.user)
+        return conversation, End()
+
+    for entry in entries:
+        conversation, event = entry
+        if conversation not in unended:
+            unended[conversation] = None
+            conversation.captured = content
+        yield ended(conversation) if isinstance(event, End) else entry
+    yield from map(ended, list(unended))
+
+
+def _known() -> str:
+    return f"{', '.join(known.name for known in FORMATS[:-1])} or {FORMATS[-1].name}"
 
 
 def _recognised(source: Path, notes: Notes) -> list[tuple[Path, Format | LogFormat]]:
@@ -73,13 +107,13 @@ def _recognised(source: Path, notes: Notes) -> list[tuple[Path, Format | LogForm
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{source}: is a pipe or device. Save its content to a file and give that.")
     if status.st_size == 0:
-        raise InputError(f"{source}: the file is empty. Give a file of {_KNOWN}.")
+        raise InputError(f"{source}: the file is empty. Give a file of {_known()}.")
     problems = Notes()
     known = _format_of(source, problems)
     if known is None:
         raise InputError(
             f"{source}: format not recognised (at most the first {_LINES_SAMPLED} lines are tried). "
-            f"{_reasons(problems)}Give a file of {_KNOWN}."
+            f"{_reasons(problems)}Give a file of {_known()}."
         )
     return [(source, known)]
 
@@ -98,7 +132,7 @@ def _recognised_in_folder(folder: Path, notes: Notes) -> list[tuple[Path, Format
             notes.add("Passed over {n} JSON lines file(s) in a format that is not recognised", str(path))
     if not found:
         raise InputError(
-            f"{folder}: no {_KNOWN} in this folder or below it. {_reasons(notes)}"
+            f"{folder}: no {_known()} in this folder or below it. {_reasons(notes)}"
             "Give the folder that holds them, such as ~/.claude/projects or ~/.codex/sessions."
         )
     return found

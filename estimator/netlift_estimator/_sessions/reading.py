@@ -1,4 +1,4 @@
-"""Spans in, sessions out."""
+"""Spans and logs' events in, sessions out."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from netlift import attributes
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller, LabelQueue, set_labels
+from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._model.span import Span
@@ -15,6 +16,7 @@ from netlift_estimator._readers.traces.chat.turns import with_turns
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, SESSION_KEYS
 from netlift_estimator._sessions.assembly import assemble
+from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.grouping import SessionKey, by_session
 from netlift_estimator._sessions.overlap import without_overlap
 
@@ -27,16 +29,20 @@ class Reading(NamedTuple):
 
 
 def read_sessions(
-    spans: Iterable[Span], notes: Notes, labeller: Labeller = DEFAULT_LABELLER
+    recorded: Iterable[Span | Entry], notes: Notes, labeller: Labeller = DEFAULT_LABELLER
 ) -> list[Session]:
-    """Sessions in order of their start. The order and repetition of `spans` make no difference."""
-    sessions = (reading.session for reading in readings(spans, notes, labeller))
+    """Sessions in order of their start. The order and repetition of spans make no difference."""
+    sessions = (reading.session for reading in readings(recorded, notes, labeller))
     return sorted(filter(None, sessions), key=lambda session: (session.start, session.agent, session.id))
 
 
-def readings(spans: Iterable[Span], notes: Notes, labeller: Labeller = DEFAULT_LABELLER) -> Iterator[Reading]:
+def readings(
+    recorded: Iterable[Span | Entry], notes: Notes, labeller: Labeller = DEFAULT_LABELLER
+) -> Iterator[Reading]:
     queue, waiting = LabelQueue(labeller), []
-    for key, records in by_session((_read(span, notes) for span in spans), notes).items():
+    found = with_logged_work(recorded, notes, labeller)
+    read = (_read(one, notes) if isinstance(one, Span) else one.record for one in found)
+    for key, records in by_session(read, notes).items():
         settled = without_overlap(with_turns(_reconciled(records)))
         for record in settled:
             if record.message and isinstance(record.work, Turn):

@@ -1,1 +1,1 @@
-"""Logs that agents keep on disk, turned into the spans that the decorators would have written."""
+"""Logs that agents keep on disk, read as events."""

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import orjson
+
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.rules import checked_time
@@ -44,6 +46,11 @@ def required_text(record: Record, field: str) -> str:
     return value
 
 
+def optional_text(record: Record, field: str) -> str:
+    """Empty where the field is missing or empty."""
+    return required_text(record, field) if record.get(field) else ""
+
+
 def iso_time(text: str) -> int:
     moment = datetime.fromisoformat(text)
     if moment.tzinfo is None:
@@ -67,6 +74,14 @@ def question_in(arguments: object) -> str:
         case {"questions": [*_, {"question": str(question)}]} if question.strip():
             return question
     return "?"
+
+
+def as_json(value: object) -> str:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:
+        # orjson reads deeper nesting than it writes. The call took place all the same.
+        return '"[nested too deeply]"'
 
 
 def decoded(value: object) -> object:

@@ -4,15 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from netlift._shared.signals.classifier import Classifier
+from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import Span
 from netlift_estimator._readers.lines import Record
-from netlift_estimator._readers.users import Users
 
 
 @dataclass(frozen=True, slots=True)
 class LogFormat:
+    """A kind of log made of JSON objects. It is registered in `files.FORMATS`."""
+
     name: str
+    """In the plural, for messages: "Give a file of ..."."""
     recognises: Callable[[Record], bool]
-    read: Callable[[Sequence[Path], Notes, bool, Classifier, Users], Iterator[Span]]
+    """Whether an object near the start of a file shows that the file has this format."""
+    read: Callable[[Sequence[Path], Notes], Iterator[Entry]]
+    """Gives each event once. It gets all files of its kind together, since they may repeat each other.
+
+    What it skips goes into the notes. A conversation that gets no `End` ends with the last file.
+    """

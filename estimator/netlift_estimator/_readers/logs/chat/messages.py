@@ -1,4 +1,4 @@
-"""Follows the messages of one transcript and tells a conversation what happened."""
+"""Follows the messages of one transcript and tells what happened as events."""
 
 import re
 from contextlib import suppress
@@ -6,10 +6,19 @@ from contextlib import suppress
 import orjson
 
 from netlift._shared.shell.results import command_text, exit_code_in
+from netlift_estimator._model.event import (
+    UNKNOWN_TOOL,
+    Call,
+    CallOutcome,
+    Event,
+    Message,
+    Reply,
+    Result,
+)
 from netlift_estimator._model.span import SECOND, as_number
 from netlift_estimator._otlp.rules import checked_time
+from netlift_estimator._readers.authors import author_of
 from netlift_estimator._readers.lines import Record
-from netlift_estimator._readers.logs.conversation import UNKNOWN_TOOL, Call, Conversation, Outcome
 from netlift_estimator._readers.logs.fields import (
     UNKNOWN_SHAPE,
     Clock,
@@ -33,8 +42,8 @@ _EPOCH_SECONDS = range(10**9, 10**10)
 
 
 class Dialogue:
-    def __init__(self, conversation: Conversation, model: str | None, start: int | None) -> None:
-        self._conversation = conversation
+    def __init__(self, model: str | None, start: int | None) -> None:
+        self.events: list[Event] = []
         self._model = model
         self._clock = Clock()
         self._clock.at(start)
@@ -61,13 +70,13 @@ class Dialogue:
             self._result(block, time)
         text = "\n".join(texts_of(content))
         if text or not results:
-            self._conversation.prompt(key, time, text)
+            self.events.append(Message(key, time, text, author_of(text)))
 
     def _assistant(self, message: Record, key: str, time: int) -> None:
         content = message.get("content")
         if message.get("model"):
             self._model = required_text(message, "model")
-        self._conversation.reply(key, time, self._model, "\n".join(texts_of(content)), None)
+        self.events.append(Reply(key, time, "\n".join(texts_of(content)), self._model))
         calls = [
             *(message.get("tool_calls") or ()),
             *filter(None, [message.get("function_call")]),
@@ -88,8 +97,8 @@ class Dialogue:
                 arguments.get("command") or arguments.get("cmd") if isinstance(arguments, dict) else arguments
             )
             command = command_text(given)
-        call = Call(key, name, arguments, time, command, self._model)
-        self._conversation.call(call)
+        call = Call(key, time, name, arguments, command, self._model)
+        self.events.append(call)
         self._open.append((call_id, call))
 
     def _result(self, message: Record, time: int) -> None:
@@ -98,7 +107,8 @@ class Dialogue:
             if call_id == answers or (
                 (not answers or not call_id) and message.get("name") in (None, call.name)
             ):
-                self._conversation.result(call.key, time, _outcome(message, shell=call.command is not None))
+                outcome = _outcome(message, shell=call.command is not None)
+                self.events.append(Result(call.key, time, outcome))
                 del self._open[position]
                 return
         raise ValueError("a result without a call")
@@ -117,16 +127,16 @@ def stated_time(record: object) -> int | None:
     return None
 
 
-def _outcome(message: Record, *, shell: bool) -> Outcome:
+def _outcome(message: Record, *, shell: bool) -> CallOutcome:
     result = message.get("content", message.get("output"))
     if isinstance(result, list) and all(isinstance(part, dict) and "text" in part for part in result):
         result = "\n".join(part["text"] for part in result)
     output = result if isinstance(result, str) else orjson.dumps(result).decode()
     if _UNKNOWN_TOOL.match(output):
-        return Outcome(output, failed=True, kind=UNKNOWN_TOOL)
+        return CallOutcome(output, failed=True, kind=UNKNOWN_TOOL)
     if shell and (code := exit_code_in(output)) is not None:
-        return Outcome(output, code, failed=code != 0)
+        return CallOutcome(output, code, failed=code != 0)
     fields = decoded(result)
     flagged = message.get("is_error") or message.get("status") == "error"
     reported = isinstance(fields, dict) and (fields.get("error") or fields.get("success") is False)
-    return Outcome(output, failed=bool(flagged or reported or _ERROR.match(output)))
+    return CallOutcome(output, failed=bool(flagged or reported or _ERROR.match(output)))

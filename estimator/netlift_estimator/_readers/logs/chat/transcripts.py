@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import orjson
 
 from netlift._shared.privacy import identifier
-from netlift._shared.signals.classifier import Classifier
+from netlift_estimator._model.event import (
+    Conversation,
+    End,
+    Entry,
+    is_work,
+)
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import Span
 from netlift_estimator._readers.lines import LIST, Record, read_records
 from netlift_estimator._readers.logs.chat.messages import ITEMS, ROLES, Dialogue, stated_time
-from netlift_estimator._readers.logs.conversation import Conversation
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
 from netlift_estimator._readers.logs.format import LogFormat
-from netlift_estimator._readers.users import Users
 
 AGENT = "chat"
 
@@ -58,9 +60,7 @@ def _recognises(record: Record) -> bool:
     return _is_message(record) or _messages_in(record) is not None
 
 
-def _read(
-    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
-) -> Iterator[Span]:
+def _read(paths: Sequence[Path], notes: Notes) -> Iterator[Entry]:
     # A log of requests repeats a conversation as it grows, so a first pass finds its longest form.
     longest: dict[str, int] = {}
     names: Counter[str] = Counter()
@@ -76,8 +76,7 @@ def _read(
             # Ids such as 1, 2, 3 recur from file to file.
             unique = chat.name and names[chat.name] == 1
             session = chat.name if unique else f"{chat.name or AGENT}-{chat.identity[:16]}"
-            user = users.of(path, _stated_user(chat.fields))
-            yield from _spans(chat, session, user, f"{path}:{chat.line}", notes, content, classifier)
+            yield from _entries(chat, session, path, notes)
 
 
 def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
@@ -137,41 +136,26 @@ def _digest(*values: object) -> str:
     return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _spans(
-    chat: _Chat,
-    session: str,
-    user: str | None,
-    place: str,
-    notes: Notes,
-    content: bool,
-    classifier: Classifier,
-) -> list[Span]:
+def _entries(chat: _Chat, session: str, path: Path, notes: Notes) -> Iterator[Entry]:
     agent, model, project = (
         identifier(value) if isinstance(value := chat.fields.get(key), str) and value else None
         for key in ("agent", "model", "project")
     )
-    conversation = Conversation(
-        agent or AGENT,
-        session,
-        secret=chat.identity,
-        user=user,
-        project=project,
-        content=content,
-        classifier=classifier,
-    )
     start = next(filter(None, map(stated_time, (chat.fields, *chat.messages))), None)
-    dialogue = Dialogue(conversation, model, start)
+    dialogue, place = Dialogue(model, start), f"{path}:{chat.line}"
     for position, message in enumerate(chat.messages, 1):
         try:
             dialogue.take(message, f"{chat.identity} {position}")
         except UNKNOWN_SHAPE:
             notes.add(_UNKNOWN_MESSAGE, f"{place}, message {position}")
-    spans = list(conversation.spans())
-    if not spans:
+    if not any(map(is_work, dialogue.events)):
         notes.add(_NO_USER, place)
     elif start is None:
         notes.add(_UNDATED)
-    return spans
+    user = _stated_user(chat.fields)
+    conversation = Conversation(agent or AGENT, session, path, chat.identity, user, project)
+    for event in (*dialogue.events, End()):
+        yield conversation, event
 
 
 FORMAT = LogFormat("chat transcripts", _recognises, _read)

@@ -1,19 +1,19 @@
 """Reads a set of logs so that records which they share, being copies or resumptions, count once."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from netlift._shared.signals.classifier import Classifier
+from netlift_estimator._model.event import (
+    Conversation,
+    Entry,
+)
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import Span
 from netlift_estimator._readers.lines import Record, read_records
-from netlift_estimator._readers.logs.claude_code.transcript import Transcript
+from netlift_estimator._readers.logs.claude_code.transcript import AGENT, Transcript
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, required_text
 from netlift_estimator._readers.logs.format import LogFormat
-from netlift_estimator._readers.users import Users
 
 _EVENTS = ("user", "assistant", "attachment", "progress")
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "sessionId"}
@@ -28,17 +28,15 @@ class _Opening(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, notes: Notes, content: bool, classifier: Classifier, users: Users) -> None:
-        self._users = users
+    def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._content = content
-        self._classifier = classifier
+        self._entries: list[Entry] = []
         self._session_of_record: dict[str, str] = {}
         self._resumes: dict[str, str] = {}
         self._calls_seen: set[str] = set()
         self._notices_seen: set[str] = set()
 
-    def read(self, paths: Sequence[Path]) -> Iterator[Span]:
+    def read(self, paths: Sequence[Path]) -> Iterator[Entry]:
         """Reads logs with a common start as one, so that a turn cut short in one is finished by another."""
         transcripts: dict[str, Transcript] = {}
         for path in paths:
@@ -49,8 +47,13 @@ class _Reader:
                     self._notes.add(
                         "Skipped {n} Claude Code record(s) of an unknown shape", f"{path}:{number}"
                     )
+                if self._entries:
+                    yield from self._entries
+                    self._entries.clear()
         for transcript in transcripts.values():
-            yield from transcript.spans()
+            transcript.end()
+        yield from self._entries
+        self._entries.clear()
 
     def _take(self, record: Record, path: Path, transcripts: dict[str, Transcript]) -> None:
         if record["type"] == "system":
@@ -69,10 +72,8 @@ class _Reader:
             return
         session = self._resumes.get(session, session)
         if session not in transcripts:
-            user_of = partial(self._users.of, path)
-            transcripts[session] = Transcript(
-                session, record, user_of, self._calls_seen, content=self._content, classifier=self._classifier
-            )
+            conversation = Conversation(AGENT, session, path, secret=uuid)
+            transcripts[session] = Transcript(conversation, self._entries, self._calls_seen)
         transcripts[session].take(record)
         self._session_of_record[uuid] = transcripts[session].session
 
@@ -90,10 +91,8 @@ def _recognises(record: Record) -> bool:
     return _BOOKKEEPING.get(kind) in record or ("sessionId" in record and "parentUuid" in record)
 
 
-def _read(
-    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
-) -> Iterator[Span]:
-    reader = _Reader(notes, content, classifier, users)
+def _read(paths: Sequence[Path], notes: Notes) -> Iterator[Entry]:
+    reader = _Reader(notes)
     # Logs only grow, so the smallest is the original, whose id the session keeps.
     logs = sorted((_opening(path), path.stat().st_size, path) for path in paths)
     for _, related in groupby(logs, key=lambda log: log[0]):

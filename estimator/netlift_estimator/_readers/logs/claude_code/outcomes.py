@@ -3,9 +3,13 @@
 import re
 
 from netlift._shared.shell.results import exit_code_in
+from netlift_estimator._model.event import (
+    REJECTED,
+    UNKNOWN_TOOL,
+    CallOutcome,
+)
 from netlift_estimator._readers.lines import Record
 from netlift_estimator._readers.logs.claude_code.prompts import INTERRUPT, tag_text
-from netlift_estimator._readers.logs.conversation import REJECTED, UNKNOWN_TOOL, Outcome
 from netlift_estimator._readers.logs.fields import texts_of
 
 _REJECTION = (
@@ -24,49 +28,49 @@ _NOTIFIED_EXIT = re.compile(r"exit code (-?\d{1,10})\)?\.?$")
 _HEAD = 300
 
 
-def outcome_of(block: Record, details: Record, *, shell: bool) -> Outcome:
+def outcome_of(block: Record, details: Record, *, shell: bool) -> CallOutcome:
     """`block` is the result that the model saw, and `details` is what the tool itself returned."""
     output = "\n".join(texts_of(block.get("content")))
     output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
     if block.get("is_error"):
         return _error(output, interrupted=details.get("interrupted") is True)
     if details.get("interrupted") is True:
-        return Outcome(output, cancelled=True)
+        return CallOutcome(output, cancelled=True)
     # A background command has not exited yet, and an interpreted code ("No matches found") is not logged.
     known = shell and not (details.get("backgroundTaskId") or details.get("returnCodeInterpretation"))
-    return Outcome(output, exit_code=0 if known else None)
+    return CallOutcome(output, exit_code=0 if known else None)
 
 
-def polled_outcome(details: Record) -> tuple[str, Outcome] | None:
+def polled_outcome(details: Record) -> tuple[str, CallOutcome] | None:
     """The background command that a BashOutput or TaskOutput result finds finished."""
     task = details["task"] if isinstance(details.get("task"), dict) else details
     task_id, code = task.get("shellId") or task.get("task_id"), task.get("exitCode")
-    if not isinstance(task_id, str) or not isinstance(code, int):
+    if not isinstance(task_id, str) or type(code) is not int:
         return None
     output = "\n".join(str(task[stream]) for stream in ("output", "stdout", "stderr") if task.get(stream))
-    return task_id, Outcome(output, code, failed=code != 0, cancelled=task.get("status") == "killed")
+    return task_id, CallOutcome(output, code, failed=code != 0, cancelled=task.get("status") == "killed")
 
 
-def notified_outcome(text: str) -> tuple[str, Outcome] | None:
+def notified_outcome(text: str) -> tuple[str, CallOutcome] | None:
     """The background command that a notification reports finished."""
     task_id = tag_text(text, "task-id") or tag_text(text, "shell-id")
     if tag_text(text, "status") in ("killed", "stopped"):
-        return task_id, Outcome(cancelled=True)
+        return task_id, CallOutcome(cancelled=True)
     code = _NOTIFIED_EXIT.search(tag_text(text, "summary")[-_HEAD:])
-    return (task_id, Outcome(exit_code=int(code[1]), failed=int(code[1]) != 0)) if code else None
+    return (task_id, CallOutcome(exit_code=int(code[1]), failed=int(code[1]) != 0)) if code else None
 
 
-def _error(output: str, *, interrupted: bool) -> Outcome:
+def _error(output: str, *, interrupted: bool) -> CallOutcome:
     head = output[:_HEAD]
     if head.startswith(_REJECTION):
-        return Outcome(output, cancelled=True, kind=REJECTED)
+        return CallOutcome(output, cancelled=True, kind=REJECTED)
     if _UNKNOWN_TOOL.match(head):
-        return Outcome(output, failed=True, kind=UNKNOWN_TOOL)
+        return CallOutcome(output, failed=True, kind=UNKNOWN_TOOL)
     first, _, rest = output.partition("\n")
     # Only the first line is Claude Code's own: further down, a command may speak of other exit codes.
     code = exit_code_in(first) if first.startswith("Exit code") else None
     if _TIMED_OUT.search(head):
-        return Outcome(output, code, failed=True, timed_out=True)
+        return CallOutcome(output, code, failed=True, timed_out=True)
     if interrupted or INTERRUPT in head or _NEVER_RAN.match(head):
-        return Outcome(output, cancelled=True)
-    return Outcome(output if code is None else rest, code, failed=True)
+        return CallOutcome(output, cancelled=True)
+    return CallOutcome(output if code is None else rest, code, failed=True)

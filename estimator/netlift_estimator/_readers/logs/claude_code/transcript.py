@@ -1,17 +1,28 @@
-"""Follows the records of one session and tells a conversation what happened."""
+"""Follows the records of one session and tells what happened as events."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from netlift._shared.signals.classifier import Classifier
+from netlift_estimator._model.event import (
+    REJECTED,
+    Author,
+    Call,
+    CallOutcome,
+    Conversation,
+    End,
+    Entry,
+    Event,
+    Message,
+    Reply,
+    Result,
+    Retry,
+    Stop,
+)
 from netlift_estimator._model.session import Status
-from netlift_estimator._model.span import Span
-from netlift_estimator._readers.authors import QUESTION_TOOLS, Author
+from netlift_estimator._readers.authors import QUESTION_TOOLS, author_of
 from netlift_estimator._readers.lines import Record
 from netlift_estimator._readers.logs.claude_code.outcomes import notified_outcome, outcome_of, polled_outcome
 from netlift_estimator._readers.logs.claude_code.prompts import INTERRUPT, Kind, read_prompt
 from netlift_estimator._readers.logs.claude_code.records import is_error_notice, time_of, usage_of
-from netlift_estimator._readers.logs.conversation import REJECTED, Call, Conversation, Outcome
 from netlift_estimator._readers.logs.fields import blocks_of, question_in, required_text, texts_of
 from netlift_estimator._readers.logs.workplace import outermost, project_in, user_in
 
@@ -26,30 +37,16 @@ _REASON_GIVEN = ("the user said", "reason for the rejection")
 
 
 class Transcript:
-    def __init__(
-        self,
-        session: str,
-        first: Record,
-        user_of: Callable[[str | None], str | None],
-        calls_seen: set[str],
-        *,
-        content: bool,
-        classifier: Classifier,
-    ) -> None:
-        """`calls_seen` is shared by all logs: a sub-agent's calls are in its own log and in its parent's."""
-        self.session = session
-        self._user_of = user_of
+    def __init__(self, conversation: Conversation, entries: list[Entry], calls_seen: set[str]) -> None:
+        """Events are added to `entries`.
+
+        `calls_seen` is shared by all logs: a sub-agent's calls are in its own log and in its parent's.
+        """
+        self.session = conversation.session
+        self._conversation = conversation
+        self._entries = entries
         self._folder = ""
         self._folders_seen = {""}
-        self._conversation = Conversation(
-            AGENT,
-            session,
-            secret=first["uuid"],
-            user=user_of(None),
-            project=None,
-            content=content,
-            classifier=classifier,
-        )
         self._calls_seen = calls_seen
         self._open_calls: dict[str, Call] = {}
         self._background: dict[str, str] = {}
@@ -80,20 +77,23 @@ class Transcript:
 
     def take_notice(self, record: Record) -> None:
         if record.get("subtype") == "api_error":
-            self._conversation.retry(time_of(record))
+            self._add(Retry(time_of(record)))
         elif record.get("subtype") == "scheduled_task_fire":
             self._timer_fired = True
 
-    def spans(self) -> Iterator[Span]:
+    def end(self) -> None:
         self._accept_plan()
-        return self._conversation.spans()
+        self._add(End())
+
+    def _add(self, event: Event) -> None:
+        self._entries.append((self._conversation, event))
 
     def _take_folder(self, folder: str) -> None:
         """Not every record names one, and a log can begin while the shell is in a subfolder."""
         self._folders_seen.add(folder)
         self._folder = outermost(self._folder or folder, folder)
         self._conversation.project = project_in(self._folder)
-        self._conversation.user = self._user_of(user_in(self._folder))
+        self._conversation.user = user_in(self._folder)
 
     def _assistant(self, record: Record, subagent: str | None) -> None:
         message, time = record["message"], time_of(record)
@@ -103,22 +103,18 @@ class Transcript:
                 self._synthetic(record, "\n".join(texts_of(message["content"])), time)
             return
         if not subagent:
-            if self._command and self._command[2].startswith(_GOAL):
+            if self._command:
                 # A goal is kept by a hook, whose prompts start no trace.
-                self._conversation.message(*self._command)
-            elif self._command:
-                self._conversation.prompt(*self._command, Author.PERSON)
+                self._add(Message(*self._command, entered=not self._command[2].startswith(_GOAL)))
             self._command = self._left_plan = None
             self._timer_fired = self._question_dismissed = False
             text = "\n".join(texts_of(message["content"]))
-            self._conversation.reply(
-                message.get("id") or record["uuid"], time, model, text, usage_of(message)
-            )
+            self._add(Reply(str(message.get("id") or record["uuid"]), time, text, model, usage_of(message)))
         for position, block in enumerate(blocks_of(message["content"])):
             if block.get("type") == "tool_use":
                 self._call(block, f"{record['uuid']} {position}", time, model, subagent)
         if not subagent and (message.get("stop_reason") == "refusal" or record.get("isApiErrorMessage")):
-            self._conversation.set_status("error", time)
+            self._add(Stop(time, "error"))
 
     def _synthetic(self, record: Record, text: str, time: int) -> None:
         if is_error_notice(record, text):
@@ -129,9 +125,9 @@ class Transcript:
     def _end_turn(self, status: Status, time: int) -> None:
         """A slash command that ends so did prompt the agent, and the turn before it is not at fault."""
         if self._command:
-            self._conversation.message(*self._command)
+            self._add(Message(*self._command, entered=False))
             self._command = None
-        self._conversation.set_status(status, time)
+        self._add(Stop(time, status))
 
     def _call(self, block: Record, place: str, time: int, model: str | None, subagent: str | None) -> None:
         call_id, name, arguments = (
@@ -149,8 +145,8 @@ class Transcript:
         command = None
         if name in _SHELLS:
             command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
-        self._open_calls[call_id] = Call(key, name, arguments, time, command, model, subagent)
-        self._conversation.call(self._open_calls[call_id])
+        self._open_calls[call_id] = Call(key, time, name, arguments, command, model, subagent)
+        self._add(self._open_calls[call_id])
 
     def _user(self, record: Record, subagent: str | None) -> None:
         content = record["message"]["content"]
@@ -172,7 +168,7 @@ class Transcript:
         dismissed = call.name in QUESTION_TOOLS and outcome.cancelled
         if dismissed:
             outcome = replace(outcome, kind=None)
-        self._conversation.result(call.key, time, outcome)
+        self._add(Result(call.key, time, outcome))
         if isinstance(details.get("backgroundTaskId"), str):
             self._background[details["backgroundTaskId"]] = call.key
         self._finish_background(polled_outcome(details), time)
@@ -181,9 +177,9 @@ class Transcript:
         if dismissed:
             # The question is then the agent's last word, which the next message answers.
             self._question_dismissed = True
-            self._conversation.reply(call.key, time, None, question_in(call.arguments), None)
+            self._add(Reply(call.key, time, question_in(call.arguments)))
         elif outcome.cancelled and outcome.output.startswith(INTERRUPT):
-            self._conversation.set_status("cancelled", time)
+            self._add(Stop(time, "cancelled"))
         explained = any(words in outcome.output for words in _REASON_GIVEN)
         if call.name == "ExitPlanMode" and outcome.kind == REJECTED and not explained:
             self._left_plan = call.key, time
@@ -193,7 +189,7 @@ class Transcript:
         if kind is Kind.CONTEXT:
             if scheduled:
                 self._timer_fired = False
-                self._conversation.generated(record["uuid"], time_of(record), text)
+                self._add(Message(record["uuid"], time_of(record), text, Author.MACHINE, entered=False))
             return
         key, time = record["uuid"], time_of(record)
         if kind is Kind.INTERRUPT:
@@ -207,16 +203,17 @@ class Transcript:
         self._unfinished_text = ""
         if kind is Kind.TYPED:
             self._left_plan = None
-            author = Author.MACHINE if scheduled else None
-            typed = record.get("promptSource") == "typed"
-            self._conversation.prompt(key, time, text, Author.PERSON if typed else author)
+            if record.get("promptSource") == "typed":
+                self._add(Message(key, time, text))
+            else:
+                self._add(Message(key, time, text, Author.MACHINE if scheduled else author_of(text)))
         elif kind is Kind.COMMAND:
             self._command = key, time, text
         elif kind is Kind.PLAN:
             self._accept_plan()
-            self._conversation.generated(key, time, text, plan=True)
+            self._add(Message(key, time, text, Author.PLAN, entered=False))
         elif kind in (Kind.NOTIFICATION, Kind.GENERATED):
-            self._conversation.generated(key, time, text)
+            self._add(Message(key, time, text, Author.MACHINE, entered=False))
         if kind is Kind.NOTIFICATION:
             self._finish_background(notified_outcome(text), time)
 
@@ -224,13 +221,13 @@ class Transcript:
         if self._question_dismissed:
             return
         if self._unfinished_text:
-            self._conversation.reply(record["uuid"], time, None, self._unfinished_text, None)
+            self._add(Reply(record["uuid"], time, self._unfinished_text))
         # The program's own exit is logged in the words of a user's interrupt.
         self._end_turn("error" if record.get("interruptedByShutdown") else "cancelled", time)
 
-    def _finish_background(self, finished: tuple[str, Outcome] | None, time: int) -> None:
+    def _finish_background(self, finished: tuple[str, CallOutcome] | None, time: int) -> None:
         if finished and (key := self._background.pop(finished[0], None)):
-            self._conversation.result(key, time, finished[1])
+            self._add(Result(key, time, finished[1]))
 
     def _accept_plan(self) -> None:
         """Accepting a plan with "clear context" is logged as a rejection and an interrupt. It is neither.
@@ -239,6 +236,6 @@ class Transcript:
         """
         if self._left_plan:
             key, time = self._left_plan
-            self._conversation.result(key, time, Outcome(cancelled=True))
-            self._conversation.set_status("ok", time)
+            self._add(Result(key, time, CallOutcome(cancelled=True)))
+            self._add(Stop(time, "ok"))
             self._left_plan = None

@@ -6,17 +6,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from netlift._shared.signals.classifier import Classifier
+from netlift_estimator._model.event import (
+    Conversation,
+    End,
+    Entry,
+)
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import Span
 from netlift_estimator._readers.lines import Record, read_records
-from netlift_estimator._readers.logs.codex.events import UNKNOWN_RECORD, Event, read_events
+from netlift_estimator._readers.logs.codex.items import UNKNOWN_RECORD, Item, read_items
 from netlift_estimator._readers.logs.codex.thread import Thread
-from netlift_estimator._readers.logs.conversation import Conversation
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
 from netlift_estimator._readers.logs.format import LogFormat
 from netlift_estimator._readers.logs.workplace import project_in, user_in
-from netlift_estimator._readers.users import Users
 
 AGENT = "codex"
 
@@ -50,57 +51,47 @@ def _is_bare_header(record: Record) -> bool:
     return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
-def _read(
-    paths: Sequence[Path], notes: Notes, content: bool, classifier: Classifier, users: Users
-) -> Iterator[Span]:
+def _read(paths: Sequence[Path], notes: Notes) -> Iterator[Entry]:
     logs = sorted(map(_log, paths))
     parents = {log.thread: log.parent for log in logs if log.parent}
     sessions = defaultdict(list)
     for log in logs:
         sessions[_root(log.thread, parents)].append(log)
     for session, related in sessions.items():
-        yield from _read_session(session, related, notes, content, classifier, users)
+        yield from _read_session(session, related, notes)
 
 
-def _read_session(
-    session: str, logs: list[_Log], notes: Notes, content: bool, classifier: Classifier, users: Users
-) -> Iterator[Span]:
+def _read_session(session: str, logs: list[_Log], notes: Notes) -> Iterator[Entry]:
     threads: dict[str | None, Thread] = {}
     seen: set[tuple[str, str]] = set()
     for log in logs:
         subagent = log.thread if log.subagent else None
-        for event in read_events(log.path, session, notes):
-            identity = event.kind, event.key
-            if identity in seen or (subagent and _inherited(event, log)):
+        for item in read_items(log.path, session, notes):
+            identity = item.kind, item.key
+            if identity in seen or (subagent and _inherited(item, log)):
                 continue
-            if subagent not in threads:
-                secret, project = f"{event.turn} {event.key}", log.project or None
-                user = users.of(log.path, log.user)
-                conversation = Conversation(
-                    AGENT,
-                    session,
-                    secret=secret,
-                    user=user,
-                    project=project,
-                    content=content,
-                    classifier=classifier,
-                )
-                threads[subagent] = Thread(conversation, subagent)
+            if (thread := threads.get(subagent)) is None:
+                secret = f"{item.turn} {item.key}"
+                conversation = Conversation(AGENT, session, log.path, secret, log.user, log.project or None)
+                thread = threads[subagent] = Thread(conversation, subagent)
             seen.add(identity)
             try:
-                threads[subagent].take(event)
+                thread.take(item)
             except UNKNOWN_SHAPE:
-                notes.add(UNKNOWN_RECORD, f"{log.path}:{event.line}")
+                notes.add(UNKNOWN_RECORD, f"{log.path}:{item.line}")
+            for event in thread.events:
+                yield thread.conversation, event
+            thread.events.clear()
     for thread in threads.values():
         if thread.scripted_commands:
             notes.add(_NO_EXIT_CODES, f"session {session}", thread.scripted_commands)
-        yield from thread.conversation.spans()
+        yield thread.conversation, End()
 
 
-def _inherited(event: Event, log: _Log) -> bool:
+def _inherited(item: Item, log: _Log) -> bool:
     """A fork starts with its parent's history under new times. The ids still sort by when they were made."""
-    ordered = log.forked and _UUID7.fullmatch(event.turn) and _UUID7.fullmatch(log.thread)
-    return bool(ordered) and event.turn < log.thread
+    ordered = log.forked and _UUID7.fullmatch(item.turn) and _UUID7.fullmatch(log.thread)
+    return bool(ordered) and item.turn < log.thread
 
 
 def _root(thread: str, parents: dict[str, str]) -> str:

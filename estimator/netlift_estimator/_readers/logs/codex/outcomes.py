@@ -2,7 +2,11 @@
 
 import re
 
-from netlift_estimator._readers.logs.conversation import REJECTED, UNKNOWN_TOOL, Outcome
+from netlift_estimator._model.event import (
+    REJECTED,
+    UNKNOWN_TOOL,
+    CallOutcome,
+)
 from netlift_estimator._readers.logs.fields import decoded, texts_of
 
 _HEADED = ("Command: ", "Chunk ID: ", "Wall time", "Exit code: ", "Process ")
@@ -25,37 +29,37 @@ _SANDBOX_OUTPUT = re.compile(r'aggregated_output: StreamOutput \{ text: \\"(.*?)
 _TIMEOUT_CODE = 124
 
 
-def outcome_of(result: object) -> tuple[Outcome, str | None]:
+def outcome_of(result: object) -> tuple[CallOutcome, str | None]:
     """Also the id of the process, if it is still running."""
     output = "\n".join(texts_of(result)) if isinstance(result, list) else str(result)
     # Only the header is Codex's own: below it, a command may speak of other exit codes.
     if output.startswith(_HEADED) and (status := _STATUS.search(f"{output}\n")):
         body = output[status.end() :]
-        return (Outcome(body), status[2]) if status[2] else (exited(int(status[1]), body), None)
+        return (CallOutcome(body), status[2]) if status[2] else (exited(int(status[1]), body), None)
     fields = decoded(result)
     if (
         isinstance(fields, dict)
         and isinstance(metadata := fields.get("metadata"), dict)
-        and isinstance(code := metadata.get("exit_code"), int)
+        and type(code := metadata.get("exit_code")) is int
     ):
         return exited(code, str(fields.get("output", ""))), None
     return _without_header(output), None
 
 
-def exited(code: int, output: str) -> Outcome:
+def exited(code: int, output: str) -> CallOutcome:
     timed_out = code == _TIMEOUT_CODE and output.startswith("command timed out")
-    return Outcome(output, code, failed=code != 0, timed_out=timed_out)
+    return CallOutcome(output, code, failed=code != 0, timed_out=timed_out)
 
 
-def _without_header(output: str) -> Outcome:
+def _without_header(output: str) -> CallOutcome:
     if _REJECTION.match(output):
-        return Outcome(output, cancelled=True, kind=REJECTED)
+        return CallOutcome(output, cancelled=True, kind=REJECTED)
     if _ABORTED.match(output):
-        return Outcome(output, cancelled=True)
+        return CallOutcome(output, cancelled=True)
     if _UNKNOWN_TOOL.match(output):
-        return Outcome(output, failed=True, kind=UNKNOWN_TOOL)
+        return CallOutcome(output, failed=True, kind=UNKNOWN_TOOL)
     if not _FAILED.match(output):
-        return Outcome(output)
+        return CallOutcome(output)
     if (code := _SANDBOX_EXIT.search(output)) and (printed := _SANDBOX_OUTPUT.search(output)):
-        return Outcome(printed[1].replace("\\\\n", "\n"), int(code[1]), failed=True)
-    return Outcome(output, failed=True)
+        return CallOutcome(printed[1].replace("\\\\n", "\n"), int(code[1]), failed=True)
+    return CallOutcome(output, failed=True)

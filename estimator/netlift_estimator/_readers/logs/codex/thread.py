@@ -1,14 +1,25 @@
-"""Follows the events of one thread and tells a conversation what happened."""
+"""Follows the items of one thread and tells what happened as events."""
 
 import re
 from dataclasses import dataclass, replace
 
 from netlift._shared.shell.results import command_text, edges
-from netlift_estimator._readers.authors import QUESTION_TOOLS
-from netlift_estimator._readers.logs.codex.events import Event
+from netlift_estimator._model.event import (
+    Author,
+    Call,
+    CallOutcome,
+    Conversation,
+    Event,
+    Message,
+    Reply,
+    Result,
+    Retry,
+    Stop,
+)
+from netlift_estimator._readers.authors import QUESTION_TOOLS, author_of
+from netlift_estimator._readers.logs.codex.items import Item
 from netlift_estimator._readers.logs.codex.outcomes import exited, outcome_of
-from netlift_estimator._readers.logs.conversation import Call, Conversation, Outcome
-from netlift_estimator._readers.logs.fields import decoded, question_in, required_text
+from netlift_estimator._readers.logs.fields import decoded, optional_text, question_in, required_text
 
 _SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
 _SCRIPTED_COMMAND = re.compile(
@@ -30,6 +41,8 @@ class _Running:
 class Thread:
     def __init__(self, conversation: Conversation, subagent: str | None) -> None:
         self.conversation = conversation
+        self.events: list[Event] = []
+        """Those that the caller has yet to take."""
         self.scripted_commands = 0
         self._subagent = subagent
         self._total = ""
@@ -38,54 +51,54 @@ class Thread:
         self._calls: dict[str, _Running] = {}
         self._processes: dict[str, _Running] = {}
 
-    def take(self, event: Event) -> None:
+    def take(self, item: Item) -> None:
         # The reviewer of approvals is prompted by Codex, whichever log it writes to.
-        subagent = self._subagent or (_REVIEWER if event.model == _REVIEWER else None)
-        if not subagent and event.turn != self._turn and event.kind not in ("tokens", "result", "exit"):
-            self._turn = event.turn
-            if event.kind != "typed":
+        subagent = self._subagent or (_REVIEWER if item.model == _REVIEWER else None)
+        if not subagent and item.turn != self._turn and item.kind not in ("tokens", "result", "exit"):
+            self._turn = item.turn
+            if item.kind != "typed":
                 # Codex began this turn itself, as it does when a sub-agent reports.
-                self.conversation.generated(f"turn {event.turn}", event.time, "")
-        if event.kind == "call":
-            self._call(event, subagent)
-        elif event.kind == "search":
-            call = Call(f"search {event.key}", "web_search", event.payload.get("action"), event.time)
-            self.conversation.call(replace(call, model=event.model, subagent=subagent))
-            failed = event.payload.get("status") == "failed"
-            self.conversation.result(call.key, event.time, Outcome(failed=failed))
-        elif event.kind == "result":
-            self._result(event)
-        elif event.kind == "exit":
-            self._exit(event)
+                self.events.append(Message(f"turn {item.turn}", item.time, "", Author.MACHINE, entered=False))
+        if item.kind == "call":
+            self._call(item, subagent)
+        elif item.kind == "search":
+            call = Call(f"search {item.key}", item.time, "web_search", item.payload.get("action"))
+            self.events.append(replace(call, model=item.model, subagent=subagent))
+            failed = item.payload.get("status") == "failed"
+            self.events.append(Result(call.key, item.time, CallOutcome(failed=failed)))
+        elif item.kind == "result":
+            self._result(item)
+        elif item.kind == "exit":
+            self._exit(item)
         elif not subagent:
-            self._talk(event)
+            self._talk(item)
 
-    def _talk(self, event: Event) -> None:
-        if event.kind == "typed":
+    def _talk(self, item: Item) -> None:
+        if item.kind == "typed":
             self._question = None
-            self.conversation.prompt(event.key, event.time, event.text)
-        elif event.kind == "reply":
-            self.conversation.reply(event.key, event.time, event.model, event.text, None)
-        elif event.kind == "tokens":
-            last = event.payload["info"]["last_token_usage"]
+            self.events.append(Message(item.key, item.time, item.text, author_of(item.text)))
+        elif item.kind == "reply":
+            self.events.append(Reply(item.key, item.time, item.text, item.model))
+        elif item.kind == "tokens":
+            last = item.payload["info"]["last_token_usage"]
             # Counts are repeated, even at the start of the next turn.
-            if event.text != self._total:
+            if item.text != self._total:
                 usage = int(last["input_tokens"]), int(last["output_tokens"])
-                self.conversation.reply(event.key, event.time, event.model, "", usage)
-            self._total = event.text
-        elif event.kind == "retry":
-            self.conversation.retry(event.time)
-        elif event.kind == "error" or event.payload.get("reason", "interrupted") != "interrupted":
+                self.events.append(Reply(item.key, item.time, "", item.model, usage))
+            self._total = item.text
+        elif item.kind == "retry":
+            self.events.append(Retry(item.time))
+        elif item.kind == "error" or item.payload.get("reason", "interrupted") != "interrupted":
             # A turn that another replaces may be reported once that one has begun.
-            if not event.turn or event.payload.get("turn_id") in (None, event.turn):
-                self.conversation.set_status("error", event.time)
+            if not item.turn or item.payload.get("turn_id") in (None, item.turn):
+                self.events.append(Stop(item.time, "error"))
         elif self._question:
-            self.conversation.reply(event.key, event.time, None, self._question[1], None)
+            self.events.append(Reply(item.key, item.time, self._question[1]))
         else:
-            self.conversation.set_status("cancelled", event.time)
+            self.events.append(Stop(item.time, "cancelled"))
 
-    def _call(self, event: Event, subagent: str | None) -> None:
-        payload = event.payload
+    def _call(self, item: Item, subagent: str | None) -> None:
+        payload = item.payload
         call_id = required_text(payload, "call_id")
         name = "local_shell" if payload["type"] == "local_shell_call" else required_text(payload, "name")
         arguments = decoded(payload.get("arguments") or payload.get("input") or payload.get("action"))
@@ -96,45 +109,45 @@ class Thread:
         elif name == "exec" and (scripted := _SCRIPTED_COMMAND.search(str(arguments))):
             command = scripted[1] or ""
             self.scripted_commands += 1
-        self.conversation.call(Call(event.key, name, arguments, event.time, command, event.model, subagent))
-        self._question = (event.key, question_in(arguments)) if name in QUESTION_TOOLS else None
+        self.events.append(Call(item.key, item.time, name, arguments, command, item.model, subagent))
+        self._question = (item.key, question_in(arguments)) if name in QUESTION_TOOLS else None
         polls = str(fields.get("session_id")) if name == "write_stdin" else None
-        self._calls[call_id] = _Running(event.key, polls)
+        self._calls[call_id] = _Running(item.key, polls)
 
-    def _result(self, event: Event) -> None:
-        call = self._calls.get(event.payload["call_id"])
+    def _result(self, item: Item) -> None:
+        call = self._calls.get(item.payload["call_id"])
         if call is None:
             return
-        outcome, process = outcome_of(event.payload["output"])
+        outcome, process = outcome_of(item.payload["output"])
         if self._question and self._question[0] == call.key:
             outcome.kind = None if outcome.cancelled else outcome.kind
             self._question = self._question if outcome.cancelled else None
         if call.polls is None:
-            self._update(call, outcome, event.time)
+            self._update(call, outcome, item.time)
             if process:
                 self._processes[process] = call
             return
         # The exit code that a poll brings is the command's. The poll itself worked.
-        own = Outcome(outcome.output) if outcome.exit_code is not None else outcome
-        self.conversation.result(call.key, event.time, own)
+        own = CallOutcome(outcome.output) if outcome.exit_code is not None else outcome
+        self.events.append(Result(call.key, item.time, own))
         if (command := self._processes.get(call.polls)) and (process or outcome.exit_code is not None):
-            self._update(command, outcome, event.time)
+            self._update(command, outcome, item.time)
             if not process:
                 del self._processes[call.polls]
 
-    def _exit(self, event: Event) -> None:
+    def _exit(self, item: Item) -> None:
         """Only some releases log this, but it alone tells how a command ended that nobody polled."""
-        call = self._calls.get(event.payload["call_id"])
-        if call and call.exit_code is None and event.payload.get("status") != "declined":
-            call.exit_code = int(event.payload["exit_code"])
-            output = event.payload.get("aggregated_output") or call.output
-            self.conversation.result(call.key, event.time, exited(call.exit_code, output))
+        call = self._calls.get(item.payload["call_id"])
+        if call and call.exit_code is None and item.payload.get("status") != "declined":
+            call.exit_code = int(item.payload["exit_code"])
+            output = optional_text(item.payload, "aggregated_output") or call.output
+            self.events.append(Result(call.key, item.time, exited(call.exit_code, output)))
 
-    def _update(self, call: _Running, outcome: Outcome, time: int) -> None:
+    def _update(self, call: _Running, outcome: CallOutcome, time: int) -> None:
         output = call.output + outcome.output
         if outcome.exit_code is not None:
             call.exit_code = outcome.exit_code
         call.output = edges(output) if outcome.exit_code is None else ""
         if (output, call.exit_code) != (outcome.output, outcome.exit_code):
             outcome = replace(outcome, output=output, exit_code=call.exit_code)
-        self.conversation.result(call.key, time, outcome)
+        self.events.append(Result(call.key, time, outcome))

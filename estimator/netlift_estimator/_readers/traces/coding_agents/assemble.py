@@ -7,10 +7,10 @@ from netlift._shared.privacy import call_hash
 from netlift._shared.shell.describe import tool_attributes
 from netlift._shared.shell.results import Ending
 from netlift._shared.signals.cues import Thread
-from netlift_estimator._model.event import Unlabelled
+from netlift_estimator._model.event import Author, Unlabelled
 from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._model.span import Attributes, Span
-from netlift_estimator._readers.authors import QUESTION_TOOLS, Author, author_of
+from netlift_estimator._readers.authors import QUESTION_TOOLS, author_of
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.coding_agents.merging import merge
 from netlift_estimator._readers.traces.coding_agents.reports import Call, Prompt, Reply

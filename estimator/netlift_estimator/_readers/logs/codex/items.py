@@ -1,4 +1,4 @@
-"""Turns one rollout into events, each said once and with a key that is the same in every copy or fork."""
+"""The items of one rollout, each said once and with a key that is the same in every copy or fork."""
 
 import hashlib
 import re
@@ -8,8 +8,15 @@ from pathlib import Path
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._readers.lines import Record, read_records
-from netlift_estimator._readers.logs.conversation import as_json
-from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, Clock, iso_time, required_text, texts_of
+from netlift_estimator._readers.logs.fields import (
+    UNKNOWN_SHAPE,
+    Clock,
+    as_json,
+    iso_time,
+    optional_text,
+    required_text,
+    texts_of,
+)
 
 UNKNOWN_RECORD = "Skipped {n} Codex record(s) of an unknown shape"
 
@@ -36,7 +43,9 @@ _IDE_REQUEST = "## My request for Codex:"
 
 
 @dataclass(slots=True)
-class Event:
+class Item:
+    """A record that bears on the conversation."""
+
     kind: str
     key: str
     time: int
@@ -47,14 +56,14 @@ class Event:
     line: int
 
 
-def read_events(path: Path, origin: str, notes: Notes) -> Iterator[Event]:
+def read_items(path: Path, origin: str, notes: Notes) -> Iterator[Item]:
     """`origin` is the thread in which the log's history began.
 
-    The user's role also carries injected text, so such an item counts only in a turn whose message
-    is not logged as an event too.
+    The user's role also carries injected text, so such a message counts only in a turn that
+    logs no `user_message`.
     """
     rollout = _Rollout(origin)
-    held: Event | None = None
+    held: Item | None = None
     announced: str | None = None
     first: Record | None = None
     previous: Record | None = None
@@ -67,21 +76,21 @@ def read_events(path: Path, origin: str, notes: Notes) -> Iterator[Event]:
                 if record == first:
                     rollout, announced = _Rollout(origin), None
             first, previous = first or record, record
-            event = rollout.event(record, number)
+            item = rollout.item(record, number)
         except UNKNOWN_SHAPE:
             notes.add(UNKNOWN_RECORD, f"{path}:{number}")
             continue
-        if event is None:
+        if item is None:
             continue
-        if event.kind == "typed":
-            held, announced = None, event.turn
-        if held and event.kind != "tokens":
+        if item.kind == "typed":
+            held, announced = None, item.turn
+        if held and item.kind != "tokens":
             yield held
             held = None
-        if event.kind != "user":
-            yield event
-        elif announced != event.turn:
-            held = replace(event, kind="typed")
+        if item.kind != "user":
+            yield item
+        elif announced != item.turn:
+            held = replace(item, kind="typed")
     if held:
         yield held
 
@@ -94,27 +103,27 @@ class _Rollout:
         self._clock = Clock()
         self._repeats: dict[tuple[str, str], int] = {}
 
-    def event(self, record: Record, line: int) -> Event | None:
+    def item(self, record: Record, line: int) -> Item | None:
         # The first releases wrote items without an envelope, and a time on the first line only.
         payload = record.get("payload", record)
         time = self._clock.at(iso_time(record["timestamp"]) if "timestamp" in record else None)
-        item = payload.get("type", "")
-        if record.get("type") == "turn_context" or item == "task_started":
+        type_name = payload.get("type", "")
+        if record.get("type") == "turn_context" or type_name == "task_started":
             self._turn = str(payload.get("turn_id") or self._turn)
             self._model = required_text(payload, "model") if payload.get("model") else self._model
             return None
-        kind, text = _kind_and_text(item, payload)
+        kind, text = _kind_and_text(type_name, payload)
         if kind is None:
             return None
         # Line numbers and times differ in a fork, and some providers reuse call ids.
         said = f"{self._turn or self._origin} {payload.get('call_id')} {text}"
         digest = said if kind in _BRIEF else hashlib.blake2b(said.encode(), digest_size=12).hexdigest()
         repeat = self._repeats[kind, digest] = self._repeats.get((kind, digest), 0) + 1
-        return Event(kind, f"{digest} {repeat}", time, text, payload, self._turn, self._model, line)
+        return Item(kind, f"{digest} {repeat}", time, text, payload, self._turn, self._model, line)
 
 
-def _kind_and_text(item: str, payload: Record) -> tuple[str | None, str]:
-    if item == "message":
+def _kind_and_text(type_name: str, payload: Record) -> tuple[str | None, str]:
+    if type_name == "message":
         texts = texts_of(payload["content"])
         if payload["role"] != "user":
             return "reply" if payload["role"] == "assistant" else None, "\n".join(texts)
@@ -122,20 +131,20 @@ def _kind_and_text(item: str, payload: Record) -> tuple[str | None, str]:
             return "abort", ""
         typed = [text for text in texts if not _looks_injected(text)]
         return "user" if typed else None, _request("\n".join(typed))
-    if item == "item_completed" and payload["item"].get("type") == "UserMessage":
-        # This repeats the item above, and alone shows that a message inside tags was the user's input.
+    if type_name == "item_completed" and payload["item"].get("type") == "UserMessage":
+        # This repeats the message above, and alone shows that a message inside tags was the user's input.
         texts = texts_of(payload["item"]["content"])
         return "user" if texts and all(map(_looks_injected, texts)) else None, _request("\n".join(texts))
-    if item in ("task_complete", "turn_complete"):
+    if type_name in ("task_complete", "turn_complete"):
         return "error" if payload.get("error") else None, ""
-    kind = _KINDS.get(item)
+    kind = _KINDS.get(type_name)
     if kind == "typed":
         return kind, _request(payload["message"])
     if kind == "tokens":
         # The running total tells a repeated count from a new one.
         total = (payload.get("info") or {}).get("total_token_usage")
         return (kind, as_json(total)) if total else (None, "")
-    return kind, payload.get("message", "") if kind == "reply" else ""
+    return kind, optional_text(payload, "message") if kind == "reply" else ""
 
 
 def _looks_injected(text: str) -> bool:

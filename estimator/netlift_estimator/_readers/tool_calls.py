@@ -1,0 +1,29 @@
+"""A tool call's ending, judged by the rules that netlift's own decorator uses."""
+
+from netlift import attributes
+from netlift._shared.shell.describe import tool_attributes
+from netlift_estimator._model.event import UNKNOWN_TOOL, CallOutcome
+from netlift_estimator._model.session import ToolCall
+from netlift_estimator._model.span import Attributes
+
+
+def judge_call(call: ToolCall, command: str | None, outcome: CallOutcome, *, shell: bool) -> str | None:
+    """Sets the call's status, fault and programs. Returns OpenTelemetry's `error.type`, if it failed."""
+    found: Attributes = tool_attributes(
+        command=command,
+        exit_code=outcome.exit_code,
+        output=outcome.output,
+        failed=outcome.failed,
+        shell=shell,
+        cancelled=outcome.cancelled,
+        timed_out=outcome.timed_out,
+    )
+    call.shell = shell or outcome.exit_code is not None
+    call.status, call.exit_code = found[attributes.STATUS], outcome.exit_code
+    call.program = found.get(attributes.PROGRAM)
+    call.programs = found.get(attributes.PROGRAMS, ())
+    call.acts = found.get(attributes.ACTS, ())
+    call.fault = "model" if outcome.kind == UNKNOWN_TOOL else found.get(attributes.FAULT)
+    call.kind = outcome.kind or found.get(attributes.FAILURE_KIND)
+    call.template = found.get(attributes.FAILURE_TEMPLATE) or None
+    return found.get(attributes.ERROR_TYPE)

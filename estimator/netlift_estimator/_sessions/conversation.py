@@ -1,0 +1,238 @@
+"""Turns and tool calls from the events of a conversation, whichever agent logged it."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from netlift import attributes
+from netlift._shared.privacy import call_hash, redact
+from netlift._shared.signals.cues import Thread, abridged
+from netlift._shared.signals.message import Labels
+from netlift_estimator._labels.labeller import LabelQueue, set_labels
+from netlift_estimator._model.event import (
+    Arm,
+    Author,
+    Call,
+    CallOutcome,
+    Conversation,
+    Event,
+    Message,
+    Reply,
+    Result,
+    Retry,
+    Stop,
+    Unlabelled,
+)
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Assignment, Status, ToolCall, Turn
+from netlift_estimator._readers.logs.fields import as_json
+from netlift_estimator._readers.tool_calls import judge_call
+from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces.chat.messages import last_user_text
+from netlift_estimator._readers.traces.records import Record
+from netlift_estimator._sessions.logged import VALUE_BYTES, Logged, LoggedCall, LoggedTurn, captured_message
+
+_ANSWER_END = 500
+
+
+@dataclass(slots=True)
+class _OpenTurn:
+    turn: Turn
+    logged: LoggedTurn
+    asked: str
+    answer: str = ""
+    answered: bool = False
+    called: bool = False
+    settled: bool = False
+    """Whether it had been answered when a machine prompted more work."""
+    unasked: bool = False
+    """Whether it holds work that a machine prompted before any person wrote."""
+    usage: dict[str, tuple[int, int]] = field(default_factory=dict)
+    spoken: list[str] = field(default_factory=list)
+    """The agent's first and last words to the person."""
+
+    @property
+    def idle(self) -> bool:
+        """A notice that led to no work leaves nothing to judge."""
+        return self.unasked and not self.called
+
+    def label(self, labels: Labels) -> None:
+        self.logged.labels = labels
+        set_labels(self.turn, labels)
+
+    def close(self, thread: Thread) -> None:
+        turn = self.turn
+        turn.answered = (self.answered or self.settled) and turn.status != "error"
+        turn.interrupted = turn.status == "cancelled"
+        turn.cues, turn.continuity = thread.follow(self.asked, self.spoken)
+        if counts := self.usage.values():
+            self.logged.usage = sum(given for given, _ in counts), sum(made for _, made in counts)
+            turn.tokens = sum(self.logged.usage)
+        self.logged.record.end = turn.end
+
+
+@dataclass(slots=True)
+class _OpenCall:
+    call: ToolCall
+    logged: LoggedCall
+    command: str | None
+    turn: _OpenTurn | None
+    ended: bool = False
+
+    def end(self, outcome: CallOutcome) -> None:
+        self.ended = True
+        self.logged.error_type = judge_call(self.call, self.command, outcome, shell=self.logged.shell)
+
+
+class TurnBuilder:
+    """Takes one conversation's events in order. Of their text it keeps only what cues are read from."""
+
+    def __init__(self, conversation: Conversation, queue: LabelQueue, notes: Notes) -> None:
+        self._conversation = conversation
+        self._queue = queue
+        self._notes = notes
+        self._secret = hashlib.sha256(f"calls {conversation.secret}".encode()).digest()
+        self._turns: list[_OpenTurn] = []
+        self._current: _OpenTurn | None = None
+        self._trace: str | None = None
+        self._calls: dict[str, _OpenCall] = {}
+        self._arms: dict[str, Assignment] = {}
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, Reply):
+            self._reply(event)
+        elif isinstance(event, Call):
+            self._call(event)
+        elif isinstance(event, Result):
+            self._result(event)
+        elif isinstance(event, Message):
+            self._message(event)
+        elif isinstance(event, Stop):
+            self._stop(event.time, event.status)
+        elif isinstance(event, Retry):
+            if (current := self._current) and not current.answered and event.time >= current.turn.end:
+                self._stop(event.time, "error")
+        elif isinstance(event, Arm):
+            self._arms[event.component] = event.assignment
+            if self._current:
+                self._current.logged.record.assignments.setdefault(event.component, event.assignment)
+
+    def finished(self) -> Iterator[Logged]:
+        """The turns, and then the calls."""
+        # A machine's work is a turn only if a person comes to judge it.
+        turns = [one for one in self._turns if not (one.unasked and one is self._current)]
+        thread = Thread()
+        for one in turns:
+            one.close(thread)
+            record = one.logged.record
+            record.user, record.project = self._conversation.user, self._conversation.project
+            yield one.logged
+        known = {one.turn.id for one in turns}
+        for tool in self._calls.values():
+            if (record := tool.logged.record).turn_id not in known:
+                record.turn_id, record.parent_id = None, ""
+            if not tool.ended:
+                # A call without a result counts as neither a success nor a failure.
+                tool.end(CallOutcome(cancelled=True))
+            yield tool.logged
+
+    def _message(self, message: Message) -> None:
+        if message.entered:
+            self._trace = self._id("trace", message.key, 16)
+        current, plan = self._current, message.author is Author.PLAN
+        if message.author is Author.PERSON or (plan and message.entered) or not current or current.idle:
+            self._start_turn(message)
+            return
+        current.unasked &= not plan
+        # The agent goes on without a word from the user, so an error cannot undo the answer that it gave.
+        current.settled |= current.answered and current.turn.status == "ok"
+
+    def _start_turn(self, message: Message) -> None:
+        key, time, text = message.key, message.time, message.text
+        previous = self._current.answer if self._current else None
+        if self._current and self._current.idle:
+            self._turns.pop()
+        turn = Turn(self._id(attributes.INVOKE_AGENT, key, 8), time, time, None)
+        record = self._record(turn, self._id("trace", key, 16), turn.id)
+        record.turn_id, record.features, record.assignments = turn.id, {}, dict(self._arms)
+        logged = LoggedTurn(record)
+        if self._conversation.captured:
+            logged.message = captured_message(text)
+            turn.text = last_user_text(logged.message)
+        self._current = _OpenTurn(turn, logged, abridged(text), unasked=message.author is Author.MACHINE)
+        self._turns.append(self._current)
+        self._queue.add(Unlabelled(text, previous, message.author is Author.PERSON), self._current.label)
+
+    def _reply(self, reply: Reply) -> None:
+        if (current := self._current) is None:
+            return
+        turn, usage = current.turn, reply.usage
+        if reply.time > turn.end:
+            turn.end = reply.time
+        turn.model = turn.model or reply.model
+        if usage and usage >= current.usage.get(reply.key, usage):
+            current.usage[reply.key] = usage
+        if reply.text.strip():
+            # What the agent then tells a machine says nothing of the person's message.
+            if not current.settled:
+                current.spoken[1:] = [abridged(reply.text)]
+            current.answer, current.answered = reply.text.rstrip()[-_ANSWER_END:], True
+            if turn.status == "error":
+                turn.status = "ok"
+
+    def _stop(self, time: int, status: Status) -> None:
+        if (current := self._current) is None:
+            return
+        turn = current.turn
+        if not (status == "error" and (current.settled or turn.status == "cancelled")):
+            turn.status, turn.end = status, max(turn.end, time)
+
+    def _call(self, event: Call) -> None:
+        current = self._current
+        # A sub-agent may be logged apart from its turn, so its ids must not depend on knowing the turn.
+        shared = None if event.subagent else self._trace
+        trace_id = shared or self._id("trace", event.subagent or event.key, 16)
+        call = ToolCall(
+            event.name,
+            event.time,
+            # A shell call also carries a free description, which differs between retries of one command.
+            call_hash=call_hash(self._secret, event.name, event.command or as_json(event.arguments)),
+            model=event.model,
+            subagent=bool(event.subagent),
+            trace_id=trace_id,
+        )
+        record = self._record(call, trace_id, self._id(attributes.EXECUTE_TOOL, event.key, 8))
+        if current:
+            record.turn_id = current.turn.id
+            record.parent_id = current.turn.id if current.logged.record.trace_id == trace_id else ""
+        if current and not event.subagent:
+            current.answered, current.called = False, True
+            if current.turn.status == "error":
+                current.turn.status = "ok"
+        logged = LoggedCall(record, shell=event.command is not None)
+        if self._conversation.captured:
+            logged.arguments = redact(as_json(event.arguments), VALUE_BYTES)
+        self._calls[event.key] = _OpenCall(call, logged, event.command, None if event.subagent else current)
+
+    def _result(self, result: Result) -> None:
+        if (tool := self._calls.get(result.key)) is None:
+            self._notes.add("Skipped {n} tool result(s) that follow no call", str(self._conversation.path))
+            return
+        logged, time, outcome = tool.logged, result.time, result.outcome
+        if time > logged.record.end:
+            logged.record.end = time
+        if tool.turn is not None and tool.turn is self._current and time > tool.turn.turn.end:
+            tool.turn.turn.end = time
+        tool.end(outcome)
+        if self._conversation.captured:
+            logged.output = redact(outcome.output, VALUE_BYTES) if outcome.output else None
+
+    def _record(self, work: Turn | ToolCall, trace_id: str, span_id: str) -> Record:
+        agent, session, time = self._conversation.agent, self._conversation.session, work.start
+        record = Record(agent, trace_id, span_id, "", time, time, work, native=True, session_id=session)
+        record.dialect = native.IMPORTED
+        return record
+
+    def _id(self, purpose: str, key: str, size: int) -> str:
+        said = f"{self._conversation.agent} {purpose} {key}"
+        return hashlib.blake2b(said.encode(), digest_size=size).hexdigest()
