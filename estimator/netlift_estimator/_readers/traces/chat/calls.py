@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from netlift_estimator._model.session import ToolCall
-from netlift_estimator._readers.traces.chat.parts import Request, Result, Run, Step, Use
+from netlift_estimator._readers.traces.chat.parts import Request, Run, Step, ToolOutput, Use
 from netlift_estimator._readers.traces.chat.tools import as_unknown_tool, described
 from netlift_estimator._readers.traces.records import Record
 
@@ -18,7 +18,7 @@ class _Call:
     request: Request
     asked_in: Record | None = None
     span: Record | None = None
-    result: Result | None = None
+    result: ToolOutput | None = None
     unknown_tool: bool = False
     withheld: bool = False
     """The model was called again, with an input that was not recorded."""

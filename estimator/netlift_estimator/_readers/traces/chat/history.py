@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 from netlift._shared.signals.cues import abridged
 from netlift_estimator._readers.traces.chat.messages import Item
-from netlift_estimator._readers.traces.chat.parts import History, Reply, Result
+from netlift_estimator._readers.traces.chat.parts import History, ModelOutput, ToolOutput
 from netlift_estimator._readers.traces.chat.tools import request_of, result_of
 
 _ANSWER_END = 2000
@@ -26,23 +26,23 @@ def history_of(items: list[Item] | None) -> History | None:
         else:
             answer = item.value if item.kind == "answer" else None
             fresh, continues, results = False, digest, []
-    read = tuple(item.value if isinstance(item.value, Result) else result_of(item) for item in results)
+    read = tuple(item.value if isinstance(item.value, ToolOutput) else result_of(item) for item in results)
     # Every step of a turn repeats the message, and interning keeps one copy.
     return History(text and sys.intern(text), _end(previous), fresh, read, digest, continues)
 
 
-def reply_of(items: list[Item] | None, history: History | None) -> Reply | None:
+def reply_of(items: list[Item] | None, history: History | None) -> ModelOutput | None:
     if not items:
         return None
     answer = next((item.value for item in reversed(items) if item.kind == "answer"), None)
     requests = tuple(request_of(item) for item in items if item.kind == "call")
     gist = abridged(answer or "")
     if history is None or not (answer or any(request.id for request in requests)):
-        return Reply(_end(answer), requests, None, gist)
+        return ModelOutput(_end(answer), requests, None, gist)
     digest = history.digest
     for item in items:
         digest = _extended(digest, item)
-    return Reply(_end(answer), requests, digest, gist)
+    return ModelOutput(_end(answer), requests, digest, gist)
 
 
 def _extended(digest: bytes, item: Item) -> bytes:

@@ -18,7 +18,9 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class ToolOutput:
+    """What a tool returned, as a span or a later history shows it."""
+
     id: str | None
     name: str | None
     ending: Ending
@@ -39,7 +41,7 @@ class History:
     """The answer before that message."""
     fresh: bool
     """Whether the model has yet to reply to that message."""
-    results: tuple[Result, ...]
+    results: tuple[ToolOutput, ...]
     """Those that came since the model's last reply."""
     digest: bytes
     continues: bytes | None
@@ -47,7 +49,9 @@ class History:
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ModelOutput:
+    """What one call of a model returned."""
+
     answer: str | None
     requests: tuple[Request, ...]
     digest: bytes | None
@@ -77,7 +81,7 @@ class Step:
     failed: bool
     wants_tools: bool
     history: History | None
-    reply: Reply | None
+    reply: ModelOutput | None
     logged: bool = False
     """It comes from a log record, which adds to the span that it names."""
 
@@ -87,14 +91,14 @@ class Use:
     """A tool's own span."""
 
     request: Request
-    result: Result | None
+    result: ToolOutput | None
     stated: ToolCall
     """What its standard attributes say."""
 
 
 @dataclass(slots=True)
 class Line:
-    """A log record with one message of a model call. A result's value is a `Result`."""
+    """A log record with one message of a model call. A result's value is a `ToolOutput`."""
 
     items: list[Item] = field(default_factory=list)
     is_reply: bool = False

@@ -9,13 +9,13 @@ from typing import Any
 import orjson
 
 from netlift._shared.privacy import call_hash
-from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
+from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME
 from netlift._shared.shell.results import Ending, command_text, edges, ending_of
+from netlift_estimator._model.event import CallOutcome
 from netlift_estimator._model.session import ToolCall
-from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces.chat.messages import Item, decoded, first, recorded
-from netlift_estimator._readers.traces.chat.parts import Request, Result
+from netlift_estimator._readers.traces.chat.parts import Request, ToolOutput
 
 UNKNOWN_TOOL = re.compile(
     r"(?:[\w ]{0,40}: ){0,3}(?:unknown tool|no such tool|model tried to call unavailable tool"
@@ -47,17 +47,19 @@ def request_of(item: Item) -> Request:
     return Request(item.id, name, line, call_hash(b"", name, line if line and _is_shell(name) else same))
 
 
-def result_of(item: Item) -> Result:
+def result_of(item: Item) -> ToolOutput:
     value, failed = _unwrapped(recorded(item.value))
     ending = ending_of(value, shell=True) or Ending(None, _error_text(value))
     if ending.exit_code == 0:
         ending = ending._replace(output="")
     cut = isinstance(value, str) and len(value.encode(errors="replace")) in _TEMPO_CUT
     has_field = ending_of(value, shell=False) is not None
-    return Result(item.id, item.name, ending, failed or item.failed, has_field, value is not None and not cut)
+    return ToolOutput(
+        item.id, item.name, ending, failed or item.failed, has_field, value is not None and not cut
+    )
 
 
-def described(request: Request, result: Result | None, stated: ToolCall) -> ToolCall:
+def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> ToolCall:
     """`stated`, completed from the call's content. What a span states outright stands."""
     ending = result.ending if result else Ending(None)
     if ending.exit_code is None and UNKNOWN_TOOL.match(ending.output):
@@ -69,22 +71,15 @@ def described(request: Request, result: Result | None, stated: ToolCall) -> Tool
         or bool(request.command and ending.exit_code is not None)
     )
     exit_code = ending.exit_code if shell and stated.exit_code is None else stated.exit_code
-    found = tool_attributes(
-        command=request.command,
-        exit_code=exit_code,
-        output=ending.output,
-        failed=stated.status == "error" or bool(result and result.failed),
-        shell=shell,
-        timed_out=shell and ending.timed_out,
-    )
-    call = native.tool_call(Span("", stated.trace_id, "", "", stated.name, stated.start, 0, dict(found)))
+    failed = stated.status == "error" or bool(result and result.failed)
+    outcome = CallOutcome(ending.output, exit_code, failed, timed_out=shell and ending.timed_out)
+    call = replace(stated, call_hash=stated.call_hash or request.call_hash)
+    judge_call(call, request.command, outcome, shell=shell)
     call.fault, call.kind = stated.fault or call.fault, stated.kind or call.kind
     call.program = stated.program or call.program
     call.programs = stated.programs or call.programs
     call.acts = stated.acts or call.acts
     call.template = stated.template or call.template
-    call.call_hash = stated.call_hash or request.call_hash
-    call.model, call.subagent = stated.model, stated.subagent
     call.ending_known = (
         not shell or call.status != "ok" or exit_code is not None or bool(result and result.whole)
     )

@@ -2,18 +2,15 @@
 
 from hashlib import sha256
 
-from netlift import attributes
 from netlift._shared.privacy import call_hash
-from netlift._shared.shell.describe import tool_attributes
 from netlift._shared.shell.results import Ending
 from netlift._shared.signals.cues import Thread
-from netlift_estimator._model.event import Author, Unlabelled
+from netlift_estimator._model.event import REJECTED, Author, CallOutcome, Unlabelled
 from netlift_estimator._model.session import ToolCall, Turn
-from netlift_estimator._model.span import Attributes, Span
 from netlift_estimator._readers.authors import QUESTION_TOOLS, author_of
-from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces.coding_agents.merging import merge
-from netlift_estimator._readers.traces.coding_agents.reports import Call, Prompt, Reply
+from netlift_estimator._readers.traces.coding_agents.reports import CallReport, PromptReport, ReplyReport
 from netlift_estimator._readers.traces.records import Record
 
 
@@ -22,9 +19,9 @@ def settle(records: list[Record]) -> None:
     merge(records)
     exchanges: list[list[Record]] = []
     for record in records:
-        if isinstance(record.work, Prompt):
+        if isinstance(record.work, PromptReport):
             exchanges.append([])
-        elif isinstance(record.work, Call):
+        elif isinstance(record.work, CallReport):
             record.work = _tool_call(record, record.work)
         if exchanges and record.work is not None:
             exchanges[-1].append(record)
@@ -51,18 +48,18 @@ def _turns(exchanges: list[list[Record]]) -> list[list[Record]]:
     # A machine's work is a turn only if a person comes to judge it.
     if len(turns) == 1 and author_of(_prompt(turns[0]).text or "") is Author.MACHINE:
         for record in turns.pop():
-            if isinstance(record.work, Prompt):
+            if isinstance(record.work, PromptReport):
                 record.work = None
     return turns
 
 
-def _prompt(records: list[Record]) -> Prompt:
-    assert isinstance(records[0].work, Prompt)
+def _prompt(records: list[Record]) -> PromptReport:
+    assert isinstance(records[0].work, PromptReport)
     return records[0].work
 
 
-def _main_work(records: list[Record]) -> list[Reply | ToolCall]:
-    return [r.work for r in records if isinstance(r.work, Reply | ToolCall) and not r.work.subagent]
+def _main_work(records: list[Record]) -> list[ReplyReport | ToolCall]:
+    return [r.work for r in records if isinstance(r.work, ReplyReport | ToolCall) and not r.work.subagent]
 
 
 def _settle_turn(records: list[Record], previous: str | None, thread: Thread) -> str | None:
@@ -76,14 +73,14 @@ def _settle_turn(records: list[Record], previous: str | None, thread: Thread) ->
     replied = settled = failed = False
     spoken: list[str] = []
     for record in records[1:]:
-        if isinstance(record.work, Prompt):
+        if isinstance(record.work, PromptReport):
             # What befalls the work that a machine prompts cannot undo an answer.
             settled |= replied
             record.work = None
-        elif isinstance(record.work, Reply | ToolCall) and not record.work.subagent:
-            failed = isinstance(record.work, Reply) and record.work.failed
-            replied = isinstance(record.work, Reply) and not failed
-            if isinstance(record.work, Reply) and record.work.words and not settled:
+        elif isinstance(record.work, ReplyReport | ToolCall) and not record.work.subagent:
+            failed = isinstance(record.work, ReplyReport) and record.work.failed
+            replied = isinstance(record.work, ReplyReport) and not failed
+            if isinstance(record.work, ReplyReport) and record.work.words and not settled:
                 spoken.append(record.work.words)
             if isinstance(record.work, ToolCall) and record.work.name in QUESTION_TOOLS:
                 replied = record.work.status == "cancelled"
@@ -91,10 +88,10 @@ def _settle_turn(records: list[Record], previous: str | None, thread: Thread) ->
     turn.cues, turn.continuity = thread.follow(prompt.text, spoken)
     if failed and not settled:
         turn.status = "error"
-    return next((one.words for one in reversed(work) if isinstance(one, Reply) and one.words), None)
+    return next((one.words for one in reversed(work) if isinstance(one, ReplyReport) and one.words), None)
 
 
-def _tool_call(record: Record, call: Call) -> ToolCall:
+def _tool_call(record: Record, call: CallReport) -> ToolCall:
     ending = call.ending or Ending(None)
     if not call.shell:
         ending = Ending(None, ending.output)
@@ -102,29 +99,22 @@ def _tool_call(record: Record, call: Call) -> ToolCall:
         ending = Ending(0)
     # A call without a result counts as neither a success nor a failure.
     unfinished = ending.exit_code is None and (call.succeeded is None or call.process is not None)
-    found: Attributes = tool_attributes(
-        command=call.command,
-        exit_code=None if call.refused else ending.exit_code,
-        output=ending.output,
+    rejected = call.refused and not call.by_rule and call.name not in QUESTION_TOOLS
+    outcome = CallOutcome(
+        ending.output,
+        None if call.refused else ending.exit_code,
         failed=call.succeeded is False,
-        shell=call.shell,
         cancelled=call.refused or unfinished,
         timed_out=ending.timed_out,
+        kind=REJECTED if rejected else None,
     )
-    found |= {attributes.TOOL_NAME: call.name, attributes.SUBAGENT: call.subagent}
-    if not (call.command or ending.output or ending.exit_code):
+    settled = ToolCall(call.name, record.start, subagent=call.subagent, trace_id=record.trace_id)
+    judge_call(settled, call.command, outcome, shell=call.shell)
+    if settled.status == "error" and not (call.command or ending.output or ending.exit_code):
         # With the details withheld, nothing shows whose fault a failure was.
-        found.pop(attributes.FAULT, None)
-    if call.refused and not call.by_rule and call.name not in QUESTION_TOOLS:
-        found[attributes.FAILURE_KIND] = "rejected"
+        settled.fault = None
     if arguments := call.command or call.arguments:
         secret = sha256(f"calls {record.session_id}".encode()).digest()
-        found[attributes.CALL_HASH] = call_hash(secret, call.name, arguments)
-    settled = native.tool_call(_span(record, found))
+        settled.call_hash = call_hash(secret, call.name, arguments)
     settled.ending_known = not call.shell or settled.status != "ok" or settled.exit_code is not None
     return settled
-
-
-def _span(record: Record, found: Attributes) -> Span:
-    """The span that the decorators would have written."""
-    return Span(record.agent, record.trace_id, record.span_id, "", "", record.start, record.end, found)

@@ -5,8 +5,8 @@ from netlift._shared.signals.cues import abridged
 from netlift_estimator._model.span import LOG_BODY, Span
 from netlift_estimator._readers.traces.coding_agents.assemble import settle
 from netlift_estimator._readers.traces.coding_agents.reports import (
-    Call,
-    Reply,
+    CallReport,
+    ReplyReport,
     fields,
     is_log,
     prompt,
@@ -49,7 +49,7 @@ def _read(span: Span, record: Record) -> None:
         record.work = _call(span, event)
 
 
-def _reply(span: Span) -> Reply:
+def _reply(span: Span) -> ReplyReport:
     aside = (
         "agent_id" in span.attributes
         or span.text("llm_request.context") in ("tool", "standalone")
@@ -57,12 +57,14 @@ def _reply(span: Span) -> Reply:
     )
     tokens = total(span, "input_tokens", "cache_read_tokens", "cache_creation_tokens", "output_tokens")
     words = shown(span, "response")
-    return Reply(span.text("model"), tokens, aside, logged=is_log(span), words=words and abridged(words))
+    return ReplyReport(
+        span.text("model"), tokens, aside, logged=is_log(span), words=words and abridged(words)
+    )
 
 
-def _call(span: Span, event: str) -> Call:
+def _call(span: Span, event: str) -> CallReport:
     name = span.text("tool_name") or ""
-    call = Call(name, span.start, name in _SHELLS, logged=is_log(span), of_parent=event in _STEPS)
+    call = CallReport(name, span.start, name in _SHELLS, logged=is_log(span), of_parent=event in _STEPS)
     call.success_is_zero = True
     call.key = span.text("tool_use_id")
     call.subagent = "agent_id" in span.attributes

@@ -7,8 +7,8 @@ from netlift._shared.shell.results import command_text, ending_of
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.coding_agents.assemble import settle
 from netlift_estimator._readers.traces.coding_agents.reports import (
-    Call,
-    Reply,
+    CallReport,
+    ReplyReport,
     fields,
     is_log,
     prompt,
@@ -46,10 +46,10 @@ def _read(span: Span, record: Record) -> None:
             call.by_rule = (span.text("source") or "user").lower() != "user"
     elif span.name in _MODEL_CALLS and _failed(span):
         aside = not (span.text("endpoint") or "/responses").endswith(("/responses", "/completions"))
-        record.work = Reply(span.text("model"), None, aside, logged=True, failed=True)
+        record.work = ReplyReport(span.text("model"), None, aside, logged=True, failed=True)
     elif span.text("event.kind") == "response.completed":
         tokens = total(span, "input_token_count", "output_token_count")
-        record.work = Reply(span.text("model"), tokens, logged=True)
+        record.work = ReplyReport(span.text("model"), tokens, logged=True)
 
 
 def _failed(span: Span) -> bool:
@@ -60,12 +60,12 @@ def _failed(span: Span) -> bool:
     )
 
 
-def _call(span: Span) -> Call:
+def _call(span: Span) -> CallReport:
     name = span.text("tool_name") or ""
-    return Call(name, span.start, name in _SHELLS, logged=True, key=span.text("call_id"))
+    return CallReport(name, span.start, name in _SHELLS, logged=True, key=span.text("call_id"))
 
 
-def _result(span: Span) -> Call:
+def _result(span: Span) -> CallReport:
     call = _call(span)
     call.arguments = shown(span, "arguments")
     arguments = fields(call.arguments)

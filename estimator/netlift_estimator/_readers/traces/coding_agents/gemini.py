@@ -7,8 +7,8 @@ from netlift._shared.shell.results import Ending, command_text, edges
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.coding_agents.assemble import settle
 from netlift_estimator._readers.traces.coding_agents.reports import (
-    Call,
-    Reply,
+    CallReport,
+    ReplyReport,
     fields,
     is_log,
     prompt,
@@ -47,15 +47,15 @@ def _read(span: Span, record: Record) -> None:
         record.work = _traced_call(span)
 
 
-def _reply(span: Span, *, failed: bool = False) -> Reply:
+def _reply(span: Span, *, failed: bool = False) -> ReplyReport:
     tokens = total(span, "input_token_count", "output_token_count")
     aside = span.text("role") not in (None, "main")
-    return Reply(span.text("model"), tokens, aside, logged=True, failed=failed)
+    return ReplyReport(span.text("model"), tokens, aside, logged=True, failed=failed)
 
 
-def _logged_call(span: Span) -> Call:
+def _logged_call(span: Span) -> CallReport:
     name = span.text("function_name") or ""
-    call = Call(name, span.start, name == _SHELL, logged=True, arguments=shown(span, "function_args"))
+    call = CallReport(name, span.start, name == _SHELL, logged=True, arguments=shown(span, "function_args"))
     call.command = command_text(fields(call.arguments).get("command"))
     call.refused = span.text("decision") == "reject"
     call.succeeded = span.flag("success")
@@ -67,9 +67,9 @@ def _logged_call(span: Span) -> Call:
     return call
 
 
-def _traced_call(span: Span) -> Call:
+def _traced_call(span: Span) -> CallReport:
     name = span.text(attributes.TOOL_NAME) or ""
-    call = Call(name, span.start, name == _SHELL, key=span.text("gen_ai.tool.call_id"))
+    call = CallReport(name, span.start, name == _SHELL, key=span.text("gen_ai.tool.call_id"))
     call.command = command_text(
         fields(fields(span.text(attributes.INPUT_MESSAGES)).get("args")).get("command")
     )

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._readers.traces.coding_agents.reports import Call, Prompt, Reply
+from netlift_estimator._readers.traces.coding_agents.reports import CallReport, PromptReport, ReplyReport
 from netlift_estimator._readers.traces.records import Record
 
 # A prompt is logged as its span starts, and a reply as its span ends.
@@ -18,27 +18,27 @@ def merge(records: list[Record]) -> None:
     """`records` are one session's, in time order. Those that repeat another lose their work."""
     _merge_steps(records)
     _merge_by_key(records)
-    for span, log in _twins(records, Call, _call_distance):
+    for span, log in _twins(records, CallReport, _call_distance):
         _absorb(span, log)
     _follow_processes(records)
-    for span, log in _twins(records, Prompt, _prompt_distance):
+    for span, log in _twins(records, PromptReport, _prompt_distance):
         # The earlier one stays, so that the turn starts before any of its work.
         kept, dropped = sorted((span, log), key=lambda record: record.start)
-        assert isinstance(kept.work, Prompt)
-        assert isinstance(dropped.work, Prompt)
+        assert isinstance(kept.work, PromptReport)
+        assert isinstance(dropped.work, PromptReport)
         kept.work.text = kept.work.text or dropped.work.text
         kept.work.command |= dropped.work.command
         dropped.work = None
-    for span, log in _twins(records, Reply, _reply_distance):
-        assert isinstance(span.work, Reply)
-        assert isinstance(log.work, Reply)
+    for span, log in _twins(records, ReplyReport, _reply_distance):
+        assert isinstance(span.work, ReplyReport)
+        assert isinstance(log.work, ReplyReport)
         span.work.subagent |= log.work.subagent
         span.work.failed |= log.work.failed
         log.work = None
 
 
-def _calls(records: list[Record]) -> list[tuple[Record, Call]]:
-    return [(record, record.work) for record in records if isinstance(record.work, Call)]
+def _calls(records: list[Record]) -> list[tuple[Record, CallReport]]:
+    return [(record, record.work) for record in records if isinstance(record.work, CallReport)]
 
 
 def _merge_steps(records: list[Record]) -> None:
@@ -48,7 +48,7 @@ def _merge_steps(records: list[Record]) -> None:
         parent = spans.get(record.parent_id)
         if not call.of_parent:
             call.subagent |= parent is not None and not call.logged
-        elif parent is not None and isinstance(parent.work, Call):
+        elif parent is not None and isinstance(parent.work, CallReport):
             _absorb(parent, record)
         else:
             record.work = None
@@ -63,8 +63,8 @@ def _merge_by_key(records: list[Record]) -> None:
 
 def _absorb(kept: Record, dropped: Record) -> None:
     call, other = kept.work, dropped.work
-    assert isinstance(call, Call)
-    assert isinstance(other, Call)
+    assert isinstance(call, CallReport)
+    assert isinstance(other, CallReport)
     call.arguments = call.arguments or other.arguments
     call.command = call.command or other.command
     call.process = call.process or other.process
@@ -79,7 +79,7 @@ def _absorb(kept: Record, dropped: Record) -> None:
 
 
 def _follow_processes(records: list[Record]) -> None:
-    running: dict[str | None, Call] = {}
+    running: dict[str | None, CallReport] = {}
     for record, call in _calls(records):
         if call.polls:
             record.work = None
@@ -91,7 +91,7 @@ def _follow_processes(records: list[Record]) -> None:
 
 def _twins(
     records: list[Record],
-    kind: type[Prompt | Reply | Call],
+    kind: type[PromptReport | ReplyReport | CallReport],
     distance: Callable[[Record, Record], int | None],
 ) -> Iterator[tuple[Record, Record]]:
     """Pairs of a span and a log that report the same work, the nearest first."""
@@ -103,7 +103,7 @@ def _twins(
     times = [log.start for log in logs]
     candidates = []
     for number, span in enumerate(spans):
-        middle = bisect_left(times, span.start if kind is Prompt else span.end)
+        middle = bisect_left(times, span.start if kind is PromptReport else span.end)
         for index in range(max(0, middle - _NEIGHBOURS), min(len(logs), middle + _NEIGHBOURS)):
             if (apart := distance(span, logs[index])) is not None:
                 candidates.append((apart, number, index))
@@ -121,8 +121,8 @@ def _prompt_distance(span: Record, log: Record) -> int | None:
 
 
 def _reply_distance(span: Record, log: Record) -> int | None:
-    assert isinstance(span.work, Reply)
-    assert isinstance(log.work, Reply)
+    assert isinstance(span.work, ReplyReport)
+    assert isinstance(log.work, ReplyReport)
     apart = abs(log.start - span.end)
     same = (span.work.model, span.work.tokens) == (log.work.model, log.work.tokens)
     return apart if same and apart <= _SAME_MOMENT else None
@@ -130,8 +130,8 @@ def _reply_distance(span: Record, log: Record) -> int | None:
 
 def _call_distance(span: Record, log: Record) -> int | None:
     one, other = span.work, log.work
-    assert isinstance(one, Call)
-    assert isinstance(other, Call)
+    assert isinstance(one, CallReport)
+    assert isinstance(other, CallReport)
     differ = (
         one.name != other.name
         or (one.key and other.key)

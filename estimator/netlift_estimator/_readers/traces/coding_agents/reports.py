@@ -18,7 +18,7 @@ _ABORTED = re.compile(
 
 
 @dataclass(slots=True)
-class Prompt(Turn):
+class PromptReport(Turn):
     logged: bool = False
     """From a log record, not a span."""
     command: bool = False
@@ -26,14 +26,14 @@ class Prompt(Turn):
 
 
 @dataclass(slots=True)
-class Reply(ModelCall):
+class ReplyReport(ModelCall):
     logged: bool = False
     words: str | None = None
     failed: bool = False
 
 
 @dataclass(slots=True)
-class Call(ToolCall):
+class CallReport(ToolCall):
     logged: bool = False
     key: str | None = None
     """The agent's id for the call."""
@@ -64,10 +64,10 @@ def shown(span: Span, key: str) -> str | None:
     return None if text in _REDACTED else text
 
 
-def prompt(span: Span, key: str) -> Prompt:
+def prompt(span: Span, key: str) -> PromptReport:
     text = shown(span, key)
     command = text is not None and text.startswith("/")
-    return Prompt(span.span_id, span.start, span.end, None, text, logged=is_log(span), command=command)
+    return PromptReport(span.span_id, span.start, span.end, None, text, logged=is_log(span), command=command)
 
 
 def was_stopped(span: Span) -> bool:
