@@ -15,7 +15,7 @@ from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import native
-from netlift_estimator._readers.traces.chat.messages import items_in, last_user_text
+from netlift_estimator._readers.traces.messages import items_in, last_user_text
 
 _Other = TypeVar("_Other")
 _VERDICT = (

@@ -28,7 +28,7 @@ from netlift_estimator._model.session import Assignment, Status, ToolCall, Turn
 from netlift_estimator._readers.logs.fields import as_json
 from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces import native
-from netlift_estimator._readers.traces.chat.messages import last_user_text
+from netlift_estimator._readers.traces.messages import last_user_text
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._sessions.logged import VALUE_BYTES, Logged, LoggedCall, LoggedTurn, captured_message
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, ToolCall, Turn
-from netlift_estimator._readers.traces.chat.parts import Run, Use
 from netlift_estimator._readers.traces.chat.traces import settle
+from netlift_estimator._readers.traces.parts import Run, Use
 from netlift_estimator._readers.traces.records import UNNAMED, Record
 
 SessionKey = tuple[str, str]

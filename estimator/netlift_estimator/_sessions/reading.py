@@ -11,8 +11,8 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import native
-from netlift_estimator._readers.traces.chat.parts import Run, Step
 from netlift_estimator._readers.traces.chat.turns import with_turns
+from netlift_estimator._readers.traces.parts import Run, Step
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, SESSION_KEYS
 from netlift_estimator._sessions.assembly import assemble

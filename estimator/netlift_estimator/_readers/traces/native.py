@@ -10,8 +10,8 @@ from netlift._shared.signals.message import SIGNALS
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, Features, Feedback, Status, ToolCall, Turn
 from netlift_estimator._model.span import IMPORT_SCOPE, Span, as_number
-from netlift_estimator._readers.traces.chat.messages import last_user_text
 from netlift_estimator._readers.traces.dialect import Gap
+from netlift_estimator._readers.traces.messages import last_user_text
 from netlift_estimator._readers.traces.records import ModelCall, Record
 
 NAME = "netlift"

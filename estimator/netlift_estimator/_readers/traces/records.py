@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces.chat.parts import Part
+from netlift_estimator._readers.traces.parts import Part
 
 UNNAMED = "trace:"
 """Starts the id of a session that recorded none."""

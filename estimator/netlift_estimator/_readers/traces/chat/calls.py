@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from netlift_estimator._model.session import ToolCall
-from netlift_estimator._readers.traces.chat.parts import Request, Run, Step, ToolOutput, Use
 from netlift_estimator._readers.traces.chat.tools import as_unknown_tool, described
+from netlift_estimator._readers.traces.parts import Request, Run, Step, ToolOutput, Use
 from netlift_estimator._readers.traces.records import Record
 
 _ERROR = re.compile(

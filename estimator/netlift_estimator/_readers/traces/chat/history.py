@@ -4,9 +4,9 @@ import sys
 from hashlib import blake2b
 
 from netlift._shared.signals.cues import abridged
-from netlift_estimator._readers.traces.chat.messages import Item
-from netlift_estimator._readers.traces.chat.parts import History, ModelOutput, ToolOutput
 from netlift_estimator._readers.traces.chat.tools import request_of, result_of
+from netlift_estimator._readers.traces.messages import Item
+from netlift_estimator._readers.traces.parts import History, ModelOutput, ToolOutput
 
 _ANSWER_END = 2000
 

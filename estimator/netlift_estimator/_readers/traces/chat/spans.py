@@ -7,9 +7,9 @@ from netlift._shared.shell.results import edges
 from netlift_estimator._model.span import LOG, Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
-from netlift_estimator._readers.traces.chat.messages import Item
-from netlift_estimator._readers.traces.chat.parts import Run, Step, Use
 from netlift_estimator._readers.traces.chat.tools import UNKNOWN_TOOL, request_of, result_of
+from netlift_estimator._readers.traces.messages import Item
+from netlift_estimator._readers.traces.parts import Run, Step, Use
 
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 

@@ -14,8 +14,8 @@ from netlift._shared.shell.results import Ending, command_text, edges, ending_of
 from netlift_estimator._model.event import CallOutcome
 from netlift_estimator._model.session import ToolCall
 from netlift_estimator._readers.tool_calls import judge_call
-from netlift_estimator._readers.traces.chat.messages import Item, decoded, first, recorded
-from netlift_estimator._readers.traces.chat.parts import Request, ToolOutput
+from netlift_estimator._readers.traces.messages import Item, decoded, first, recorded
+from netlift_estimator._readers.traces.parts import Request, ToolOutput
 
 UNKNOWN_TOOL = re.compile(
     r"(?:[\w ]{0,40}: ){0,3}(?:unknown tool|no such tool|model tried to call unavailable tool"

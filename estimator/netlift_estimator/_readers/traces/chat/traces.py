@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
-from netlift_estimator._readers.traces.chat.parts import Line, Run, Step, Use
+from netlift_estimator._readers.traces.parts import Line, Run, Step, Use
 from netlift_estimator._readers.traces.records import UNNAMED, Record
 
 _Spans = dict[tuple[str, str], Record]

@@ -6,7 +6,7 @@ from netlift._shared.signals.cues import Thread
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Turn
 from netlift_estimator._readers.traces.chat.calls import CallBook
-from netlift_estimator._readers.traces.chat.parts import Run, Step
+from netlift_estimator._readers.traces.parts import Run, Step
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
 
 

@@ -5,10 +5,10 @@ import sys
 from netlift import attributes
 from netlift_estimator._model.span import LOG, LOG_BODY, Attributes, Span
 from netlift_estimator._readers.traces.chat import spans
-from netlift_estimator._readers.traces.chat.messages import Item, decoded, items_in, items_of
-from netlift_estimator._readers.traces.chat.parts import Line
 from netlift_estimator._readers.traces.chat.tools import result_of
 from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.messages import Item, decoded, items_in, items_of
+from netlift_estimator._readers.traces.parts import Line
 from netlift_estimator._readers.traces.records import Record
 
 _DETAILS = "gen_ai.client.inference.operation.details"

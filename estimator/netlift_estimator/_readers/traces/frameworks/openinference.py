@@ -4,7 +4,8 @@ from typing import Any
 
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.chat import spans
-from netlift_estimator._readers.traces.chat.messages import (
+from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.messages import (
     Item,
     decoded,
     first,
@@ -12,7 +13,6 @@ from netlift_estimator._readers.traces.chat.messages import (
     items_in,
     recorded,
 )
-from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.records import Record
 
 _KIND = "openinference.span.kind"

@@ -3,9 +3,9 @@
 from netlift import attributes
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.chat import spans
-from netlift_estimator._readers.traces.chat.parts import Use
 from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.frameworks import genai
+from netlift_estimator._readers.traces.parts import Use
 from netlift_estimator._readers.traces.records import Record
 
 

@@ -3,12 +3,12 @@
 from netlift import attributes
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.chat import spans
-from netlift_estimator._readers.traces.chat.messages import (
+from netlift_estimator._readers.traces.dialect import Dialect
+from netlift_estimator._readers.traces.frameworks import genai
+from netlift_estimator._readers.traces.messages import (
     decoded,
     items_given,
 )
-from netlift_estimator._readers.traces.dialect import Dialect
-from netlift_estimator._readers.traces.frameworks import genai
 from netlift_estimator._readers.traces.records import Record
 
 _KIND = "traceloop.span.kind"

@@ -2,9 +2,9 @@
 
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.chat import spans
-from netlift_estimator._readers.traces.chat.messages import items_given, items_in, items_of
 from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.frameworks import genai
+from netlift_estimator._readers.traces.messages import items_given, items_in, items_of
 from netlift_estimator._readers.traces.records import Record
 
 _OPERATION = "ai.operationId"

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from netlift._shared.shell.results import Ending
 from netlift_estimator._model.session import ToolCall, Turn
-from netlift_estimator._readers.traces.chat.messages import Item
+from netlift_estimator._readers.traces.messages import Item
 
 
 @dataclass(frozen=True, slots=True)
