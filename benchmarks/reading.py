@@ -12,8 +12,8 @@ from benchmarks._logs import AGENTS, CALLS_PER_TURN, TURNS, write_logs
 from benchmarks.measure import Figure, in_fresh_process, peak_megabytes, side_by_side
 from netlift_estimator._cli.app import app
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._pipeline.scoring import read_sessions
 from netlift_estimator._readers.files import read_files
+from netlift_estimator._sessions.reading import read_sessions
 
 _SMALL = 4e6
 _GIGABYTE = 1e9

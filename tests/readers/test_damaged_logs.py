@@ -6,7 +6,10 @@ import json
 import pytest
 
 from netlift_estimator._model.notes import Notes
-from tests.readers.test_codex import Rollout, exit_text
+from netlift_estimator._readers.files import read_files
+from netlift_estimator._sessions.reading import read_sessions
+from tests.readers.test_codex import RUNNING, Rollout, exit_text
+from tests.support.claude_log import Log
 from tests.support.imported import imported_spans
 
 CALL = {"id": "a", "function": {"name": "search", "arguments": {"for": "HERE"}}}
@@ -74,6 +77,30 @@ def test_the_turn_and_its_call_count_once(tmp_path, agent, damage):
 def test_deeply_nested_arguments_do_not_cost_the_call(tmp_path, agent, value):
     assert value in LOGS[agent]
     assert read(tmp_path, LOGS[agent].replace(value, nested(300))) == A_TURN_AND_A_FAILED_CALL
+
+
+def test_counts_too_large_to_add_leave_the_tokens_unknown(tmp_path):
+    log = Log().user("fix the menu").reply("Done.", usage={"input_tokens": 1e308, "output_tokens": 1e308})
+    (session,) = read_sessions(read_files([log.write(tmp_path / "log")], Notes(), content=False), Notes())
+    assert (session.turns[0].answered, session.turns[0].tokens) == (True, None)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"type": "agent_message", "message": ["Done."]},
+        {"type": "exec_command_end", "call_id": "b", "exit_code": 1, "aggregated_output": ["no"]},
+    ],
+)
+def test_codex_text_of_another_type_costs_only_its_record(tmp_path, payload):
+    records = Rollout().turn(2, "fix the menu").call("b", RUNNING, cmd="make").records
+    (path := tmp_path / "log").write_text(
+        "\n".join(map(json.dumps, [*records, {"type": "event_msg", "payload": payload}]))
+    )
+    notes = Notes()
+    (session,) = read_sessions(read_files([path], notes, content=False), notes)
+    assert len(session.turns[0].tools) == 1
+    assert notes.messages()[0].startswith("Skipped 1 Codex record(s) of an unknown shape")
 
 
 def test_a_deeply_nested_header_field_does_not_cost_the_rollout(tmp_path):

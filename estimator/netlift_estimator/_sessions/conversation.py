@@ -25,6 +25,7 @@ from netlift_estimator._model.event import (
 )
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, Status, ToolCall, Turn
+from netlift_estimator._model.span import as_number
 from netlift_estimator._readers.logs.fields import as_json
 from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces import native
@@ -67,7 +68,8 @@ class _OpenTurn:
         turn.cues, turn.continuity = thread.follow(self.asked, self.spoken)
         if counts := self.usage.values():
             self.logged.usage = sum(given for given, _ in counts), sum(made for _, made in counts)
-            turn.tokens = sum(self.logged.usage)
+            # A damaged count can be too large to compute with.
+            turn.tokens = None if as_number(total := sum(self.logged.usage)) is None else total
         self.logged.record.end = turn.end
 
 

@@ -139,8 +139,8 @@ class Thread:
         """Only some releases log this, but it alone tells how a command ended that nobody polled."""
         call = self._calls.get(item.payload["call_id"])
         if call and call.exit_code is None and item.payload.get("status") != "declined":
-            call.exit_code = int(item.payload["exit_code"])
             output = optional_text(item.payload, "aggregated_output") or call.output
+            call.exit_code = int(item.payload["exit_code"])
             self.events.append(Result(call.key, item.time, exited(call.exit_code, output)))
 
     def _update(self, call: _Running, outcome: CallOutcome, time: int) -> None:
