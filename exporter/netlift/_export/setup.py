@@ -13,8 +13,7 @@ from opentelemetry.trace import TracerProvider
 
 from netlift._arms import catalogue
 from netlift._shared.log import logger, report_failure
-from netlift._shared.signals import classifier as classifiers
-from netlift._tracing import current
+from netlift._tracing import classifying, current
 from netlift._tracing.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def init(
     max_value_bytes: int = 2048,
     sample_rate: float = 1.0,
     propagate: bool | None = None,
-    classifier: classifiers.Choice | None = None,
+    classifier: classifying.Choice | None = None,
     prompts: str | os.PathLike[str] | None = None,
 ) -> None:
     """Start tracing. Calling it again changes the settings, and never doubles a span.
@@ -76,7 +75,7 @@ def init(
         raise ValueError(f"max_value_bytes must be from 256 to 1,000,000, not {max_value_bytes!r}")
     if tracer_provider is not None and (agent or endpoint):
         raise ValueError("agent and endpoint are the tracer_provider's to set: pass one or the other")
-    classifiers.chosen = None if classifier is None else classifiers.build(classifier)
+    classifying.chosen = None if classifier is None else classifying.build(classifier)
 
     global _borrowed, _unsampled_at_flush
     current.runtime, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
@@ -90,7 +89,7 @@ def init(
             return
         from netlift._tracing import propagation, stamping
 
-        classifiers.warm_up()
+        classifying.warm_up()
         if propagating := _switch(propagate, "NETLIFT_PROPAGATE"):
             propagation.install()
         stamping.stamp(tracer_provider)
@@ -218,14 +217,14 @@ def stats() -> Stats:
 def set_aside() -> Iterator[None]:
     """Whatever `init` does inside the block is undone after it."""
     global _borrowed, _unsampled_at_flush
-    before = current.runtime, _borrowed, _unsampled_at_flush, classifiers.chosen
+    before = current.runtime, _borrowed, _unsampled_at_flush, classifying.chosen
     followed, catalogue.active = catalogue.active, None
     try:
         yield
     finally:
         catalogue.stop()
         catalogue.active = followed
-        current.runtime, _borrowed, _unsampled_at_flush, classifiers.chosen = before
+        current.runtime, _borrowed, _unsampled_at_flush, classifying.chosen = before
 
 
 def _switch(given: bool | None, variable: str) -> bool:

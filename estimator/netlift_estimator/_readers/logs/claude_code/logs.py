@@ -1,17 +1,19 @@
 """Reads a set of logs so that records which they share, being copies or resumptions, count once."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from netlift_estimator._model.event import (
+    Conversation,
+    Entry,
+)
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import Span
-from netlift_estimator._readers.lines import Format, Record, read_records
-from netlift_estimator._readers.logs.claude_code.transcript import Transcript
+from netlift_estimator._readers.lines import Record, read_records
+from netlift_estimator._readers.logs.claude_code.transcript import AGENT, Transcript
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE, required_text
-from netlift_estimator._readers.users import Users
+from netlift_estimator._readers.logs.format import LogFormat
 
 _EVENTS = ("user", "assistant", "attachment", "progress")
 _BOOKKEEPING = {"summary": "leafUuid", "file-history-snapshot": "messageId", "queue-operation": "sessionId"}
@@ -26,16 +28,15 @@ class _Opening(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, notes: Notes, content: bool, users: Users) -> None:
-        self._users = users
+    def __init__(self, notes: Notes) -> None:
         self._notes = notes
-        self._content = content
+        self._entries: list[Entry] = []
         self._session_of_record: dict[str, str] = {}
         self._resumes: dict[str, str] = {}
         self._calls_seen: set[str] = set()
         self._notices_seen: set[str] = set()
 
-    def read(self, paths: Sequence[Path]) -> Iterator[Span]:
+    def read(self, paths: Sequence[Path]) -> Iterator[Entry]:
         """Reads logs with a common start as one, so that a turn cut short in one is finished by another."""
         transcripts: dict[str, Transcript] = {}
         for path in paths:
@@ -46,8 +47,13 @@ class _Reader:
                     self._notes.add(
                         "Skipped {n} Claude Code record(s) of an unknown shape", f"{path}:{number}"
                     )
+                if self._entries:
+                    yield from self._entries
+                    self._entries.clear()
         for transcript in transcripts.values():
-            yield from transcript.spans()
+            transcript.end()
+        yield from self._entries
+        self._entries.clear()
 
     def _take(self, record: Record, path: Path, transcripts: dict[str, Transcript]) -> None:
         if record["type"] == "system":
@@ -66,10 +72,8 @@ class _Reader:
             return
         session = self._resumes.get(session, session)
         if session not in transcripts:
-            user_of = partial(self._users.of, path)
-            transcripts[session] = Transcript(
-                session, record, user_of, self._calls_seen, content=self._content
-            )
+            conversation = Conversation(AGENT, session, path, secret=uuid)
+            transcripts[session] = Transcript(conversation, self._entries, self._calls_seen)
         transcripts[session].take(record)
         self._session_of_record[uuid] = transcripts[session].session
 
@@ -87,8 +91,8 @@ def _recognises(record: Record) -> bool:
     return _BOOKKEEPING.get(kind) in record or ("sessionId" in record and "parentUuid" in record)
 
 
-def _read(paths: Sequence[Path], notes: Notes, content: bool, users: Users) -> Iterator[Span]:
-    reader = _Reader(notes, content, users)
+def _read(paths: Sequence[Path], notes: Notes) -> Iterator[Entry]:
+    reader = _Reader(notes)
     # Logs only grow, so the smallest is the original, whose id the session keeps.
     logs = sorted((_opening(path), path.stat().st_size, path) for path in paths)
     for _, related in groupby(logs, key=lambda log: log[0]):
@@ -104,4 +108,4 @@ def _opening(path: Path) -> _Opening:
     return _Opening(False, "", "")
 
 
-FORMAT = Format("Claude Code logs", _recognises, _read)
+FORMAT = LogFormat("Claude Code logs", _recognises, _read)
