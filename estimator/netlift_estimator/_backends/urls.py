@@ -2,21 +2,36 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import timedelta
 
 from netlift_estimator._backends.backend import Backend
+from netlift_estimator._backends.jaeger import Jaeger
 from netlift_estimator._backends.selection import without_sessions
+from netlift_estimator._backends.tempo import Tempo
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._sessions.reading import Reading
 
-SCHEMES = "clickhouse://, tempo+http(s):// or jaeger+http(s)://"
-
 # How far beyond a period a search goes, to see where its sessions began and how they ended.
 _MARGIN = timedelta(days=1)
+
+
+def _clickhouse(url: str, look_back: timedelta, until: int | None) -> Backend:
+    # Imported here, as its client is slow to load.
+    from netlift_estimator._backends.clickhouse.server import ClickHouseServer
+
+    return ClickHouseServer(url)
+
+
+_OPENERS: dict[str, Callable[[str, timedelta, int | None], Backend]] = {
+    "clickhouse": _clickhouse,
+    "tempo+http(s)": Tempo,
+    "jaeger+http(s)": Jaeger,
+}
+SCHEMES = " or ".join(", ".join(f"{scheme}://" for scheme in _OPENERS).rsplit(", ", 1))
 
 
 def open_backend(url: str, look_back: timedelta, *, until: int | None = None) -> Backend:
@@ -24,24 +39,11 @@ def open_backend(url: str, look_back: timedelta, *, until: int | None = None) ->
     # These warn of each attempt, and a failure that lasts is raised with its reason anyway.
     for client in ("clickhouse_connect", "urllib3.connectionpool"):
         logging.getLogger(client).setLevel(logging.ERROR)
-    # Imported here so that a command pays only for the client that it uses.
-    match scheme_of(url):
-        case "clickhouse":
-            from netlift_estimator._backends.clickhouse.server import ClickHouseServer
-
-            return ClickHouseServer(url)
-        case "tempo+http" | "tempo+https":
-            from netlift_estimator._backends.tempo import Tempo
-
-            return Tempo(url, look_back, until)
-        case "jaeger+http" | "jaeger+https":
-            from netlift_estimator._backends.jaeger import Jaeger
-
-            return Jaeger(url, look_back, until)
-        case "":
-            raise InputError(f"A backend is a URL that starts with {SCHEMES}.")
-        case scheme:
-            raise InputError(f"{scheme}:// is not a backend. Start the URL with {SCHEMES}.")
+    if not (scheme := scheme_of(url)):
+        raise InputError(f"A backend is a URL that starts with {SCHEMES}.")
+    if not (opener := _OPENERS.get(re.sub("https?$", "http(s)", scheme))):
+        raise InputError(f"{scheme}:// is not a backend. Start the URL with {SCHEMES}.")
+    return opener(url, look_back, until)
 
 
 def scheme_of(url: str) -> str:
@@ -51,7 +53,7 @@ def scheme_of(url: str) -> str:
 
 
 def is_backend(url: str) -> bool:
-    return scheme_of(url).partition("+")[0] in ("clickhouse", "tempo", "jaeger")
+    return scheme_of(url).partition("+")[0] in (scheme.partition("+")[0] for scheme in _OPENERS)
 
 
 def read_period(url: str, since: int, until: int | None, notes: Notes) -> Iterator[Span]:
