@@ -35,7 +35,7 @@ class Feature(NamedTuple):
         return self.labels[row] if math.isnan(number) else number
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class SessionTable:
     """One agent's sessions, a column for each field of `SessionRow`. A missing number is NaN."""
 

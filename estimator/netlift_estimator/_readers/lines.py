@@ -32,6 +32,7 @@ LIST = "[]"
 _DOCUMENT = re.compile(r"\s*(?:\[\s*[\[{]|\{[ \t]*[\r\n])")
 # The group holds a string, which stays as it is.
 _NOT_A_NUMBER = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
+_LEFT_BY_A_CRASH = re.compile(rb"\A\0{4,}")
 _BUFFER_BYTES = 2**16
 _PIECE = 2**10
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -155,6 +156,6 @@ def _opened(path: Path) -> Iterator[io.TextIOWrapper]:
         stream: Any = stack.enter_context(path.open("rb", buffering=_BUFFER_BYTES))
         if stream.peek(2).startswith(_GZIP_MAGIC):
             stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+        encoding = detect_encoding(_LEFT_BY_A_CRASH.sub(b"", stream.peek(4)))
         # One byte of another encoding in a command's output must not cost the call.
-        encoding = detect_encoding(stream.peek(4))
         yield stack.enter_context(io.TextIOWrapper(stream, encoding, errors="replace", newline="\n"))
