@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from netlift_estimator._analysis.nonlinearity import bands_of, is_nonlinear
-from netlift_estimator._model.column import Coded
+from netlift_estimator._model.column import Coded, commonest_first
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._stats.study import Floats, Ints
 
@@ -44,7 +44,7 @@ class Covariates:
     def add_labels(self, name: str, labels: Coded[str | None]) -> None:
         """A column for each common value."""
         counts = {label: count for label, count in labels.counts().items() if label is not None}
-        ranked = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_CATEGORIES]
+        ranked = commonest_first(counts)[:MOST_CATEGORIES]
         common = [label for label in ranked if counts[label] >= FEWEST_PER_CATEGORY]
         if sum(counts.values()) - sum(counts[label] for label in common) > MOST_POOLED_SHARE * len(
             labels.codes

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.plain import bearing_on, is_rate
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Drift, Laggard, Report, Split
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
@@ -78,7 +79,7 @@ def _series(
     typed = rows[cohort.table.task_type.where(bool)[rows]]
     types = cohort.table.task_type.take(typed).map(str)
     counts = types.counts()
-    for name in sorted(counts, key=lambda name: (-counts[name], name))[:MOST_TASK_TYPES]:
+    for name in commonest_first(counts)[:MOST_TASK_TYPES]:
         yield (None, name, TASK_MIX), typed, types.where(name.__eq__).astype(np.float64)
 
 

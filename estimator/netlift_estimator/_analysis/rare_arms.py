@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.table import SessionTable
 
@@ -18,7 +19,7 @@ def with_rare_arms_pooled(tables: Sequence[SessionTable]) -> tuple[list[SessionT
     for table in tables:
         for component, column in table.arms.items():
             counts = column.map(lambda each: each.arm if each else None).counts()
-            arms = sorted((arm for arm in counts if arm is not None), key=lambda arm: (-counts[arm], arm))
+            arms = commonest_first({arm: count for arm, count in counts.items() if arm is not None})
             if len(arms) > MOST_ARMS:
                 table = table.reassigned(component, partial(_pooled, kept=set(arms[:MOST_ARMS])))
                 warnings.append(

@@ -11,6 +11,7 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.rare_arms import with_rare_arms_pooled
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.families import COMPONENT, Families
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Drift, Estimate, Report, Split
@@ -75,7 +76,7 @@ def _component(
 
     types = cohort.table.task_type.counts() if by_task_type else {}
     counts = {name: count for name, count in types.items() if name and name != ALL_TASKS}
-    commonest = sorted(counts, key=lambda name: (-counts[name], name))[:MOST_TASK_TYPES]
+    commonest = commonest_first(counts)[:MOST_TASK_TYPES]
     if len(counts) > len(commonest):
         warnings.append(
             f"Only the {MOST_TASK_TYPES} commonest of {len(counts):,} task types are shown apart."

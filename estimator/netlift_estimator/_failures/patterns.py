@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import TOPICS
+from netlift_estimator._model.event import UNKNOWN_TOOL
 from netlift_estimator._model.results import FailureSource
 from netlift_estimator._model.session import ToolCall
 
@@ -46,7 +47,7 @@ _OF_PROGRAM = {
     "bad_request": "sends a request that is refused",
     "git_state": "does not fit the repository's state",
     "script_error": "runs a script that crashes",
-    "unknown_tool": "is not a tool that exists",
+    UNKNOWN_TOOL: "is not a tool that exists",
     "quota": "hits a rate limit or quota",
     "outage": "meets a service that is down",
     "login": "is not logged in",

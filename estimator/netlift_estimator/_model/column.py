@@ -1,7 +1,7 @@
 """A column of few distinct values, kept as a code for each row."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -53,3 +53,8 @@ class Coded(Generic[T]):
 
     def tolist(self) -> list[T]:
         return [self.values[code] for code in self.codes.tolist()]
+
+
+def commonest_first(counts: Mapping[str, int]) -> list[str]:
+    """Ties go by name, so that the order of the rows makes no difference."""
+    return sorted(counts, key=lambda name: (-counts[name], name))

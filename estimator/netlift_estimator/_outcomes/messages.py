@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from netlift._shared.shell.acts import SHIP
 from netlift._shared.signals.cues import CONCEDES, REPAIRS, REPEATS
+from netlift_estimator._model.event import REJECTED
 from netlift_estimator._model.session import Turn
 from netlift_estimator._outcomes.outcome_model import Inputs, OutcomeModel, chance, log_odds
 
@@ -25,7 +26,7 @@ def is_withdrawn(turn: Turn) -> bool:
 
 
 def was_rejected(turn: Turn) -> bool:
-    return any(call.kind == "rejected" for call in turn.tools)
+    return any(call.kind == REJECTED for call in turn.tools)
 
 
 def did(turn: Turn, act: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
+from netlift_estimator._model.event import UNKNOWN_TOOL
 from netlift_estimator._model.metric import Group, Kind, Measure, Metric
 from netlift_estimator._outcomes import measures
 from netlift_estimator._outcomes.assessment import Assessment, errors_among, signals_of
@@ -163,7 +164,7 @@ def loop_tasks(work: Assessment) -> float:
     group="trouble",
 )
 def tool_unknown_calls(work: Assessment) -> float:
-    return sum(call.kind == "unknown_tool" for call in work.calls)
+    return sum(call.kind == UNKNOWN_TOOL for call in work.calls)
 
 
 @metric(

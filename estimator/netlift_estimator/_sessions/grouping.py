@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from netlift_estimator._model.event import REJECTED
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, ToolCall, Turn
 from netlift_estimator._readers.traces.chat.traces import settle
@@ -47,7 +48,7 @@ def _lateness(record: Record) -> tuple[int, ...]:
     """
     work = record.work
     if isinstance(work, ToolCall):
-        ended = work.exit_code is not None, work.status != "cancelled", work.kind == "rejected"
+        ended = work.exit_code is not None, work.status != "cancelled", work.kind == REJECTED
         return record.end, *ended, len(work.acts)
     if isinstance(work, Turn):
         settled = work.interrupted, work.tokens or 0, work.answered, work.model is not None

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.row import SessionRow
@@ -146,7 +147,7 @@ def _one_spelling(arms: list[str], path: Path, notes: Notes) -> list[str]:
     counts = Counter(arms)
     usual: dict[str, str] = {}
     spelling = {}
-    for arm in sorted(counts, key=lambda arm: (-counts[arm], arm)):
+    for arm in commonest_first(counts):
         spelling[arm] = usual.setdefault(label(arm), arm)
         if spelling[arm] != arm:
             problem = (

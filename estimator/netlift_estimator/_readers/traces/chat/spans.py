@@ -7,7 +7,7 @@ from netlift._shared.shell.results import edges
 from netlift_estimator._model.span import LOG, Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
-from netlift_estimator._readers.traces.chat.tools import UNKNOWN_TOOL, request_of, result_of
+from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, request_of, result_of
 from netlift_estimator._readers.traces.messages import Item
 from netlift_estimator._readers.traces.parts import Run, Step, Use
 
@@ -15,7 +15,7 @@ _FINISH_REASONS = ("gen_ai.response.finish_reasons", "ai.response.finishReason",
 
 
 def run(span: Span, given: list[Item] | None, *, stage: bool = False) -> Run:
-    unknown_tool = span.error and UNKNOWN_TOOL.match(_error_text(span)) is not None
+    unknown_tool = span.error and SAYS_UNKNOWN_TOOL.match(_error_text(span)) is not None
     return Run(native.turn(span), history_of(given), stage, unknown_tool)
 
 

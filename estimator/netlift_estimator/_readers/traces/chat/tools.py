@@ -11,13 +11,13 @@ import orjson
 from netlift._shared.privacy import call_hash
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME
 from netlift._shared.shell.results import Ending, command_text, edges, ending_of
-from netlift_estimator._model.event import CallOutcome
+from netlift_estimator._model.event import UNKNOWN_TOOL, CallOutcome
 from netlift_estimator._model.session import ToolCall
 from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces.messages import Item, decoded, first, recorded
 from netlift_estimator._readers.traces.parts import Request, ToolOutput
 
-UNKNOWN_TOOL = re.compile(
+SAYS_UNKNOWN_TOOL = re.compile(
     r"(?:[\w ]{0,40}: ){0,3}(?:unknown tool|no such tool|model tried to call unavailable tool"
     r"|tool (?:\S{1,80} )?(?:is )?not found|\S{1,80} is not a valid tool)",
     re.IGNORECASE,
@@ -62,7 +62,7 @@ def result_of(item: Item) -> ToolOutput:
 def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> ToolCall:
     """`stated`, completed from the call's content. What a span states outright stands."""
     ending = result.ending if result else Ending(None)
-    if ending.exit_code is None and UNKNOWN_TOOL.match(ending.output):
+    if ending.exit_code is None and SAYS_UNKNOWN_TOOL.match(ending.output):
         return as_unknown_tool(replace(stated, call_hash=request.call_hash))
     shell = (
         stated.shell
@@ -87,7 +87,7 @@ def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> 
 
 
 def as_unknown_tool(call: ToolCall) -> ToolCall:
-    return replace(call, shell=False, status="error", fault="model", kind="unknown_tool")
+    return replace(call, shell=False, status="error", fault="model", kind=UNKNOWN_TOOL)
 
 
 def _is_shell(name: str) -> bool:
