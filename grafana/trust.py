@@ -46,11 +46,11 @@ def _difference(outcome: str, stat: str) -> str:
 
 
 def _experiments() -> Panel:
-    outcomes = {"target": "Target", "first_task_failed": "Failed"}
+    outcomes = {"target": "Target", "tasks_failed": "Failed"}
     about = _of_experiments(series(gauges.EXPERIMENT), "experiment, challenger, target, decision")
     return panels.columns_table(
         "Prompt experiments: challenger minus incumbent",
-        "Below 0 favours the challenger, both in its declared target and in failed first tasks. These "
+        "Below 0 favours the challenger, both in its declared target and in failed tasks. These "
         "intervals stay valid however often you look. `netlift tune status` gives each decision's reason.",
         {"experiment": "Experiment", "challenger": "Version", "target": "Aimed at", "decision": "Decision"},
         [

@@ -183,7 +183,8 @@ EXPERIMENT_SESSIONS = Gauge("netlift_experiment_sessions", _EXPERIMENT, "Session
 EXPERIMENT_DIFFERENCE = Gauge(
     "netlift_experiment_difference_ratio",
     (*_EXPERIMENT, "outcome", "stat"),
-    "Challenger minus incumbent in the outcome target or first_task_failed. Always valid; below 0 is better.",
+    "Challenger minus incumbent in target, tasks_failed or first_task_failed. "
+    "Always valid; below 0 is better.",
 )
 
 AGENT = Gauge("netlift_agent_info", ("agent",), "1 for each agent that this service has figures for.")

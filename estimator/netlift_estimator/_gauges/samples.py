@@ -151,7 +151,11 @@ def _experiment(experiment: ExperimentStatus) -> Iterator[Sample]:
     labels["experiment"] = label_value(experiment.id)
     yield from _sample(gauges.EXPERIMENT, labels, 1)
     yield from _sample(gauges.EXPERIMENT_SESSIONS, labels, experiment.sessions)
-    outcomes = {"target": experiment.target_difference, "first_task_failed": experiment.failure_difference}
+    outcomes = {
+        "target": experiment.target_difference,
+        "tasks_failed": experiment.session_difference,
+        "first_task_failed": experiment.failure_difference,
+    }
     for outcome, gap in outcomes.items():
         for stat, value in zip(gauges.STATS, (gap.value, gap.lower, gap.upper) if gap else (), strict=False):
             yield from _sample(

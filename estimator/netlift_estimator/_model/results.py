@@ -211,7 +211,7 @@ class ExperimentStatus:
     challenger: str
     incumbent: str
     target: str
-    """In words: failed first tasks, or the title of a failure cluster."""
+    """In words: failed tasks, or the title of a failure cluster."""
     decision: Decision
     reason: str
     sessions: int
@@ -219,6 +219,8 @@ class ExperimentStatus:
     """None before the first look."""
     failure_difference: Difference | None
     """In failed first tasks."""
+    session_difference: Difference | None = None
+    """In the share of a session's tasks that failed."""
 
 
 @dataclass(frozen=True, slots=True)

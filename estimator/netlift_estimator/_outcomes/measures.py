@@ -58,8 +58,16 @@ def steer_trigger(work: Assessment) -> float | None:
 
 
 def first_task_failed(work: Assessment) -> float | None:
-    """The guard of prompt experiments."""
+    """Prompt experiments are decided by this and the next two."""
     return work.endings[0].shortfall if work.endings[0] else None
+
+
+def tasks_failed(work: Assessment) -> float | None:
+    return work.mean_of(lambda ending: ending.shortfall)
+
+
+def worst_task_failed(work: Assessment) -> float | None:
+    return max((ending.shortfall for ending in work.endings if ending), default=None)
 
 
 def assumed(work: Assessment) -> float | None:
@@ -82,4 +90,4 @@ def _at_risk(task: Task) -> float:
     return FALSE_ALARM_COST * (1 - (1 - FALSE_ALARMS) ** harmless)
 
 
-FOR_CHECKS = (first_task_failed, assumed, approved, misreading)
+FOR_CHECKS = (first_task_failed, tasks_failed, worst_task_failed, assumed, approved, misreading)
