@@ -1,14 +1,13 @@
 """The prompt that a session runs with."""
 
-import time
-from collections.abc import Sequence
-from datetime import datetime
 from functools import lru_cache
 from hashlib import blake2b
 
 from netlift import attributes
 from netlift._arms import catalogue
 from netlift._arms.assignment import drawn, log_arm, lottery_attributes
+from netlift._arms.placeholders import fitted
+from netlift._arms.start_time import start_of
 from netlift._shared.log import report_failure
 from netlift._shared.privacy import identifier
 from netlift._shared.variants import COMPONENT, DEFAULT, period_at
@@ -21,7 +20,9 @@ def prompt(name: str, *, default: str) -> str:
     """The text of the prompt `name` for the current session: `default`, and the lines that its variant adds.
 
     Variants come from `init(prompts=...)`, and are tied to a hash of the default, which the session's
-    turns record. The text itself never leaves the process. This never waits and never raises.
+    turns record. The text itself never leaves the process. If the default is a template, the lines
+    are escaped to suit it. This never raises. A process with no recent copy of the variants waits for them
+    once, for at most a second.
     """
     try:
         if isinstance(default, str):
@@ -31,8 +32,8 @@ def prompt(name: str, *, default: str) -> str:
     return default
 
 
-def _patched(default: str, lines: Sequence[str]) -> str:
-    return "\n".join([default.rstrip("\n"), "", *lines]) if lines else default
+def _patched(default: str, lines: tuple[str, ...]) -> str:
+    return "\n".join([default.rstrip("\n"), "", *fitted(default, lines)]) if lines else default
 
 
 @lru_cache(maxsize=64)
@@ -40,7 +41,7 @@ def version_of(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=6).hexdigest()
 
 
-def _additions(name: str, version: str, session: SessionState | None) -> Sequence[str]:
+def _additions(name: str, version: str, session: SessionState | None) -> tuple[str, ...]:
     if session is not None:
         fact = {attributes.PROMPT + name: version}
         session.facts = session.facts | fact
@@ -48,7 +49,7 @@ def _additions(name: str, version: str, session: SessionState | None) -> Sequenc
             turn.annotate({**fact})
     if (known := catalogue.active) is None:
         return ()
-    period = period_at((known.variants or {}).get((known.agent, name, version), ()), _began(session))
+    period = period_at(known.periods(name, version), start_of(session))
     arm = next(iter(period.shares)) if period else DEFAULT
     if session is not None:
         component, logged = COMPONENT + name, {}
@@ -59,12 +60,3 @@ def _additions(name: str, version: str, session: SessionState | None) -> Sequenc
         # The default is logged too, or a later turn's draw would pass for what the session began with.
         log_arm(session, component, arm, logged)
     return period.additions[arm] if period else ()
-
-
-def _began(session: SessionState | None) -> float:
-    if session is None:
-        return time.time()
-    if session.started_at is None:
-        return session.made_at
-    given = session.started_at
-    return given.timestamp() if isinstance(given, datetime) else float(given)

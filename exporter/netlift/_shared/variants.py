@@ -32,21 +32,67 @@ class VariantsError(Exception):
     """Its message quotes nothing of the document."""
 
 
-def parse_variants(text: bytes) -> Variants:
-    """Raises `VariantsError` unless all of it is sound."""
+_MALFORMED = (KeyError, TypeError, ValueError, OverflowError, RecursionError)
+
+
+def parse_variants(
+    text: bytes, *, agent: str | None = None, faults: list[VariantsError] | None = None
+) -> Variants:
+    """The variants of `agent`, or of all. A bad entry is added to `faults`, or without them raised."""
+    found: dict[Key, tuple[Period, ...]] = {}
+    for number, entry in enumerate(_entries(text), 1):
+        try:
+            if agent is None or _text(entry["agent"]) == agent:
+                key = _text(entry["agent"]), _text(entry["name"]), _text(entry["default"])
+                found[key] = tuple(sorted(map(_period, entry["periods"]), key=lambda period: period.start))
+        except (VariantsError, *_MALFORMED) as error:
+            why = (
+                error if isinstance(error, VariantsError) else "a field is missing, empty or of another type"
+            )
+            fault = VariantsError(f"in entry {number}, {why}")
+            if faults is None:
+                raise fault from error
+            faults.append(fault)
+    return found
+
+
+def document_of(variants: Variants) -> dict[str, Any]:
+    """What `parse_variants` reads, as JSON values."""
+    return {
+        "format": FORMAT,
+        "prompts": [
+            {
+                "agent": agent,
+                "name": name,
+                "default": default,
+                "periods": [
+                    {
+                        "id": period.id,
+                        "from": period.start,
+                        "arms": [
+                            {"name": arm, "share": share, "add": list(period.additions[arm])}
+                            for arm, share in period.shares.items()
+                        ],
+                    }
+                    for period in periods
+                ],
+            }
+            for (agent, name, default), periods in variants.items()
+        ],
+    }
+
+
+def _entries(text: bytes) -> list[Any]:
     try:
         document = json.loads(text)
         if document["format"] != FORMAT:
             raise VariantsError(f"its format is not {FORMAT}")
-        return {
-            (_text(entry["agent"]), _text(entry["name"]), _text(entry["default"])): tuple(
-                sorted(map(_period, entry["periods"]), key=lambda period: period.start)
-            )
-            for entry in document["prompts"]
-        }
+        if not isinstance(entries := document["prompts"], list):
+            raise TypeError
+        return entries
     except json.JSONDecodeError as error:
         raise VariantsError(f"line {error.lineno} is not valid JSON") from error
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
+    except _MALFORMED as error:
         raise VariantsError("it is not a list of prompt variants") from error
 
 
@@ -65,6 +111,7 @@ def _period(given: Any) -> Period:
 def _text(value: object) -> str:
     if not isinstance(value, str) or not value:
         raise TypeError
+    value.encode()  # JSON can spell half a character, which no model's client can send.
     return value
 
 

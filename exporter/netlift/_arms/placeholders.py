@@ -1,0 +1,75 @@
+"""Fits a variant's lines to a default that the agent fills in afterwards.
+
+The default shows which kind of template it is. In a line, its named placeholders stay placeholders, and
+whatever else that kind of template would act on is escaped.
+"""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from string import Formatter, Template
+from typing import NamedTuple
+
+_FIELD = re.compile(r"(?:[^\W\d]\w*|\d*)(?:\.\w+|\[[^\]]+\])*")
+_TAG = re.compile(r"\{\{-?\s*[^\W\d][^{}]*\}\}")
+_STATEMENT = re.compile(r"\{%.*?%\}|\{\{[#/^>!$.]", re.DOTALL)
+_PERCENT = re.compile(r"%%|%(\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sradifgex]")
+_SHELL_VARIABLES = frozenset({"HOME", "PATH", "PWD", "SHELL", "USER", "TMPDIR", "EDITOR"})
+
+
+class _Syntax(NamedTuple):
+    placeholders: set[str]
+    """Patterns for those that a line may use."""
+    special: str
+    """A pattern for the characters to escape."""
+    escape: Callable[[str], str] = lambda character: 2 * character
+
+
+@lru_cache(maxsize=64)
+def fitted(default: str, lines: tuple[str, ...]) -> tuple[str, ...]:
+    found = (_braces(default) or _tags(default), _percent(default), _dollar(default))
+    if not (syntaxes := [each for each in found if each]):
+        return lines
+    kept = sorted({each for syntax in syntaxes for each in syntax.placeholders}, key=len, reverse=True)
+    specials = (f"(?P<s{number}>{syntax.special})" for number, syntax in enumerate(syntaxes))
+    pattern = re.compile("|".join([*kept, *specials]))
+
+    def escaped(match: re.Match[str]) -> str:
+        return syntaxes[int(match.lastgroup[1:])].escape(match[0]) if match.lastgroup else match[0]
+
+    return tuple(pattern.sub(escaped, line) for line in lines)
+
+
+def _braces(default: str) -> _Syntax | None:
+    """`str.format`, and the templates of LangChain and LlamaIndex."""
+    try:
+        fields = [field for _, field, _, _ in Formatter().parse(default) if field is not None]
+    except ValueError:
+        return None
+    if not all(map(_FIELD.fullmatch, fields)):
+        return None
+    # With no field, doubled braces still show that the text is formatted.
+    if not fields and ("{{" not in default or _tags(default)):
+        return None
+    return _Syntax({re.escape(f"{{{field}}}") for field in fields if field}, "[{}]")
+
+
+def _tags(default: str) -> _Syntax | None:
+    """Jinja, Mustache and their kin. They share no escape, so a space parts whatever would open a tag."""
+    if not (tags := _TAG.findall(default)) and not _STATEMENT.search(default):
+        return None
+    return _Syntax(set(map(re.escape, tags)), r"\{(?=[{%#])", lambda brace: f"{brace} ")
+
+
+def _percent(default: str) -> _Syntax | None:
+    if "%" not in default or "%" in _PERCENT.sub("", default):
+        return None
+    return _Syntax({re.escape(each[0]) for each in _PERCENT.finditer(default) if each[1]}, "%")
+
+
+def _dollar(default: str) -> _Syntax | None:
+    template = Template(default)
+    names = template.get_identifiers()
+    if not template.is_valid() or _SHELL_VARIABLES.issuperset(names):
+        return None
+    return _Syntax({rf"\${name}(?![A-Za-z0-9_])|\$\{{{name}\}}" for name in names}, r"\$")
