@@ -30,6 +30,13 @@ def arms(rows, families=None):
         ["claude-sonnet-4-5", "us.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5@20250929"],
         ["claude-sonnet-4-5", "anthropic/claude-sonnet-4.5"],
         ["gemini-2.5-pro", "models/gemini-2.5-pro", "gemini/gemini-2.5-pro"],
+        ["claude-opus-4-6", "us.anthropic.claude-opus-4-6-v1", "eu.anthropic.claude-opus-4-6-v1:0"],
+        ["claude-opus-4-6", "global.anthropic.claude-opus-4-6-v1", "claude-opus-4-6-v1"],
+        ["gpt-4o-2024-11-20", "openai/gpt-4o-2024-11-20", "azure/gpt-4o-2024-11-20"],
+        ["claude-3-5-sonnet-20241022", "anthropic.claude-3-5-sonnet-20241022-v2:0"],
+        ["llama-3.3-70b", "meta-llama/Llama-3.3-70B"],
+        ["ollama/qwen3:32b", "ollama_chat/qwen3:32b"],
+        ["meta.llama3-3-70b-instruct-v1:0", "bedrock/us.meta.llama3-3-70b-instruct-v1:0"],
     ],
 )
 def test_spellings_of_one_model_merge_visibly_and_once(names):
@@ -46,6 +53,40 @@ def test_other_names_stay_as_they_are():
         *("ours", "ours-2025-01-01", "acme/gpt-4o", "ft:gpt-4o:acme", "mistral:7b", "deepseek:7b"),
     ]
     assert arms([row(name) for name in names]) == names
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["gpt-4o", "gpt-4o-2024-11-20"],
+        ["claude-3-5-sonnet", "claude-3-5-sonnet-20241022", "claude-3-5-sonnet-latest"],
+        [MINI, "gpt-4o-mini-2031-01-01"],
+        [MINI, DATED, "gpt-4o-mini-2031-01-01"],
+        ["gpt-9", "gpt-9-2031-01-01"],
+        ["llama-3.3-70b", "groq/llama-3.3-70b", "ollama/llama-3.3-70b", "openai/llama-3.3-70b"],
+        ["openai/gpt-oss-120b", "groq/openai/gpt-oss-120b", "openrouter/openai/gpt-oss-120b"],
+        ["deepseek-r1", "us.deepseek.r1-v1:0"],
+        ["gpt-4o", "azure/gpt-4o", "ollama/gpt-4o"],
+        ["ours", "groq/ours", "ours-v1"],
+        ["gpt-4o-support", "gpt-4o-support-v1"],
+        ["mistral:latest", "qwen:latest"],
+    ],
+)
+def test_what_may_be_another_snapshot_or_another_hosts_copy_stays_apart(names):
+    assert arms([row(name) for name in names]) == names
+
+
+def test_each_snapshot_and_host_gathers_its_own_spellings():
+    expected = {
+        "gpt-4o": "gpt-4o",
+        "openai/gpt-4o": "gpt-4o",
+        "gpt-4o-2024-11-20": "gpt-4o-2024-11-20",
+        "openai/gpt-4o-2024-11-20": "gpt-4o-2024-11-20",
+        "groq/llama-3.3-70b": "groq/llama-3.3-70b",
+        "groq/meta-llama/Llama-3.3-70B": "groq/llama-3.3-70b",
+        "llama-3.3-70b": "llama-3.3-70b",
+    }
+    assert arms([row(name) for name in expected]) == list(expected.values())
 
 
 def test_names_randomised_against_each_other_stay_apart():

@@ -1,19 +1,16 @@
 """Which names stand for one model, and whether its weights are open."""
 
 import math
-import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from functools import cache, partial
-from importlib.resources import files
+from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.model_names import known_open, longest_match, parse, spellings
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.settings_files import SERVICE_KEYS, read_toml
 
@@ -25,10 +22,6 @@ COMPONENT = "model"
 
 Renames = dict[str, dict[str, str]]
 """By agent, the merged name of each name that changes."""
-
-_DATED = re.compile(r"(.+?)(?:-v\d(?=@))?[-@](20\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?:-v\d+(?::\d+)?)?")
-_PROVIDER = re.compile(r"([a-z_-]+)[/.:](.+)")
-_BEDROCK_REVISION = re.compile(r"-v1:0$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,14 +48,9 @@ class Families:
     def open_weight(self, name: str) -> bool | None:
         """None for a model that neither table knows."""
         name = self.aliases.get(name, name)
-        base = _parse(name).base
-        own = _longest(self.weights, name.lower(), base)
-        if own is not None:
-            return self.weights[own]
-        shipped = _longest(_shipped_weights(), base)
-        if shipped is None:
-            return None
-        return _shipped_weights()[shipped]
+        base = parse(name).base
+        own = longest_match(self.weights, name.lower(), base)
+        return known_open(base) if own is None else self.weights[own]
 
     def merged(self, tables: Sequence["SessionTable"]) -> tuple[list["SessionTable"], list[str]]:
         """The tables, with one name for each model of an agent, and what was merged."""
@@ -85,7 +73,7 @@ class Families:
         target = {name: self.aliases.get(name, name) for name in everyone}
         chosen = set(self.aliases.values())
         pinned = {name for name, alias in self.aliases.items() if name == alias}
-        for common, group in _groups(set(target.values()) - pinned):
+        for common, group in spellings(set(target.values()) - pinned):
             members = [name for name in everyone if target[name] in group]
             opposed = any(target[a] != target[b] and names.opposed(a, b) for a, b in combinations(members, 2))
             if len(group & chosen) > 1 or opposed:
@@ -155,48 +143,6 @@ class _Names:
         return any(a in lottery and b in lottery for lottery in self._lotteries)
 
 
-class _Name(NamedTuple):
-    base: str
-    date: str
-
-
-def _parse(name: str) -> _Name:
-    base = name.strip().lower()
-    while (prefixed := _PROVIDER.fullmatch(base)) and prefixed[1] in _shipped()["providers"]:
-        maker, base = prefixed.groups()
-        if not re.match(r"[a-z]{2}|o\d", base):
-            # In deepseek.r1 and mistral:7b, the first word is part of the model's name.
-            base = f"{maker}-{base}"
-    base = _BEDROCK_REVISION.sub("", base)
-    dated = _DATED.fullmatch(base)
-    # Outside a known family, a date may be all that tells a team's variant from its original.
-    if dated and _longest(_shipped_weights(), dated[1]):
-        return _Name(dated[1], "".join(dated.groups()[1:]))
-    return _Name(base, "")
-
-
-def _groups(names: set[str]) -> Iterable[tuple[str, set[str]]]:
-    """Two or more spellings of one model, with a name for them all."""
-    models: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for name in sorted(names):
-        base, date = _parse(name)
-        if _longest(_shipped_weights(), base):
-            base = re.sub(r"(?<=\d)\.(?=\d)", "-", base)
-        models[base][date].add(name)
-    for by_date in models.values():
-        # Two dates are two releases, and an undated name could then be either.
-        apart = len(by_date.keys() - {""}) > 1
-        for date, group in by_date.items() if apart else [("", set().union(*by_date.values()))]:
-            if len(group) > 1:
-                base = min(_parse(name).base for name in group)
-                yield f"{base}-{date}" if date else base, group
-
-
-def _longest(patterns: Iterable[str], *names: str) -> str | None:
-    found = (p for p in patterns if any(name == p.lower() or fnmatchcase(name, p.lower()) for name in names))
-    return max(found, key=len, default=None)
-
-
 def _models_table(path: Path) -> dict[str, Any]:
     expected = "Expected [models.aliases] or [models.open_weight]."
     document = read_toml(path, "--models")
@@ -214,14 +160,3 @@ def _entries(path: Path, table: dict[str, Any], key: str, kind: type, example: s
     if not isinstance(entries, dict) or not all(isinstance(v, kind) and v != "" for v in entries.values()):
         raise InputError(f"{path}: each line of [models.{key}] must look like {example}, quotes included.")
     return entries
-
-
-@cache
-def _shipped() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("families.toml").read_text(encoding="utf-8"))
-
-
-@cache
-def _shipped_weights() -> dict[str, bool | None]:
-    kinds = {"open": True, "closed": False, "mixed": None}
-    return {pattern: kinds[kind] for kind, patterns in _shipped()["weights"].items() for pattern in patterns}
