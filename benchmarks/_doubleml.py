@@ -13,7 +13,9 @@ def levels(study: Study, outcome: int, probability: Floats | None = None) -> tup
     """Each arm's level and its standard error. Without `probability`, DoubleML estimates its own."""
     arms = list(range(study.arm_count))
     model = DoubleMLAPOS(
-        DoubleMLData.from_arrays(standardised(study.covariates), study.outcomes[:, outcome], study.arm),
+        DoubleMLData.from_arrays(
+            standardised(study.covariates, study.importance), study.outcomes[:, outcome], study.arm
+        ),
         ml_g=Ridge(alpha=RIDGE_PENALTY),
         ml_m=LogisticRegression(C=INVERSE_PENALTY),
         treatment_levels=arms,

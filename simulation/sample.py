@@ -7,6 +7,7 @@ import numpy as np
 
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._stats.importance import importance_of
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Study
 
 TASK_TYPES = ("debugging", "writing")
@@ -49,7 +50,7 @@ class Sample:
     """Likewise: 1 if the task truly succeeded and 0 if not, whatever the user said."""
 
     def study(self, outcomes: Sequence[str] = ("score",), component: str = "model") -> Study:
-        """Every session as it is, without the cap, averaging and history that `analysis` adds."""
+        """Every session as it is, without the averaging and history that `analysis` adds."""
         assigned = self.components[component]
         return Study(
             arm=assigned.arm,
@@ -59,6 +60,7 @@ class Sample:
             user=self.user,
             fold=self.user % FOLDS,
             time=self.start,
+            importance=importance_of(self.user),
         )
 
     def rows(self) -> list[SessionRow]:

@@ -147,15 +147,6 @@ def test_in_a_small_team_a_generous_users_favourite_arm_gains_nothing():
     assert covers(found, 0)
 
 
-def test_only_a_users_first_fifty_sessions_count():
-    rows = [replace(each, start=at) for at, each in enumerate(coin_flips(3_000, EVEN))]
-    robot = [row(-at, "ab"[at % 2], at % 2, EVEN, user="robot", start=at) for at in range(1, 2_001)]
-    report = report_on(rows + robot)
-    assert sum(each.sessions for each in pick(report).values()) == 3_050
-    assert covers(pick(report)["a"], 0.1)
-    assert "1,950" in report.warnings[0]
-
-
 def test_an_arm_that_sticks_to_the_user_counts_each_user_once():
     rows = []
     for user in range(400):

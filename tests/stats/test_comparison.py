@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.linear_model import Ridge
 
-from netlift_estimator._stats.comparison import compare
+from netlift_estimator._stats.comparison import Comparison, compare
 from netlift_estimator._stats.periods import live_arms
 from netlift_estimator._stats.scores import cross_fit
 from netlift_estimator._stats.study import Study
@@ -20,7 +20,14 @@ def study():
     outcomes = random.normal(size=(COUNT, 2)) + covariates + arm[:, None]
     user = np.arange(COUNT)
     return Study(
-        arm, outcomes, covariates, np.full((COUNT, 3), 1 / 3), user, user % 5, np.full(COUNT, np.nan)
+        arm,
+        outcomes,
+        covariates,
+        np.full((COUNT, 3), 1 / 3),
+        user,
+        user % 5,
+        np.full(COUNT, np.nan),
+        np.ones(COUNT),
     )
 
 
@@ -47,6 +54,19 @@ def test_repeating_each_users_session_does_not_narrow_the_interval(study):
     assert four_times.standard_error(four_times.effect(0)) == pytest.approx(
         once.standard_error(once.effect(0))
     )
+
+
+def test_a_session_of_importance_two_counts_as_two_of_its_user(study):
+    study = replace(study, logged=np.full((COUNT, 3), np.nan))
+    times = 1 + np.arange(COUNT) % 3
+    repeated = Study(*(np.repeat(getattr(study, name), times, axis=0) for name in Study.__slots__))
+    weighted, copied = (
+        compare(cross_fit(each))[0] for each in (replace(study, importance=1.0 * times), repeated)
+    )
+    for figures in (Comparison.effect, Comparison.level):
+        one, other = figures(weighted, 0), figures(copied, 0)
+        assert one.value == pytest.approx(other.value)
+        assert weighted.standard_error(one) == pytest.approx(copied.standard_error(other))
 
 
 def test_arms_that_never_met_are_chained_through_one_that_met_both(study):

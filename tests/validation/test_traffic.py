@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from netlift_estimator._analysis.cohort import SESSIONS_PER_USER
 from netlift_estimator._stats import refusals
 from netlift_estimator._stats.comparison import compare
 from netlift_estimator._stats.ranks import rank_intervals
@@ -121,9 +120,8 @@ def test_one_heavy_user_breaks_only_the_unclustered_interval(monkeypatch):
     capped, uncapped, unclustered, ranks = Errors(), Errors(), Errors(), Ranks()
     for seed in range(200):
         study = draw(world, seed).study()
-        heavy = study.user == 0
-        within_cap = ~heavy | (study.time < np.sort(study.time[heavy])[SESSIONS_PER_USER])
-        ranks.add(add_effect(capped, subset(study, within_cap), world.effects))
+        ranks.add(add_effect(capped, study, world.effects))
+        study = replace(study, importance=np.ones(world.sessions))
         with monkeypatch.context() as patch:
             patch.setattr(refusals, "MIN_USERS", 0)
             fit = add_effect(uncapped, study, world.effects).fit

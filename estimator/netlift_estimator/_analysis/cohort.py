@@ -14,7 +14,6 @@ from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import switched
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask, folds_of, stable_hash
 
-SESSIONS_PER_USER = 50
 SUM_TOLERANCE = 0.02
 SMALLEST_PROBABILITY = 1e-9
 
@@ -40,7 +39,6 @@ class Cohort:
         self.session_fold: Ints = id_hash % FOLDS
         user_fold = folds_of(user or "" for user in table.user.values)[table.user.codes]
         self.user_fold: Ints = np.where(named, user_fold, self.session_fold)
-        self.within_cap: Mask = _rank_within(self.user) < SESSIONS_PER_USER
 
         lotteries = Coded.of(map(_lottery, self.assignments.values))
         self._lottery, self._lotteries = lotteries.codes[self.assignments.codes], lotteries.values
@@ -114,10 +112,3 @@ def _in_order(table: SessionTable, rows: Ints) -> tuple[Ints, Ints]:
 def _in_order_of_appearance(values: Ints) -> Ints:
     _, first, place = np.unique(values, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[place]
-
-
-def _rank_within(group: Ints) -> Ints:
-    order = np.argsort(group, kind="stable")
-    rank = np.empty_like(group)
-    rank[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return rank

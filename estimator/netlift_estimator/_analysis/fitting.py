@@ -1,4 +1,4 @@
-"""Chooses what the estimator sees of some sessions: the cap, user-sticky arms, the small-team exception."""
+"""Chooses what the estimator sees of some sessions: their weights, user-sticky arms and small teams."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.covariates import Covariates
 from netlift_estimator._stats.comparison import Comparison, compare
+from netlift_estimator._stats.importance import SESSIONS_PER_USER, importance_of, small_team_cap
 from netlift_estimator._stats.refusals import MIN_SESSIONS, MIN_USERS, Refusal
 from netlift_estimator._stats.scores import Fit, cross_fit
 from netlift_estimator._stats.study import Ints, Study, effective_size, effective_users
@@ -37,7 +38,7 @@ class FittedCohort:
     def effective_sessions(self, arm: int) -> float | None:
         if self.fit is None or arm not in self.arms:
             return None
-        weight = self.fit.chances.weight[self.fit.study.arm == self.arms.index(arm)]
+        weight = self.fit.weight[self.fit.study.arm == self.arms.index(arm)]
         return round(effective_size(weight), 1) if weight.any() else None
 
     def refused_for(self, code: str) -> list[int]:
@@ -48,13 +49,13 @@ class FittedCohort:
 def run_trial(cohort: Cohort, rows: Ints, outcomes: Sequence[str], *, trust_log: bool = True) -> FittedCohort:
     """Without `trust_log`, logged probabilities are ignored and estimated like any others."""
     arms = np.flatnonzero(np.bincount(cohort.arm[rows]) >= MIN_SESSIONS).tolist()
-    capped = rows[cohort.within_cap[rows]]
     if not arms:
         return FittedCohort(rows, arms, outcomes)
     varies = _varies_within_users(cohort, rows)
-    if varies and round(effective_users(cohort.user[capped]), 6) < MIN_USERS:
+    user = cohort.user[rows]
+    if varies and round(effective_users(user, importance_of(user)), 6) < MIN_USERS:
         return _fitted(cohort, rows, arms, outcomes, trust_log, small_team=True)
-    trial = _fitted(cohort, capped, arms, outcomes, trust_log, small_team=False)
+    trial = _fitted(cohort, rows, arms, outcomes, trust_log, small_team=False)
     # A team just above the limit can still fall below it arm by arm, and would fare worse than a smaller one.
     short = len(trial.refused_for("few_users"))
     if varies and short and len(arms) - short < 2:
@@ -72,8 +73,6 @@ def _varies_within_users(cohort: Cohort, rows: Ints) -> bool:
 def _fitted(
     cohort: Cohort, rows: Ints, arms: list[int], outcomes: Sequence[str], trust_log: bool, *, small_team: bool
 ) -> FittedCohort:
-    if not len(rows):
-        return FittedCohort(rows, [], outcomes)
     # One row per draw. Its covariates are those at the draw, as the arm may have shaped the later ones.
     draws, place, size = np.unique(cohort.draw[rows], return_inverse=True, return_counts=True)
     averages = [np.bincount(place, cohort.outcome(name)[rows]) / size for name in outcomes]
@@ -86,14 +85,18 @@ def _fitted(
     users = Covariates()
     if small_team and np.isnan(logged).all(axis=1).any():
         users.add_labels("the user", cohort.table.user.take(draws))
+    user, cap = cohort.user[draws], float(SESSIONS_PER_USER)
+    if small_team:
+        cap = small_team_cap(np.unique(user[cohort.table.user.where(bool)[draws]], return_counts=True)[1])
     study = Study(
         arm=column[cohort.arm[draws]],
         outcomes=np.column_stack(averages),
         covariates=np.hstack([cohort.covariate_matrix[draws], users.matrix(len(draws))]),
         logged=logged,
-        user=np.arange(len(draws)) if small_team else cohort.user[draws],
+        user=np.arange(len(draws)) if small_team else user,
         fold=(cohort.session_fold if small_team else cohort.user_fold)[draws],
         time=cohort.time[draws],
+        importance=importance_of(user, cap),
     )
     return FittedCohort(
         rows, arms, outcomes, cohort.covariates.names + users.names, cross_fit(study), small_team

@@ -190,5 +190,9 @@ def _p_value(cohort: Cohort, paired: Comparison, outcome: int) -> float | None:
         return None
     chance = logged[:, 0] / logged.sum(axis=1)
     return randomisation_p(
-        study.outcomes[rows, outcome], study.covariates[rows], study.arm[rows] == arms[0], chance
+        study.outcomes[rows, outcome],
+        study.covariates[rows],
+        study.arm[rows] == arms[0],
+        chance,
+        importance=study.importance[rows],
     )

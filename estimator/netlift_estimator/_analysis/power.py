@@ -7,10 +7,10 @@ from math import ceil, sqrt
 import numpy as np
 from scipy.special import ndtri
 
-from netlift_estimator._analysis.cohort import SESSIONS_PER_USER
 from netlift_estimator._analysis.plain import is_rate
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
+from netlift_estimator._stats.importance import SESSIONS_PER_USER, small_team_cap
 from netlift_estimator._stats.refusals import MIN_SESSIONS, MIN_USERS
 from netlift_estimator._stats.study import Floats, effective_size
 
@@ -53,22 +53,23 @@ def outlook(table: SessionTable) -> Outlook | None:
         return None
     pace = (len(recent) - 1) / length * 7 * DAY
     named = recent[table.user.where(bool)[recent]]
-    counts = np.append(
-        np.unique(table.user.codes[named], return_counts=True)[1], np.ones(len(recent) - len(named))
-    )
+    own = np.unique(table.user.codes[named], return_counts=True)[1]
+    counts = np.append(own, np.ones(len(recent) - len(named)))
     weekly = counts.astype(np.float64) * pace / len(recent)
 
     first = ceil(2 * MIN_SESSIONS / pace)
     spread = 2 * float(ndtri(0.975) * scores.std(ddof=1))
     waits = [weeks for weeks in (first, 2 * first, 4 * first) if weeks <= LONGEST_WAIT]
-    margins = {weeks: spread / sqrt(_counted(weekly * weeks)) for weeks in waits}
+    margins = {weeks: spread / sqrt(_effective(weekly * weeks, len(own))) for weeks in waits}
     return Outlook(pace, margins, is_rate(scores))
 
 
-def _counted(by_user: Floats) -> float:
-    """The cap on a user's sessions is lifted for a small team."""
+def _effective(by_user: Floats, named: int) -> float:
+    """What the sessions are worth once each user's weight is capped. The `named` users come first."""
     capped = np.minimum(by_user, SESSIONS_PER_USER)
-    return float((by_user if effective_size(capped) < MIN_USERS else capped).sum())
+    if effective_size(capped) < MIN_USERS:
+        capped = np.minimum(by_user, small_team_cap(by_user[:named]))
+    return float(capped.sum() ** 2 / (capped**2 / by_user).sum())
 
 
 def _sentence(found: Outlook) -> str:

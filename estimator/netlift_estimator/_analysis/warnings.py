@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from netlift_estimator._analysis.cohort import SESSIONS_PER_USER, Cohort
+from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import ALARMING_Z, ROUNDING
 from netlift_estimator._analysis.findings import CHAINED, THESE_USERS_ONLY
 from netlift_estimator._analysis.scope import Scope
@@ -50,11 +50,6 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
     yield from (reason for caveat, reason in DOUBTS.items() if caveat in caveats)
     if THESE_USERS_ONLY in caveats:
         yield "There are few users, so the estimates hold for these users only."
-    elif beyond := int((~cohort.within_cap).sum()):
-        yield (
-            f"Estimates count each user's first {SESSIONS_PER_USER} sessions, which leaves out {beyond:,} "
-            f"of {len(cohort):,}."
-        )
     if chains and CHAINED in caveats:
         yield (
             f"Not every {cohort.component} was on offer to all sessions, so the comparison is chained "

@@ -30,7 +30,8 @@ class Comparison:
     """Linked arms, compared within each session among those that it could have got.
 
     C(i) subtracts from a vector its mean over the arms eligible for session i and zeroes the rest.
-    L+ is the pseudo-inverse of the sum of all C(i). Arrays follow the order of `arms`.
+    L+ is the pseudo-inverse of the sum of all C(i). Every sum and mean over sessions is weighted by
+    their importance. Arrays follow the order of `arms`.
     """
 
     def __init__(self, fit: Fit, arms: list[int], weight: Floats) -> None:
@@ -41,7 +42,10 @@ class Comparison:
         """The sessions of the study that the rows of every influence stand for."""
         self._eligible = eligible[self.rows].astype(np.float64)
         self._share = self._eligible / self._eligible.sum(axis=1, keepdims=True)
-        laplacian = np.diag(self._eligible.sum(axis=0)) - self._share.T @ self._eligible
+        importance = fit.study.importance[self.rows]
+        self._portion = importance / importance.sum()
+        self._counted = self._eligible * importance[:, None]
+        laplacian = np.diag(self._counted.sum(axis=0)) - self._share.T @ self._counted
         # Linked arms leave only the constant vector in L's null space, so no cut-off need be guessed.
         mean = np.full(laplacian.shape, 1 / len(arms))
         self._inverse = np.linalg.inv(laplacian + len(self.rows) * mean) - mean / len(self.rows)
@@ -53,7 +57,7 @@ class Comparison:
     @property
     def chained(self) -> bool:
         """Whether the comparison leans on gaps between arms staying the same from period to period."""
-        return bool(self._eligible.mean(axis=0).min() < CHAINED_BELOW)
+        return bool((self._portion @ self._eligible).min() < CHAINED_BELOW)
 
     def scores(self, outcome: int) -> Floats:
         return np.column_stack([self.fit.scores(arm, outcome)[self.rows] for arm in self.arms])
@@ -67,8 +71,9 @@ class Comparison:
         scores = self.scores(outcome)
         effect = self._effect(scores)
         baseline = (self._share * (scores - effect.value)).sum(axis=1)
-        common = (baseline - baseline.mean()) / len(baseline) - effect.influence @ self._share.mean(axis=0)
-        return Figures(effect.value + baseline.mean(), effect.influence + common[:, None])
+        mean = np.average(baseline, weights=self.fit.study.importance[self.rows])
+        common = self._portion * (baseline - mean) - effect.influence @ (self._portion @ self._share)
+        return Figures(effect.value + mean, effect.influence + common[:, None])
 
     def ratio(self, success: int, trigger: int) -> Figures:
         """r = level(D) / level(T), with influence (f(D) - r f(T)) / level(T). NaN unless level(T) > 0."""
@@ -105,7 +110,7 @@ class Comparison:
         return Figures(value, self._centred(scores - value) @ self._inverse, centred=True)
 
     def _centred(self, values: Floats) -> Floats:
-        return np.asarray(self._eligible * (values - (self._share * values).sum(axis=1, keepdims=True)))
+        return np.asarray(self._counted * (values - (self._share * values).sum(axis=1, keepdims=True)))
 
 
 def compare(
@@ -115,7 +120,7 @@ def compare(
 
     With `trigger`, an outcome column, an arm needs enough sessions in which that is not zero.
     """
-    study, weight = fit.study, fit.chances.weight
+    study, weight = fit.study, fit.weight
     if trigger is not None:
         weight = np.where(study.outcomes[:, trigger] > 0, weight, 0.0)
     refusals, passing = {}, []

@@ -6,7 +6,8 @@ from math import sqrt
 import numpy as np
 from scipy.special import ndtr
 
-from netlift_estimator._stats.study import Floats, Ints
+from netlift_estimator._stats.importance import importance_of
+from netlift_estimator._stats.study import Floats, Ints, effective_size, moments
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -46,12 +47,15 @@ def shift_at(look: float, time: Floats, user: Ints, values: Floats) -> Shift | N
     start = min(int(np.searchsorted(time, min(look - DAY, time[split]) - BASELINE)), split - FEWEST_SESSIONS)
     if start < 0:
         return None
-    before, recent, both = values[start:split], values[split:end], values[start:end]
-    pooled = float(both.var(ddof=1)) * (1 / len(before) + 1 / len(recent))
-    influence = np.concatenate(
-        [(before.mean() - before) / len(before), (recent - recent.mean()) / len(recent)]
-    )
-    by_user = np.bincount(user[start:end], influence)
+    values, user, late = values[start:end], user[start:end], np.arange(start, end) >= split
+    # Over both periods at once, or the shorter would give its busy users more weight than the longer.
+    importance = importance_of(user)
+    early_share, late_share = (importance * period / (importance @ period) for period in (~late, late))
+    before, recent = float(early_share @ values), float(late_share @ values)
+    size = effective_size(importance)
+    variance = float(moments(values, importance)[1]) ** 2 * size / (size - 1)
+    pooled = variance * float(early_share @ early_share + late_share @ late_share)
+    by_user = np.bincount(user, late_share * (values - recent) - early_share * (values - before))
     error = sqrt(max(pooled, float(by_user @ by_user)))
-    z = abs(recent.mean() - before.mean()) / error if error and np.ptp(both) else 0.0
-    return Shift(float(before.mean()), float(recent.mean()), float(2 * ndtr(-z)))
+    z = abs(recent - before) / error if error and np.ptp(values) else 0.0
+    return Shift(before, recent, float(2 * ndtr(-z)))

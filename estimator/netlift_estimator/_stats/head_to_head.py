@@ -45,13 +45,13 @@ def robustness_value(pair: Comparison, outcome: int, gap: float) -> float:
     (sqrt(g^4 + 4 g^2) - g^2) / 2, with g = |gap| / sqrt(mean (Y - m)^2 x mean (1/p(a) + 1/p(b))).
     """
     study, rows = pair.fit.study, pair.rows
-    residuals = np.concatenate(
-        [
-            (study.outcomes[rows, outcome] - pair.fit.predictions[arm][rows, outcome])[study.arm[rows] == arm]
-            for arm in pair.arms
-        ]
-    )
+    errors = np.zeros(len(rows))
+    for arm in pair.arms:
+        got = study.arm[rows] == arm
+        errors[got] = (study.outcomes[rows, outcome] - pair.fit.predictions[arm][rows, outcome])[got]
+    importance = study.importance[rows]
     inverse = (1 / pair.fit.chances.probability[:, pair.arms][rows]).sum(axis=1)
-    noise = float(np.mean(residuals**2) * inverse.mean())
+    unexplained = np.average(errors**2, weights=importance * np.isin(study.arm[rows], pair.arms))
+    noise = float(unexplained * np.average(inverse, weights=importance))
     # The same value, in a form that holds when nothing is left unexplained.
     return 2 * abs(gap) / (abs(gap) + sqrt(gap**2 + 4 * noise)) if gap else 0.0

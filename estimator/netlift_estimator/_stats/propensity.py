@@ -36,9 +36,7 @@ def propensities(study: Study, covariates: Floats) -> Propensities:
     for rows in (np.flatnonzero(~randomised), np.flatnonzero(randomised & unknown.any(axis=1))):
         offered[rows] = live_arms(study.arm[rows], study.time[rows], study.arm_count)
         for period in _periods(rows, offered):
-            probability[period] = _cross_fitted(
-                study.arm[period], covariates[period], study.fold[period], offered[period[0]]
-            )
+            probability[period] = _cross_fitted(study, period, covariates[period], offered[period[0]])
     eligible = probability >= ELIGIBLE_FROM
     probability = np.where(unknown, probability, study.logged)
     own = (np.arange(len(study.arm)), study.arm)
@@ -54,7 +52,8 @@ def _periods(rows: Ints, offered: Mask) -> list[Ints]:
     return [rows[period == each] for each in range(period.max() + 1)]
 
 
-def _cross_fitted(arm: Ints, covariates: Floats, fold: Ints, live: Mask) -> Floats:
+def _cross_fitted(study: Study, rows: Ints, covariates: Floats, live: Mask) -> Floats:
+    arm, fold, importance = study.arm[rows], study.fold[rows], study.importance[rows]
     probability = np.zeros((len(arm), len(live)))
     if live.sum() == 1:
         probability[:, live] = 1.0
@@ -64,16 +63,19 @@ def _cross_fitted(arm: Ints, covariates: Floats, fold: Ints, live: Mask) -> Floa
         training = ~held_out
         if not held_out.any() or not training.any():
             continue
-        seen, counts = np.unique(arm[training], return_counts=True)
-        if len(seen) == 1 or counts.sum() < FEWEST_FOR_REGRESSION or not covariates.shape[1]:
+        seen, place = np.unique(arm[training], return_inverse=True)
+        counts = np.bincount(place, importance[training])
+        if len(seen) == 1 or len(place) < FEWEST_FOR_REGRESSION or not covariates.shape[1]:
             predicted = counts / counts.sum()
         else:
-            predicted = _regression(covariates[training], arm[training], covariates[held_out])
+            predicted = _regression(
+                covariates[training], arm[training], importance[training], covariates[held_out]
+            )
         probability[np.ix_(held_out, seen)] = predicted
     return probability
 
 
-def _regression(covariates: Floats, arm: Ints, unseen: Floats) -> Floats:
+def _regression(covariates: Floats, arm: Ints, importance: Floats, unseen: Floats) -> Floats:
     # Importing scikit-learn takes about a second, which randomised and small studies need not pay.
     from sklearn.linear_model import LogisticRegression
 
@@ -83,5 +85,5 @@ def _regression(covariates: Floats, arm: Ints, unseen: Floats) -> Floats:
     with warnings.catch_warnings():
         # A fit that has not converged shows in the balance check, in words that a user can act on.
         warnings.simplefilter("ignore", UserWarning)
-        model = LogisticRegression(**penalty, max_iter=200).fit(covariates, arm)
+        model = LogisticRegression(**penalty, max_iter=200).fit(covariates, arm, sample_weight=importance)
     return np.asarray(model.predict_proba(unseen), dtype=np.float64)

@@ -10,17 +10,26 @@ CELLS_AT_ONCE = 1_000_000
 
 
 def randomisation_p(
-    outcome: Floats, covariates: Floats, first: Mask, chance: Floats, redraws: int = REDRAWS, seed: int = 0
+    outcome: Floats,
+    covariates: Floats,
+    first: Mask,
+    chance: Floats,
+    redraws: int = REDRAWS,
+    seed: int = 0,
+    importance: Floats | None = None,
 ) -> float:
     """The p-value of "which of the two arms a row got changes no outcome".
 
     Each row is one independent draw, which gave the `first` arm with probability `chance`. The statistic
-    is |sum e ([got first] - chance)|, with e the residual of a ridge regression that is blind to the arm.
+    is |sum e ([got first] - chance)|, with e the residual of a ridge regression that is blind to the arm,
+    times the row's `importance`.
     p = (1 + redraws at least as large) / (redraws + 1).
     """
-    design, centred = standardised(covariates), outcome - outcome.mean()
-    slopes = np.linalg.solve(design.T @ design + RIDGE_PENALTY * np.eye(design.shape[1]), design.T @ centred)
-    residual = centred - design @ slopes
+    importance = np.ones(len(outcome)) if importance is None else importance
+    design, centred = standardised(covariates, importance), outcome - np.average(outcome, weights=importance)
+    weighted = design.T * importance
+    slopes = np.linalg.solve(weighted @ design + RIDGE_PENALTY * np.eye(design.shape[1]), weighted @ centred)
+    residual = importance * (centred - design @ slopes)
     expected = residual @ chance
     # Ties are common with few distinct scores, and rounding must not break them.
     observed = abs(residual @ first - expected) - 1e-9 * np.abs(residual).max()

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from netlift_estimator._stats.propensity import Propensities
-from netlift_estimator._stats.study import Floats, Ints, Study, effective_size, effective_users
+from netlift_estimator._stats.study import Floats, Ints, Study, effective_size, effective_users, moments
 
 MIN_SESSIONS = 100
 MIN_USERS = 30
@@ -49,12 +49,13 @@ def check_arm(study: Study, covariates: Floats, chances: Propensities, arm: int)
     got = study.arm == arm
     if not got.any():
         return Refusal("few_sessions", 0, MIN_SESSIONS)
+    eligible, weight = chances.eligible[:, arm], (chances.weight * study.importance)[got]
     return (
-        _too_few_users(study.user[got], np.ones(got.sum()))
+        _too_few_users(study.user[got], study.importance[got])
         or _mismatch(study, chances, arm)
-        or _no_overlap(covariates, chances, arm)
-        or too_thin(study.user[got], chances.weight[got])
-        or _imbalance(covariates[chances.eligible[:, arm]], covariates[got], chances.weight[got])
+        or _no_overlap(covariates, study.importance, chances, arm)
+        or too_thin(study.user[got], weight)
+        or _imbalance(covariates[eligible], study.importance[eligible], covariates[got], weight)
     )
 
 
@@ -69,16 +70,17 @@ def _mismatch(study: Study, chances: Propensities, arm: int) -> Refusal | None:
     This is for rows that log their own arm's probability alone. The `mismatch` module judges the others.
     """
     rows = study.randomised & chances.eligible[:, arm] & np.isnan(study.logged).any(axis=1)
-    excess = np.where(study.arm[rows] == arm, chances.weight[rows], 0.0) - 1
+    importance = study.importance[rows]
+    excess = importance * (np.where(study.arm[rows] == arm, chances.weight[rows], 0.0) - 1)
     by_user = np.bincount(study.user[rows], excess)
     if excess.sum() ** 2 > MISMATCH_Z**2 * max(excess @ excess, by_user @ by_user):
-        return Refusal("probability_mismatch", float(excess.mean()) + 1, 1.0)
+        return Refusal("probability_mismatch", float(excess.sum() / importance.sum()) + 1, 1.0)
     return None
 
 
-def _no_overlap(covariates: Floats, chances: Propensities, arm: int) -> Refusal | None:
+def _no_overlap(covariates: Floats, importance: Floats, chances: Propensities, arm: int) -> Refusal | None:
     offered, eligible = chances.offered[:, arm], chances.eligible[:, arm]
-    share = float(eligible[offered].mean())
+    share = float(np.average(eligible[offered], weights=importance[offered]))
     if share >= MIN_ELIGIBLE_SHARE:
         return None
     culprit = None
@@ -88,7 +90,7 @@ def _no_overlap(covariates: Floats, chances: Propensities, arm: int) -> Refusal 
     return Refusal("no_overlap", share, MIN_ELIGIBLE_SHARE, culprit)
 
 
-def _imbalance(eligible: Floats, own: Floats, weight: Floats) -> Refusal | None:
+def _imbalance(eligible: Floats, importance: Floats, own: Floats, weight: Floats) -> Refusal | None:
     """Weighted, an arm's own sessions must resemble all those that could have got it.
 
     The limit is 0.1 standard deviations, or four standard errors if that is more. 1 / sqrt(ESS) is
@@ -98,7 +100,8 @@ def _imbalance(eligible: Floats, own: Floats, weight: Floats) -> Refusal | None:
     varies = np.ptp(eligible, axis=0) > 0
     if not varies.any():
         return None
-    deviations = (own - eligible.mean(axis=0)) / np.where(varies, eligible.std(axis=0), np.inf)
+    mean, deviation = moments(eligible, importance)
+    deviations = (own - mean) / np.where(varies, deviation, np.inf)
     share = weight / weight.sum()
     gaps = share @ deviations
     noise = np.sqrt(share**2 @ (deviations - gaps) ** 2)

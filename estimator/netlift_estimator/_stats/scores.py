@@ -21,6 +21,11 @@ class Fit:
     predictions: dict[int, Floats]
     """By arm, (n, outcomes): the outcomes expected under that arm, from the other folds."""
 
+    @property
+    def weight(self) -> Floats:
+        """(n,) what each session weighs among those of its own arm."""
+        return self.chances.weight * self.study.importance
+
     def scores(self, arm: int, outcome: int) -> Floats:
         """G = m + [got the arm] (Y - m) / p. It has a meaning only where the arm is eligible."""
         predicted = self.predictions[arm][:, outcome]
@@ -29,7 +34,7 @@ class Fit:
 
 
 def cross_fit(study: Study) -> Fit:
-    covariates = standardised(study.covariates)
+    covariates = standardised(study.covariates, study.importance)
     chances = propensities(study, covariates)
     design = np.column_stack([np.ones(len(covariates)), covariates])
     refusals, predictions = {}, {}
@@ -42,7 +47,7 @@ def cross_fit(study: Study) -> Fit:
 
 
 def _ridge_predictions(study: Study, design: Floats, arm: int) -> Floats:
-    """Solves (X'X + penalty) b = X'Y once per fold for all outcomes, leaving the intercept free."""
+    """Solves (X'WX + penalty) b = X'WY once per fold for all outcomes, leaving the intercept free."""
     penalty = np.diag([0.0] + [RIDGE_PENALTY] * (design.shape[1] - 1))
     got = study.arm == arm
     predictions = np.zeros_like(study.outcomes)
@@ -51,6 +56,7 @@ def _ridge_predictions(study: Study, design: Floats, arm: int) -> Floats:
         training = got & ~held_out
         if training.any():
             known = design[training]
-            coefficients = np.linalg.solve(known.T @ known + penalty, known.T @ study.outcomes[training])
+            weighted = known.T * study.importance[training]
+            coefficients = np.linalg.solve(weighted @ known + penalty, weighted @ study.outcomes[training])
             predictions[held_out] = design[held_out] @ coefficients
     return predictions

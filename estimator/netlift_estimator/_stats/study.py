@@ -32,6 +32,8 @@ class Study:
     """(n,) in 0..FOLDS-1, the same for all sessions of a user."""
     time: Floats
     """(n,) NaN where unknown."""
+    importance: Floats
+    """(n,) above 0: how much the session counts in every sum and regression."""
 
     @property
     def arm_count(self) -> int:
@@ -51,11 +53,18 @@ def folds_of(keys: Iterable[str]) -> Ints:
     return np.array([stable_hash(key) % FOLDS for key in keys], dtype=np.intp)
 
 
-def standardised(covariates: Floats) -> Floats:
+def moments(values: Floats, importance: Floats) -> tuple[Floats, Floats]:
+    """Each column's weighted mean and standard deviation."""
+    share = importance / importance.sum()
+    mean = share @ values
+    return mean, np.sqrt(share @ (values - mean) ** 2)
+
+
+def standardised(covariates: Floats, importance: Floats) -> Floats:
     """Mean 0 and deviation 1. A constant column becomes exactly 0, so that columns keep their places."""
-    deviation = covariates.std(axis=0)
+    mean, deviation = moments(covariates, importance)
     varies = (np.ptp(covariates, axis=0) > 0) & (deviation > 0)
-    return np.where(varies, (covariates - covariates.mean(axis=0)) / np.where(varies, deviation, 1), 0.0)
+    return np.where(varies, (covariates - mean) / np.where(varies, deviation, 1), 0.0)
 
 
 def effective_size(weights: Floats) -> float:
