@@ -32,6 +32,8 @@ class Outcome:
     """It failed, got no answer, or was left at an objection with no sign that the answer mended it."""
     assumed: bool = False
     """It is outside coding, and nobody approved it."""
+    objected: bool = False
+    """The user objected on the way, whether or not the ending is known."""
 
     @property
     def score(self) -> float:
@@ -39,8 +41,8 @@ class Outcome:
 
     @property
     def shortfall(self) -> float:
-        """By its name alone, so that drawing praise from silent users gains nothing."""
-        return 1.0 if self.lost else 0.5 * (self.name == "reworked")
+        """Not by its chances, so that drawing praise from silent users gains nothing."""
+        return 1.0 if self.lost else 0.5 * (self.objected or self.name == "reworked")
 
 
 def outcome_of(task: Task, model: OutcomeModel = TRAINED) -> Outcome | None:
@@ -80,7 +82,8 @@ def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outc
     else:
         name = "reworked" if objected else "clean"
     why = _why(evidence, objected=objected, assumed=assumed)
-    return Outcome(done * (1 - rework), done * rework, 1 - done, name, why, left or name == "failed", assumed)
+    lost = left or name == "failed"
+    return Outcome(done * (1 - rework), done * rework, 1 - done, name, why, lost, assumed, objected)
 
 
 def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
