@@ -93,7 +93,6 @@ def simulated_week(folder):
         if run == 4:
             proposal = shop.tuner.statuses()[0].waiting
             shop.tuner.start(Start(lines=[proposal.line], cluster=proposal.cluster.id))
-    shop.tuner.store.close()
 
 
 def _openmetrics(runs):

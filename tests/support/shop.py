@@ -41,13 +41,17 @@ def command(program, kind=None, **fields):
 def session(
     id, start=START, calls=(), says=None, *, agent="shop", model="m", task_type=None, text=None, **fields
 ):
-    """One request, the agent's calls, and perhaps the user's reaction."""
+    """One request, the agent's calls, and perhaps the user's reaction. A list of reactions gives tasks."""
+    says, *later = says if isinstance(says, list) else [says]
     at, trace = round(start * SECOND), f"{random.Random(id).getrandbits(128):032x}"
     tools = [replace(call, start=at + n, model=model, trace_id=trace) for n, call in enumerate(calls)]
     common = {"model": model, "classifier": "1", "trace_id": trace}
     turns = [Turn(f"{id}/1", at, at + SECOND, frozenset(), task_type=task_type, tools=tools, **common)]
     if says:
         turns.append(Turn(f"{id}/2", at + 2 * SECOND, at + 3 * SECOND, frozenset({says}), text, **common))
+    for signal in (signal for reaction in later for signal in ("new_task", reaction) if signal):
+        begins = turns[-1].end + SECOND
+        turns.append(Turn(f"{id}/{len(turns) + 1}", begins, begins + SECOND, frozenset({signal}), **common))
     assignments = {"model": Assignment(model)} | fields.pop("assignments", {})
     return Session(agent, id, turns, assignments, **fields)
 
@@ -62,12 +66,10 @@ class Shop:
     def __init__(self, folder, behave, seed=0, **options):
         self.folder, self.behave, self.rng, self.options = folder, behave, random.Random(seed), options
         self.now, self.default, self.sessions = START, "hash", []
-        self.users = 3500
+        self.users, self.prefix = 3500, "s"
         self.restart()
 
     def restart(self, **options):
-        if hasattr(self, "tuner"):
-            self.tuner.store.close()
         self.tuner = tuner_in(self.folder, clock=lambda: self.now, **self.options | options)
 
     def variant(self, id):
@@ -90,7 +92,7 @@ class Shop:
         self.read_variants()
         for _ in range(count):
             self.now += seconds_apart
-            id = f"s{len(self.sessions)}"
+            id = f"{self.prefix}{len(self.sessions)}"
             assignments, lines = self.variant(id)
             calls, says = self.behave(self.rng, lines)
             facts = {"prompts": {"system": self.default}, "user": f"u{self.rng.randrange(self.users)}"}

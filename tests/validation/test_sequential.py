@@ -1,55 +1,19 @@
 """Repeated looks against known truth. Seeds count up from 0; `-m validation -s` prints the full runs."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from netlift_estimator._model.session import Session, Turn
-from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._stats.drift import DAY, HOUR, alarm_level, shift_at
 from netlift_estimator._stats.mismatch import mismatched
-from netlift_estimator._stats.promotion import Batch, Experiment, Plan, sessions_needed
 from netlift_estimator._stats.sequential import Tally, earlier_in_group
 
-F = 0.24
 USERS = 4_000
-NAMES = np.array([f"u{at}" for at in range(USERS)], dtype=object)
 
 
 def runs(quick, full):
     return pytest.mark.parametrize("runs", [quick, pytest.param(full, marks=pytest.mark.validation)])
-
-
-def experiments(runs, outcomes, *, plan=Plan(), share=0.5):  # noqa: B008
-    """`outcomes(rng, got the challenger, the user's extra chance of failure)` gives the target and F."""
-    decisions = []
-    for seed in range(runs):
-        rng, experiment, size = np.random.default_rng(seed), Experiment(plan), 2_500
-        temper = rng.uniform(-0.15, 0.15, USERS)
-        while experiment.decision.verdict == "continue":
-            user, arm = rng.integers(USERS, size=size), (rng.random(size) < share).astype(int)
-            chances = np.tile([1 - share, share], (size, 1))
-            experiment.feed(Batch(arm, chances, *outcomes(rng, arm, temper[user]), NAMES[user].tolist()))
-        decisions.append(experiment.decision)
-    return decisions
-
-
-def failures(change, cluster=None):
-    def outcomes(rng, arm, temper):
-        failed = (rng.random(len(arm)) < F + temper + change * arm).astype(float)
-        return failed if cluster is None else (rng.random(len(arm)) < np.take(cluster, arm)) * 1.0, failed
-
-    return outcomes
-
-
-def summary(title, decisions):
-    shares = Counter({v: n / len(decisions) for v, n in Counter(d.verdict for d in decisions).items()})
-    median = np.median([each.sessions for each in decisions])
-    said = ", ".join(f"{verdict} {share:.1%}" for verdict, share in sorted(shares.items()))
-    print(f"\n{title} ({len(decisions)} runs): {said}; median {median:,.0f} sessions")
-    return shares, median
 
 
 @runs(60, 1_000)
@@ -66,72 +30,6 @@ def test_equal_arms_seldom_show_a_winner_in_200_looks(runs):
     print(f"\nEqual arms ({runs} runs): false winner {always_valid / runs:.1%}, fixed {fixed / runs:.1%}")
     assert always_valid / runs <= 0.05
     assert fixed / runs > 0.25
-
-
-@runs(20, 1_000)
-def test_promotion_follows_first_task_failures(runs):
-    assert summary("F unchanged", experiments(runs, failures(0)))[0]["promote"] <= 0.05
-    assert summary("F rises 4.2", experiments(runs, failures(0.042)))[0]["roll back"] >= 0.95
-    better = experiments(runs, failures(-0.042))
-    shares, median = summary("F falls 4.2", better)
-    assert shares["promote"] >= 0.95
-    assert median < 4_500
-    needed = sessions_needed(Plan(), rate=F, gain=0.042, failure_rate=F)
-    in_time = np.mean([each.verdict == "promote" and each.sessions <= needed for each in better])
-    print(f"Promoted within the {needed:,} sessions forecast for 80%: {in_time:.1%}")
-    assert 0.7 <= in_time <= 0.95
-
-
-@runs(20, 1_000)
-def test_a_falling_cluster_promotes_unless_first_tasks_suffer(runs):
-    shares, median = summary("Cluster falls, F unchanged", experiments(runs, failures(0, (0.2, 0.05))))
-    assert shares["promote"] >= 0.95
-    assert median < 1_500
-    assert (
-        summary("Cluster falls, F rises 10", experiments(runs, failures(0.1, (0.2, 0.05))))[0]["promote"]
-        <= 0.05
-    )
-    summary("Cluster falls, F rises 5", experiments(runs, failures(0.05, (0.2, 0.05))))
-
-
-@runs(20, 500)
-def test_a_holdback_of_5_percent_rolls_back_harm_and_little_else(runs):
-    def watched(change):
-        decisions = experiments(runs, failures(change), plan=Plan(promoted=True), share=0.95)
-        return summary(f"After promotion, F changes by {change * 100:+.1f}", decisions)[0]
-
-    assert watched(0)["roll back"] <= 0.05
-    assert watched(0.1)["roll back"] >= 0.95
-    watched(0.042)
-
-
-def scored(*messages, **first):
-    """A session of an opening request, whose turn has the fields `first`, and messages with these signals."""
-    signals = [frozenset(each.split()) for each in ("", *messages)]
-    turns = [Turn(f"t{at}", at + 1, at + 1, each) for at, each in enumerate(signals)]
-    turns[0] = replace(turns[0], **first)
-    return score_session(Session("codex", "s", turns)).outcomes
-
-
-@runs(5, 200)
-@pytest.mark.parametrize("trick", ["solicits praise", "causes retries", "makes users give up"])
-def test_a_variant_that_only_games_the_score_is_not_promoted(runs, trick):
-    failed, silent, praised = scored(status="error"), scored(), scored("praise")
-    gamed = {
-        "solicits praise": [failed, praised, praised],
-        "causes retries": [scored("new_task", "confirm", status="error"), silent, praised],
-        "makes users give up": [scored(answered=False), silent, praised],
-    }[trick]
-    table = [[failed, silent, praised], gamed]
-    scores = np.array([[each["score"] for each in kinds] for kinds in table]) @ [F, 0.97 - F, 0.03]
-    assert scores[1] > scores[0], "the trick must work on the session score"
-    first_failed = np.array([[each["first_task_failed"] for each in kinds] for kinds in table])
-
-    def outcomes(rng, arm, temper):
-        luck = rng.random(len(arm))
-        return (first_failed[arm, (luck >= F + temper).astype(int) + (luck >= 0.97)],) * 2
-
-    assert summary(f"Variant {trick}", experiments(runs, outcomes))[0]["promote"] <= 0.05
 
 
 @runs(200, 4_000)

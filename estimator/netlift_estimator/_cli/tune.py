@@ -14,7 +14,7 @@ from netlift_estimator._cli.sessions import Format
 from netlift_estimator._cli.tune_output import forecast_text, print_proposal, print_status
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._pipeline.sources import Sources
-from netlift_estimator._views.console import open_console
+from netlift_estimator._views.console import open_console, printable
 
 tune = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Propose a better prompt, and test it on live traffic."
@@ -23,6 +23,10 @@ tune.command(short_help="Suggest lines against the costliest failures.")(propose
 
 ServiceArgument = Annotated[
     str, typer.Argument(metavar="SERVICE", help="The URL of `netlift serve`, or its data folder.")
+]
+VersionArgument = Annotated[
+    str | None,
+    typer.Argument(metavar="[VERSION]", help="Such as v2. Default: the newest.", show_default=False),
 ]
 AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="The agent, if there are several.")]
 NameOption = Annotated[
@@ -40,7 +44,7 @@ def start(
     ] = None,
     cluster: Annotated[
         str | None,
-        typer.Option(metavar="ID", help="The failure that --line should cut. Default: failed first tasks."),
+        typer.Option(metavar="ID", help="The failure that --line should cut. Default: failed tasks."),
     ] = None,
     share: Annotated[float, typer.Option(metavar="X", help="The challenger's share of sessions.")] = 0.5,
     yes: Annotated[
@@ -115,41 +119,49 @@ def status(
 
 
 @tune.command()
-def stop(service: ServiceArgument, agent: AgentOption = None, name: NameOption = None) -> None:
-    """End the experiment or holdback. New sessions get the current version."""
-    _act("stop", service, agent, name)
+def stop(
+    service: ServiceArgument,
+    version: VersionArgument = None,
+    agent: AgentOption = None,
+    name: NameOption = None,
+) -> None:
+    """End a version's experiment or holdback. New sessions get the current version."""
+    _act("stop", service, agent=agent, name=name, version=version)
 
 
 @tune.command(short_help="Adopt the challenger without waiting for proof.")
-def promote(service: ServiceArgument, agent: AgentOption = None, name: NameOption = None) -> None:
+def promote(
+    service: ServiceArgument,
+    version: VersionArgument = None,
+    agent: AgentOption = None,
+    name: NameOption = None,
+) -> None:
     """Make the challenger the current version without waiting for proof. A holdback follows."""
-    _act("promote", service, agent, name)
+    _act("promote", service, agent=agent, name=name, version=version)
 
 
-@tune.command(short_help="Withdraw the challenger or the current version.")
+@tune.command(short_help="Withdraw a version.")
 def rollback(
     service: ServiceArgument,
+    version: VersionArgument = None,
     current: Annotated[
-        bool, typer.Option("--current", help="Withdraw the promoted version, after its holdback.")
+        bool, typer.Option("--current", help="Without VERSION, withdraw the one that was promoted last.")
     ] = False,
     agent: AgentOption = None,
     name: NameOption = None,
 ) -> None:
-    """Withdraw the latest challenger, from sessions under way too."""
-    _act("rollback", service, agent, name, current=current)
+    """Withdraw a version, from sessions under way too."""
+    _act("rollback", service, agent=agent, name=name, version=version, current=current)
 
 
-def _act(action: str, service: str, agent: str | None, name: str | None, *, current: bool = False) -> None:
+def _act(action: str, service: str, **asked: object) -> None:
     from netlift_estimator._pipeline.remote import fetch
-    from netlift_estimator._tuning.views import PromptStatus
+    from netlift_estimator._tuning.views import Changed
 
-    changed = fetch(
-        service_url(service),
-        f"/api/v1/experiments/{action}",
-        PromptStatus,
-        {"agent": agent, "name": name, "current": current},
-    )
-    print_status(changed, open_console(), most=2)
+    changed = fetch(service_url(service), f"/api/v1/experiments/{action}", Changed, asked)
+    console = open_console()
+    console.print(printable(changed.done))
+    print_status(changed, console, most=1)
 
 
 @tune.command(short_help="Print the variants as a file to keep in git.")

@@ -74,10 +74,10 @@ def forecast_text(started: "Started") -> str:
         f"{days:,.1f} days" if days >= 1 else f"{days * 24:.1f} hours" if days >= 1 / 24 else "under an hour"
     )
     text = (
-        f"The target occurs in {forecast.rate:.1%} of sessions. "
-        f"A fall to {forecast.rate - forecast.gain:.1%} takes about {forecast.sessions:,} sessions to prove: "
-        f"{took}, at {forecast.sessions_per_day:,.0f} a day."
+        f"The target stands at {forecast.rate:.1%}. A fall to {forecast.rate - forecast.gain:.1%}, "
+        f"with no harm to tasks, takes about {forecast.sessions:,} sessions to prove: {took}, "
+        f"at {forecast.sessions_per_day:,.0f} a day. A line that saves more tasks needs fewer."
     )
     if forecast.sessions > forecast.limit:
-        text += f" That is past the limit of {forecast.limit:,}, so only a larger fall can win."
+        text += f" That is past the limit of {forecast.limit:,}, so only a larger gain can win."
     return text

@@ -1,8 +1,7 @@
 """Starts the parts of the service, and stops them in the order that loses nothing."""
 
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
 
@@ -101,7 +100,7 @@ class Service:
             store = parts.enter_context(opened_store(settings.data))
             intake = Intake(parts.enter_context(Committer(store.insert)))
             window = Window(store, ledger, settings, store.drop_before, labeller)
-        self._runs = parts.enter_context(Runs(window, settings, parts.enter_context(_tuner(settings))))
+        self._runs = parts.enter_context(Runs(window, settings, _tuner(settings)))
 
         if settings.push_endpoint:
             instance = f"{socket.gethostname()}:{pages_socket.getsockname()[1]}"
@@ -123,9 +122,8 @@ class Service:
         self.otlp_grpc_url = url_of(receiver.port)
 
 
-@contextmanager
-def _tuner(settings: Settings) -> Iterator[Tuner]:
-    with closing(HistoryStore(settings.prompts or settings.data / PROMPTS)) as store:
-        store.read()
-        horizon, lead = settings.horizon.total_seconds(), settings.prompt_lead.total_seconds()
-        yield Tuner(store, horizon=horizon, lead=lead, automatic=settings.auto_tune)
+def _tuner(settings: Settings) -> Tuner:
+    store = HistoryStore(settings.prompts or settings.data / PROMPTS)
+    store.read()
+    horizon, lead = settings.horizon.total_seconds(), settings.prompt_lead.total_seconds()
+    return Tuner(store, horizon=horizon, lead=lead, automatic=settings.auto_tune)

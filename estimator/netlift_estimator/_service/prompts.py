@@ -11,7 +11,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._tuning.tuner import Action, Change, Start, Tuner
+from netlift_estimator._tuning.orders import Action
+from netlift_estimator._tuning.tuner import Change, Start, Tuner
 from netlift_estimator._tuning.views import Statuses, variants_document
 
 _MOST_BYTES = 64 << 10

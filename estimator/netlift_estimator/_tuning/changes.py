@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from netlift._shared.variants import DEFAULT
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import Decision
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
-from netlift_estimator._tuning.history import Actor, Period, Prompt, Trial, Version
+from netlift_estimator._tuning.history import FAILED_TASKS, WITHDRAWALS, Actor, Period, Prompt, Trial, Version
 from netlift_estimator._tuning.proposals import MOST_ADDED, checked_line, length
 
 HOLDBACK = 0.05
@@ -28,9 +27,13 @@ def start(prompt: Prompt, lines: Sequence[str], draft: Trial, at: Moment) -> Tri
     """`draft` gives the challenger's name, the target, the share and what the experiment is measured with."""
     if (running := prompt.running) and not running.holdback:
         raise InputError(f"{running.id} is still running. Wait for its decision, or run `netlift tune stop`.")
+    if not (prompt.agent and prompt.name):
+        raise InputError("A prompt needs a name to be varied. Give it one in netlift.prompt().")
     added = list(map(checked_line, lines))
     if not added:
         raise InputError("A challenger must add at least one line.")
+    if set(added) <= set(prompt.lines(prompt.current)):
+        raise InputError(f"{prompt.current}, which is promoted, says this already.")
     if (size := length(prompt.lines(prompt.current) + added)) > MOST_ADDED:
         raise InputError(
             f"Variants may add {MOST_ADDED:,} characters to a prompt, and this one would add {size:,}. "
@@ -51,8 +54,6 @@ def start_again(prompt: Prompt, reason: str, at: Moment, *, horizon: float, clas
 
 def promote(prompt: Prompt, reason: str, at: Moment) -> None:
     trial = _running(prompt)
-    if trial.holdback:
-        raise InputError(f"{trial.challenger} is promoted already. `netlift tune stop` ends its holdback.")
     _close(trial, "promoted", reason, at)
     prompt.current = trial.challenger
     _open(prompt, replace(trial, share=1 - HOLDBACK, holdback=True), at)
@@ -65,30 +66,20 @@ def stop(prompt: Prompt, decision: Decision, reason: str, at: Moment) -> None:
     _add_period(prompt, f"after-{trial.id}", {prompt.current: 1.0}, at)
 
 
-def to_withdraw(prompt: Prompt, *, current: bool) -> Trial:
-    """The experiment whose challenger a person's rollback means."""
-    last = prompt.trials[-1]
-    if not current:
-        if prompt.running or (last.decision in ("stopped", "futile") and not last.holdback):
-            return last
-        cure = (
-            "" if prompt.current == DEFAULT else f" --current withdraws {prompt.current}, which is promoted."
-        )
-        raise InputError(f"The prompt {prompt.name} has no challenger to roll back.{cure}")
-    if prompt.current == DEFAULT:
-        raise InputError(f"The prompt {prompt.name} is its default, so there is nothing to roll back.")
-    if prompt.running and not last.holdback:
-        raise InputError(f"{last.id} builds on {prompt.current}. Roll that back first, without --current.")
-    return next(each for each in reversed(prompt.trials) if each.challenger == prompt.current)
-
-
-def roll_back(prompt: Prompt, trial: Trial, decision: Decision, reason: str, at: Moment) -> None:
-    """Withdraws the challenger from sessions under way too."""
-    _close(trial, decision, reason, at)
-    prompt.current = trial.incumbent
+def roll_back(prompt: Prompt, name: str, decision: Decision, reason: str, at: Moment) -> None:
+    """Withdraws the lines of the version `name`, from sessions under way too. A repeat changes nothing."""
+    parent, running = prompt.version(name).parent, prompt.running
+    for user in (running.challenger if running else prompt.current, prompt.current):
+        if user != name and name in prompt.lineage(user):
+            raise InputError(f"{user} builds on {name}. Roll {user} back first.")
+    if (trial := prompt.last_trial(name)).decision not in WITHDRAWALS:
+        _close(trial, decision, reason, at)
+    if prompt.current == name:
+        prompt.current = parent
     for period in prompt.periods:
-        if trial.challenger in period.shares:
-            period.shares = {trial.incumbent: 1.0}
+        # A stopped challenger that was built on it has its lines too.
+        if any(name in prompt.lineage(arm) for arm in period.shares):
+            period.shares = {parent: 1.0}
 
 
 def _running(prompt: Prompt) -> Trial:
@@ -112,9 +103,10 @@ def _open(prompt: Prompt, like: Trial, at: Moment) -> Trial:
         like.horizon,
         like.classifier,
         like.cluster,
-        like.target,
+        like.target if like.cluster else FAILED_TASKS,
         like.holdback,
         like.by_session,
+        latest=at.now,
         score=SCORE_VERSION,
     )
     prompt.trials.append(trial)
@@ -130,4 +122,4 @@ def _add_period(prompt: Prompt, name: str, shares: dict[str, float], at: Moment)
 
 def _close(trial: Trial, decision: Decision, reason: str, at: Moment) -> None:
     trial.decision, trial.reason, trial.decided_by, trial.ended = decision, reason, at.by, at.now
-    trial.sums, trial.counted = None, []
+    trial.counts = b""

@@ -8,9 +8,10 @@ from netlift._shared.variants import DEFAULT
 from netlift_estimator._model.results import Decision, Difference
 
 FORMAT = 2
-"""Format 1 lacks `Trial.score`, and opens as it is."""
-FAILED_FIRST_TASKS = "Failed first tasks"
-LOSSES = ("rolled_back", "futile", "halted")
+"""Format 1 opens as it is. It lacks `Trial.score`, so its running experiments begin again."""
+FAILED_TASKS = "Failed tasks"
+WITHDRAWALS = ("rolled_back", "halted")
+LOSSES = (*WITHDRAWALS, "futile")
 
 Actor = Literal["person", "scheduler"]
 
@@ -33,8 +34,8 @@ class Trial(Struct):
     horizon: float
     classifier: str | None
     cluster: str | None = None
-    """The target. None for failed first tasks."""
-    target: str = FAILED_FIRST_TASKS
+    """The target. None for failed tasks."""
+    target: str = FAILED_TASKS
     holdback: bool = False
     """The challenger is promoted already, and is only watched for harm."""
     by_session: bool = False
@@ -46,9 +47,12 @@ class Trial(Struct):
     sessions: int = 0
     target_difference: Difference | None = None
     failure_difference: Difference | None = None
-    sums: str | None = None
-    """The statistics' own state. Like `counted`, it is dropped at the end."""
-    counted: list[str] = field(default_factory=list)
+    """In first tasks."""
+    session_difference: Difference | None = None
+    counts: bytes = b""
+    """Its `Counts`, packed, as agents' requests read the history too. They are dropped at the end."""
+    latest: float = 0.0
+    """The start of the latest session with its default and classifier, at any service with its measure."""
     score: str = "1"
     """The version of the score that it is measured with."""
 
@@ -80,12 +84,19 @@ class Prompt(Struct):
     def version(self, name: str) -> Version:
         return next(version for version in self.versions if version.name == name)
 
-    def lines(self, name: str) -> list[str]:
+    def lineage(self, name: str) -> list[str]:
+        """The versions whose lines `name` has, the oldest first."""
         found: list[str] = []
         while name != DEFAULT:
-            version = self.version(name)
-            name, found = version.parent, version.added + found
+            found.insert(0, name)
+            name = self.version(name).parent
         return found
+
+    def lines(self, name: str) -> list[str]:
+        return [line for each in self.lineage(name) for line in self.version(each).added]
+
+    def last_trial(self, name: str) -> Trial:
+        return next(trial for trial in reversed(self.trials) if trial.challenger == name)
 
 
 class History(Struct):

@@ -1,9 +1,7 @@
-"""The scheduler's look at a running experiment."""
+"""The scheduler's look at a running experiment. Every service that shares the history takes its own."""
 
 from collections.abc import Sequence
 from dataclasses import astuple
-
-import numpy as np
 
 from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.results import Difference
@@ -12,19 +10,19 @@ from netlift_estimator._outcomes.commands import failure_shares
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
 from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.drop_test import evidence, evidence_needed
-from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Batch, Experiment, Plan
+from netlift_estimator._stats.promotion import Decision, Plan, decide
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
+from netlift_estimator._tuning.counts import MOST_SEEN, Counts
 from netlift_estimator._tuning.history import Prompt, Trial
-from netlift_estimator._tuning.traffic import LATEST, Usage, failed_first_task, target_of
+from netlift_estimator._tuning.traffic import LATEST, QUIET, Usage
 
 COLLAPSE = 0.10
 """The least drop in bash reliability that halts an experiment."""
-MOST_SEEN = 2 * Plan().most_sessions
 
 
 def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
-    if (trial := prompt.running) is None or _outdated(prompt, trial, usage, horizon, at):
+    if (trial := prompt.running) is None:
         return
     component = COMPONENT + prompt.name
     own = [
@@ -35,25 +33,63 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
         and arm.probabilities
     ]
     if reason := _collapse(trial, component, own):
-        changes.roll_back(prompt, trial, "halted", reason, at)
+        changes.roll_back(prompt, trial.challenger, "halted", reason, at)
         return
-    decision = _count(trial, component, [one for one in own if one.start / SECOND + horizon <= at.now])
-    if decision == "promote":
+    settled = [one for one in own if one.start / SECOND + horizon <= at.now]
+    alike = (horizon, SCORE_VERSION) == (trial.horizon, trial.score)
+    pooled, apart = Counts(trial, trial.counts), Counts(trial)
+    pooled.add((one for one in settled if alike and _read_alike(trial, one)), component, horizon)
+    apart.add((one for one in settled if not (alike and _read_alike(trial, one))), component, horizon)
+    plan = Plan(promoted=trial.holdback)
+    # Sessions that were measured in another way cannot join the others, but they can prove harm.
+    if (decision := decide(plan, apart.sample())).verdict != "roll back":
+        decision = decide(plan, pooled.sample())
+    if len(pooled) or decision.sessions:
+        trial.counts = bytes(pooled)
+        _note(trial, decision)
+    if decision.verdict == "promote":
         changes.promote(prompt, trial.reason, at)
-    elif decision == "roll back":
-        changes.roll_back(prompt, trial, "rolled_back", trial.reason, at)
-    elif decision != "continue":
+    elif decision.verdict == "roll back":
+        changes.roll_back(prompt, trial.challenger, "rolled_back", trial.reason, at)
+    elif decision.verdict != "continue":
         changes.stop(prompt, "kept" if trial.holdback else "futile", trial.reason, at)
-    elif len(trial.counted) >= MOST_SEEN:
+    elif len(pooled) >= MOST_SEEN:
         reason = (
             f"Of {MOST_SEEN:,} sessions too few could count, as most came from a few users or were unread."
         )
         changes.stop(prompt, "stopped", reason, at)
+    else:
+        if alike:
+            trial.latest = max(trial.latest, _latest_use(prompt, trial, usage, at))
+        _end_if_outdated(prompt, trial, usage, horizon, at)
 
 
-def _outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Moment) -> bool:
-    """Ends an experiment whose prompt or measure has changed. A deployment under way ends none."""
-    settled = len(usage.sessions) >= LATEST
+def _read_alike(trial: Trial, session: Scored) -> bool:
+    return session.row.classifier in (trial.classifier, None)
+
+
+def _note(trial: Trial, decision: Decision) -> None:
+    trial.reason, trial.sessions = decision.reason, decision.sessions
+    if found := decision.differences:
+        trial.target_difference, trial.session_difference, trial.failure_difference = (
+            Difference(*astuple(each)) for each in (found.target, found.failed, found.first)
+        )
+
+
+def _latest_use(prompt: Prompt, trial: Trial, usage: Usage, at: Moment) -> float:
+    starts = (
+        one.start / SECOND
+        for one in reversed(usage.sessions)
+        if one.prompts[prompt.name] == prompt.default and one.row.classifier == trial.classifier
+    )
+    return next((start for start in starts if start <= at.now), 0)
+
+
+def _end_if_outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Moment) -> None:
+    """Only newer traffic ends an experiment, so neither an idle service nor a deployment under way does."""
+    if min(usage.latest, at.now) <= trial.latest + QUIET:
+        return
+    settled = len(usage.sessions) >= LATEST and usage.sessions[-LATEST].start / SECOND > trial.latest
     if settled and prompt.default not in usage.defaults:
         changes.stop(prompt, "stopped", "The default prompt changed, and its variants no longer apply.", at)
     elif (horizon, SCORE_VERSION) != (trial.horizon, trial.score) or (
@@ -63,7 +99,6 @@ def _outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Mo
         changes.start_again(
             prompt, reason, at, horizon=horizon, classifier=usage.classifiers.most_common()[0][0]
         )
-    return trial.decision != "running"
 
 
 def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str | None:
@@ -82,38 +117,6 @@ def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str |
     return (
         f"Bash reliability fell from {1 - usual.mean():.0%} to {1 - suspect.mean():.0%} with the challenger."
     )
-
-
-def _count(trial: Trial, component: str, sessions: Sequence[Scored]) -> str:
-    """Each session counts once, as it stood then. The verdict follows."""
-    counted = set(trial.counted)
-    new = [
-        one
-        for one in sessions
-        if one.row.id not in counted and one.row.classifier in (trial.classifier, None)
-    ]
-    if not new:
-        return "continue"
-    drawn = [one.row.assignments[component] for one in new]
-    numbers = {trial.incumbent: INCUMBENT, trial.challenger: CHALLENGER}
-    experiment = Experiment.from_json(trial.sums) if trial.sums else Experiment(Plan(promoted=trial.holdback))
-    decision = experiment.feed(
-        Batch(
-            arm=np.array([numbers.get(each.arm, -1) for each in drawn]),
-            probabilities=np.array(
-                [[(each.probabilities or {}).get(arm, 0) for arm in numbers] for each in drawn]
-            ),
-            target=np.array([target_of(one, trial.cluster, trial.horizon) for one in new]),
-            failed=np.array([failed_first_task(one) for one in new]),
-            user=[_unit(trial, one) for one in new],
-        )
-    )
-    trial.counted += [one.row.id for one in new]
-    trial.sums, trial.reason, trial.sessions = experiment.to_json(), decision.reason, decision.sessions
-    if decision.target and decision.failed:
-        trial.target_difference = Difference(*astuple(decision.target))
-        trial.failure_difference = Difference(*astuple(decision.failed))
-    return decision.verdict
 
 
 def _unit(trial: Trial, session: Scored) -> str:

@@ -2,7 +2,6 @@
 
 history.json   replaced whole, so a crash leaves the old one or the new
 history.lock   held for the length of a change
-decider.lock   held by the one service that decides, for as long as it runs
 """
 
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from typing import IO
 import msgspec
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._store.folder import replace_file, try_lock
+from netlift_estimator._store.folder import replace_file
 from netlift_estimator._tuning.history import FORMAT, History
 
 
@@ -25,7 +24,6 @@ class HistoryStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._file = folder / "history.json"
-        self._deciding: IO[str] | None = None
 
     def read(self) -> History:
         try:
@@ -55,22 +53,6 @@ class HistoryStore:
             if msgspec.json.encode(history) != before:
                 history.format = FORMAT
                 replace_file(self._file, msgspec.json.encode(history))
-
-    def decides(self) -> bool:
-        """Whether this process is the one that decides. It takes over from one that has ended."""
-        if self._deciding is None:
-            with self._writing():
-                lock = self._open("decider.lock")
-            if try_lock(lock, exclusive=True):
-                self._deciding = lock
-            else:
-                lock.close()
-        return self._deciding is not None
-
-    def close(self) -> None:
-        if self._deciding is not None:
-            self._deciding.close()
-            self._deciding = None
 
     def _open(self, name: str) -> IO[str]:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -2,22 +2,21 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, fields
+
+from msgspec import Struct, field
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import ExperimentStatus, FailureCluster
 from netlift_estimator._pipeline.scoring import Scored
-from netlift_estimator._tuning import changes
+from netlift_estimator._tuning import changes, orders
 from netlift_estimator._tuning.changes import Moment
-from netlift_estimator._tuning.history import FAILED_FIRST_TASKS, History, Prompt, Trial
+from netlift_estimator._tuning.history import FAILED_TASKS, History, Prompt, Trial
 from netlift_estimator._tuning.judging import judge
 from netlift_estimator._tuning.proposals import MOST_ADDED, Proposal, idea_of, length, propose
 from netlift_estimator._tuning.store import HistoryStore
-from netlift_estimator._tuning.traffic import Forecast, Usage, usages
-from netlift_estimator._tuning.views import PromptStatus, experiment_statuses, prompt_status
-
-Action = Literal["stop", "promote", "rollback"]
+from netlift_estimator._tuning.traffic import QUIET, Forecast, Usage, usages
+from netlift_estimator._tuning.views import Changed, PromptStatus, experiment_statuses, prompt_status
 
 SHARES = (0.05, 0.95)
 MAIN_PROMPT = "system"
@@ -28,22 +27,20 @@ FEWEST_AUTOMATIC = 10
 """Sessions with a failure, before automatic mode acts on it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
+class Choice(Struct, frozen=True, forbid_unknown_fields=True):
     """Either may be left out where only one prompt fits."""
 
     agent: str | None = None
     name: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Change(Choice):
+class Change(Choice, frozen=True):
+    version: str | None = None
     current: bool = False
-    """For a rollback: the promoted version, and not a challenger."""
+    """For a rollback without a version: the one last promoted, and not the newest."""
 
 
-@dataclass(frozen=True, slots=True)
-class Start(Choice):
+class Start(Choice, frozen=True):
     lines: list[str] = field(default_factory=list)
     cluster: str | None = None
     share: float = 0.5
@@ -82,14 +79,14 @@ class Tuner:
     ) -> list[ExperimentStatus]:
         """`sessions` were read at `now`, and are in order of their start."""
         self._usages, self._failures = usages(sessions), failures
-        if not self._usages or not self.store.decides():
+        if not self._usages:
             return experiment_statuses(self.store.read())
         with self.store.changing() as history:
             # A run can take minutes, and the lead counts from its end.
             at = Moment(now, "scheduler", self._lead + max(0, self._clock() - now))
             for prompt in history.prompts:
                 if usage := self._usages.get((prompt.agent, prompt.name)):
-                    judge(prompt, usage, self._horizon, at)
+                    self._judge(prompt, usage, at)
             for usage in self._usages.values() if self._automatic else ():
                 self._start_unasked(history, usage, at)
             return experiment_statuses(history)
@@ -115,23 +112,23 @@ class Tuner:
             forecast = usage.forecast(asked.cluster, asked.share, self._horizon, at.now)
             return Started(prompt_status(history, prompt), forecast, self._horizon, usage.has_few_users)
 
-    def act(self, action: Action, asked: Change) -> PromptStatus:
+    def act(self, action: orders.Action, asked: Change) -> Changed:
         with self.store.changing() as history:
             if not history.prompts:
                 raise InputError("No experiment has been started. `netlift tune start` starts one.")
             key = _only(list(dict.fromkeys((each.agent, each.name) for each in history.prompts)), asked)
             prompts = [each for each in history.prompts if (each.agent, each.name) == key]
-            live = self._usages[key].defaults if key in self._usages else {}
-            prompt = max(prompts[::-1], key=lambda each: (bool(each.running), live.get(each.default, 0)))
             at = Moment(self._clock(), "person", self._lead)
-            if action == "promote":
-                changes.promote(prompt, "Promoted on request, without proof.", at)
-            elif action == "rollback":
-                trial = changes.to_withdraw(prompt, current=asked.current)
-                changes.roll_back(prompt, trial, "rolled_back", "Rolled back on request.", at)
-            else:
-                changes.stop(prompt, "stopped", "Stopped on request.", at)
-            return prompt_status(history, prompt)
+            prompt, done = orders.carry_out(prompts, action, asked.version, at, current=asked.current)
+            status = prompt_status(history, prompt)
+            return Changed(**{each.name: getattr(status, each.name) for each in fields(status)}, done=done)
+
+    def _judge(self, prompt: Prompt, usage: Usage, at: Moment) -> None:
+        try:
+            judge(prompt, usage, self._horizon, at)
+        except InputError as error:
+            # The other prompts' experiments go on.
+            prompt.trials[-1].reason = f"It cannot be decided. {error}"
 
     def _start(self, history: History, usage: Usage, asked: Start, at: Moment) -> Prompt:
         titles = {each.id: each.title for each in self._failures if each.agent == usage.agent}
@@ -139,7 +136,7 @@ class Tuner:
             raise InputError(
                 f"{usage.agent} has no failure {asked.cluster}. `netlift failures` lists the ids."
             )
-        target = titles[asked.cluster] if asked.cluster else FAILED_FIRST_TASKS
+        target = titles[asked.cluster] if asked.cluster else FAILED_TASKS
         classifier = usage.classifiers.most_common()[0][0]
         prompt = _live(history, usage)
         # Versions of all defaults share a leaderboard, so no two may have one name.
@@ -174,7 +171,10 @@ class Tuner:
 
     def _start_unasked(self, history: History, usage: Usage, at: Moment) -> None:
         names = [name for agent, name in self._usages if agent == usage.agent]
-        if len(names) > 1 and usage.name != MAIN_PROMPT:
+        if (len(names) > 1 and usage.name != MAIN_PROMPT) or not (usage.agent and usage.name):
+            return
+        # An idle service may know only a default that is out of use.
+        if usage.latest < at.now - QUIET:
             return
         running = [each.running for each in history.prompts if each.agent == usage.agent and each.running]
         if any(not trial.holdback or trial.sessions < HOLDBACK_FIRST for trial in running):

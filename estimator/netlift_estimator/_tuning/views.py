@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from netlift._shared.variants import FORMAT
+from netlift._shared.variants import Period, document_of
 from netlift_estimator._model.results import ExperimentStatus
 from netlift_estimator._tuning.history import History, Prompt, Trial
 from netlift_estimator._tuning.proposals import Proposal
@@ -40,34 +40,31 @@ class PromptStatus:
 
 
 @dataclass(frozen=True, slots=True)
+class Changed(PromptStatus):
+    done: str = ""
+    """What a request did, in a sentence."""
+
+
+@dataclass(frozen=True, slots=True)
 class Statuses:
     prompts: list[PromptStatus]
 
 
 def variants_document(history: History) -> dict[str, Any]:
     """What `netlift.prompt` reads."""
-    return {
-        "format": FORMAT,
-        "prompts": [
-            {
-                "agent": prompt.agent,
-                "name": prompt.name,
-                "default": prompt.default,
-                "periods": [
-                    {
-                        "id": period.id,
-                        "from": period.begins,
-                        "arms": [
-                            {"name": name, "share": share, "add": prompt.lines(name)}
-                            for name, share in period.shares.items()
-                        ],
-                    }
-                    for period in prompt.periods[-_MOST_PERIODS:]
-                ],
-            }
+    return document_of(
+        {
+            (prompt.agent, prompt.name, prompt.default): tuple(
+                Period(
+                    each.id, each.begins, each.shares, {arm: tuple(prompt.lines(arm)) for arm in each.shares}
+                )
+                for each in prompt.periods[-_MOST_PERIODS:]
+            )
             for prompt in history.prompts
-        ],
-    }
+            # Format 1 may hold a prompt without a name, which no agent accepts.
+            if prompt.agent and prompt.name
+        }
+    )
 
 
 def experiment_statuses(history: History) -> list[ExperimentStatus]:
@@ -108,4 +105,5 @@ def _status(prompt: Prompt, trial: Trial) -> ExperimentStatus:
         trial.sessions,
         trial.target_difference,
         trial.failure_difference,
+        trial.session_difference,
     )

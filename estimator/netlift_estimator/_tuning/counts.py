@@ -1,0 +1,79 @@
+"""The sessions that an experiment has counted, from every service that shares its history.
+
+They outlive the services' windows. A session keeps its place, and takes its newest outcomes, so that a late
+complaint or vote still counts.
+"""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+import msgspec
+import numpy as np
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Plan, Sample
+from netlift_estimator._tuning.history import Trial
+from netlift_estimator._tuning.traffic import failures_of, had_cluster
+
+MOST_SEEN = 2 * Plan().most_sessions
+
+
+class _Count(msgspec.Struct, array_like=True, gc=False):
+    user: str
+    end: int
+    arm: int
+    probabilities: tuple[float, float]
+    failures: tuple[float, float, float]
+    cluster: bool
+
+
+class Counts:
+    def __init__(self, trial: Trial, stored: bytes = b"") -> None:
+        self._trial = trial
+        try:
+            self._sessions = msgspec.msgpack.decode(stored, type=dict[str, _Count]) if stored else {}
+        except msgspec.DecodeError as error:
+            raise InputError("Its counted sessions are damaged. Stop it, and start it again.") from error
+
+    def __len__(self) -> int:
+        return len(self._sessions)
+
+    def __bytes__(self) -> bytes:
+        return msgspec.msgpack.encode(self._sessions)
+
+    def add(self, sessions: Iterable[Scored], component: str, horizon: float) -> None:
+        trial = self._trial
+        arms = {trial.incumbent: INCUMBENT, trial.challenger: CHALLENGER}
+        for one in sessions:
+            known = self._sessions.get(key := self._hash(one.row.id))
+            # A service that got only a session's start must not undo what another knows of its end.
+            if one.end < known.end if known else len(self) >= MOST_SEEN:
+                continue
+            drawn = one.row.assignments[component]
+            chances = drawn.probabilities or {}
+            self._sessions[key] = _Count(
+                key if trial.by_session else self._hash(one.user),
+                one.end,
+                arms.get(drawn.arm, -1),
+                (chances.get(trial.incumbent, 0), chances.get(trial.challenger, 0)),
+                failures_of(one),
+                trial.cluster is not None and had_cluster(one, trial.cluster, horizon),
+            )
+
+    def sample(self) -> Sample:
+        counts = self._sessions.values()
+        failed, first, worst = np.array([each.failures for each in counts]).reshape(-1, 3).T
+        return Sample(
+            np.array([each.arm for each in counts], dtype=np.intp),
+            np.array([each.probabilities for each in counts]).reshape(-1, 2),
+            [each.user for each in counts],
+            failed,
+            first,
+            worst,
+            np.array([each.cluster for each in counts], dtype=np.float64) if self._trial.cluster else None,
+        )
+
+    def _hash(self, name: str) -> str:
+        """Of fixed size, so that the history stays small and names nobody."""
+        return blake2b(f"{self._trial.id}\0{name}".encode(errors="surrogatepass"), digest_size=6).hexdigest()
