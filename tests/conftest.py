@@ -20,6 +20,15 @@ def _no_outside_settings(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keys and copies of variants stay out of the developer's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def public_data():
     folder = Path(os.environ.get("NETLIFT_TEST_DATA", ROOT.parent / "shared" / "data"))

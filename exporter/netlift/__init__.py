@@ -5,9 +5,9 @@ from netlift._arms.prompts import prompt
 from netlift._export.setup import flush, init, shutdown, stats
 from netlift._shared.shell.faults import classify_failure
 from netlift._tracing.classifying import classify
-from netlift._tracing.current import carry
 from netlift._tracing.feedback import feedback
 from netlift._tracing.session import Session, session
+from netlift._tracing.threads import carry
 from netlift._tracing.tool import ToolCall, set_exit_code, tool
 from netlift._tracing.turn import Turn, turn
 

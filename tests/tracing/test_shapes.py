@@ -6,7 +6,6 @@ import functools
 import inspect
 import pickle
 import typing
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from opentelemetry import trace
@@ -14,7 +13,6 @@ from opentelemetry.sdk.trace import Span
 
 import netlift
 import netlift.testing
-from netlift_estimator._model.notes import Notes
 from tests.support.recorded import received, sessions_of
 
 
@@ -143,18 +141,6 @@ def test_awkward_exceptions_are_recorded(shaped, decorator, error):
     assert span.events[0].attributes["exception.type"] == type(error).__name__
 
 
-def test_carry_takes_the_session_into_a_thread_pool_and_strays_are_counted(recording, shaped, caplog):
-    work = shaped(netlift.tool, str.upper)
-    with netlift.session("s"), netlift.turn("Hello"), ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(netlift.carry(work), "abc")) == ["A", "B", "C"]
-        pool.submit(work, "stray").result()
-    notes = Notes()
-    (session,) = sessions_of(recording, notes)
-    assert len(session.turns[0].tools) == 3
-    assert "Left out 1 tool call(s)" in notes.messages()[0]
-    assert "netlift.carry" in caplog.text
-
-
 def test_a_turn_is_found_under_an_http_span(recording, shaped):
     with (
         recording.tracer_provider.get_tracer("web").start_as_current_span("POST /chat"),
@@ -183,15 +169,66 @@ async def async_generator(city: "str", days: int = 3) -> typing.AsyncIterator[st
     yield city
 
 
-@pytest.mark.parametrize("function", [plain, coroutine, generator, async_generator])
+def evaluated(city: str, days: int = 3, *more: str, since: object = Span) -> str:
+    """Forecast."""
+
+
+@pytest.mark.parametrize("function", [plain, evaluated, coroutine, generator, async_generator])
 def test_frameworks_see_no_change(decorator, function):
     views = [
+        *(inspect.getfullargspec, functools.partial(inspect.signature, eval_str=True)),
+        lambda seen: inspect.getcallargs(seen, "Oslo"),
         *(inspect.signature, inspect.getdoc, inspect.getsource, inspect.isfunction, inspect.isroutine),
         *(inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction),
         functools.partial(typing.get_type_hints, include_extras=True),
         lambda seen: (seen.__name__, seen.__qualname__, seen.__module__, seen.__doc__, seen.__annotations__),
     ]
     assert [view(decorator(function)) for view in views] == [view(function) for view in views]
+
+
+def test_a_method_keeps_its_parameters(decorator):
+    class Weather:
+        @decorator
+        def forecast(self, city, days=2):
+            return city
+
+    assert inspect.getfullargspec(Weather().forecast).args == ["self", "city", "days"]
+    assert list(inspect.signature(Weather().forecast).parameters) == ["city", "days"]
+
+
+def passing_through(function):
+    return functools.wraps(function)(lambda *args: function(*args))
+
+
+@pytest.mark.parametrize("between", [lambda function: function, passing_through, functools.partial])
+@pytest.mark.parametrize(("outer", "name"), [({}, "inner"), ({"name": "outer"}, "outer")])
+def test_decorating_twice_gives_one_span(recording, decorator, between, outer, name):
+    once = decorator(name="inner")(lambda message: message.upper())
+    with netlift.session("s"):
+        assert decorator(**outer)(between(once))("Hello") == "HELLO"
+        once("Hello")
+    assert [span.name.split()[1] for span in recording.spans] == [name, "inner"]
+
+
+def test_a_second_decorator_keeps_the_options_of_the_first(recording):
+    run = netlift.tool(name="run")(netlift.tool(kind="shell", command="line")(lambda line, cwd: 127))
+    netlift.tool(name="again")(run)("nosuch --help", "/")
+    (span,) = recording.tools
+    assert (span.attributes["process.exit.code"], span.attributes[netlift.attributes.PROGRAM]) == (
+        127,
+        "nosuch",
+    )
+
+
+def test_recursion_and_a_tool_that_is_a_turn_still_give_a_span_each(recording):
+    @netlift.tool(name="count")
+    @netlift.tool
+    @netlift.turn
+    def count(message):
+        return message and count(message[1:])
+
+    count("ab")
+    assert (len(recording.tools), len(recording.turns)) == (3, 3)
 
 
 @netlift.tool

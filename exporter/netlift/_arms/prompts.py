@@ -45,7 +45,7 @@ def _additions(name: str, version: str, session: SessionState | None) -> tuple[s
     if session is not None:
         fact = {attributes.PROMPT + name: version}
         session.facts = session.facts | fact
-        if (turn := current.frame.get().turn) is not None:
+        if (turn := current.here().turn) is not None:
             turn.annotate({**fact})
     if (known := catalogue.active) is None:
         return ()

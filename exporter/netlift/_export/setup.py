@@ -13,7 +13,7 @@ from opentelemetry.trace import TracerProvider
 
 from netlift._arms import catalogue
 from netlift._shared.log import logger, report_failure
-from netlift._tracing import classifying, current
+from netlift._tracing import classifying, current, threads
 from netlift._tracing.runtime import Runtime
 
 if TYPE_CHECKING:
@@ -79,6 +79,7 @@ def init(
 
     global _borrowed, _unsampled_at_flush
     current.runtime, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
+    threads.follow()
     # A promoted prompt is the agent's behaviour, so it holds with tracing off too.
     _follow_prompts(prompts or os.environ.get("NETLIFT_PROMPTS"), agent, tracer_provider)
     if _switch(None, "OTEL_SDK_DISABLED"):

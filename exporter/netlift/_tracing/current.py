@@ -1,30 +1,51 @@
 """The set-up that is in force, and the session, turn and tool call that the running code is in."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from contextvars import ContextVar, Token
-from typing import Any, ParamSpec, TypeVar, cast
 
 from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
+from netlift._tracing.generators import Holder, holders, running
 from netlift._tracing.runtime import Runtime
 from netlift._tracing.state import Frame
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 runtime: Runtime | None = None
 """None while tracing is off."""
 
-frame: ContextVar[Frame] = ContextVar("netlift", default=Frame())  # noqa: B039 (immutable)
+NOWHERE = Frame()
+frame: ContextVar[Frame] = ContextVar("netlift", default=NOWHERE)
+"""As it was set. `here` tells what is in force."""
+begun: ContextVar[tuple[tuple[Holder, Frame], ...]] = ContextVar("netlift.begun", default=())
+"""The generators that opened a block in this context, each with the value that `frame` had."""
 
 Tokens = tuple[Token[Frame], Token[Context]]
 
 
+def here() -> Frame:
+    found = frame.get()
+    if holders:
+        found = _among_generators(found)
+    return found.while_open() if found.lent else found
+
+
+def _among_generators(found: Frame) -> Frame:
+    holder = running()
+    if holder is None:
+        # A thread with a copy of the context, such as one of anyio's, may be working for a generator.
+        waiting = (one for one, then in reversed(begun.get()) if then is found and one.is_working())
+        holder = next(waiting, None)
+    if holder is None or found.under is holder:
+        return found
+    return next(reversed(holder.held), found)
+
+
+def marked(inner: Frame) -> Frame:
+    """`inner`, such that it outranks the blocks of the generator that is running."""
+    return inner._replace(under=running()) if holders or inner.under else inner
+
+
 def enter(inner: Frame, context: Context) -> Tokens:
-    return frame.set(inner), otel_context.attach(context)
+    return frame.set(marked(inner) if holders else inner), otel_context.attach(context)
 
 
 def leave(tokens: Tokens) -> None:
@@ -34,33 +55,3 @@ def leave(tokens: Tokens) -> None:
         # The garbage collector is closing an abandoned coroutine, in a context that was never changed.
         return
     otel_context.detach(tokens[1])
-
-
-def carry(function: Callable[P, R]) -> Callable[P, R]:
-    """Bind `function` to the current session, turn and trace, to run it on another thread.
-
-    For example, `pool.map(netlift.carry(bash), commands)`.
-    """
-    here, context = frame.get(), otel_context.get_current()
-
-    if inspect.iscoroutinefunction(function):
-
-        @functools.wraps(function)
-        async def awaited(*args: P.args, **kwargs: P.kwargs) -> Any:
-            tokens = enter(here, context)
-            try:
-                return await function(*args, **kwargs)
-            finally:
-                leave(tokens)
-
-        return cast(Callable[P, R], awaited)
-
-    @functools.wraps(function)
-    def carried(*args: P.args, **kwargs: P.kwargs) -> R:
-        tokens = enter(here, context)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            leave(tokens)
-
-    return carried

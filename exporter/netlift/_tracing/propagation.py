@@ -10,7 +10,7 @@ from netlift import attributes
 from netlift._shared.log import report_failure
 from netlift._shared.privacy import identifier
 from netlift._tracing import current
-from netlift._tracing.state import Frame, SessionState
+from netlift._tracing.state import Frame, SessionState, TurnState
 
 _MOST_ARMS = 16
 _installed: object = None
@@ -25,7 +25,7 @@ class _SessionPropagator(W3CBaggagePropagator):
         context: Context | None = None,
         setter: textmap.Setter[textmap.CarrierT] = textmap.default_setter,
     ) -> None:
-        runtime, here = current.runtime, current.frame.get()
+        runtime, here = current.runtime, current.here()
         if runtime is None or runtime.remote is None or here.session is None:
             return
         try:
@@ -53,4 +53,5 @@ def remote_frame(context: Context | None) -> Frame | None:
     arms = [key for key in entries if key.startswith(attributes.ARM)][:_MOST_ARMS]
     session.stamp |= {identifier(key): identifier(entries[key]) for key in arms}
     turn_id = identifier(entries[attributes.TURN_ID]) if attributes.TURN_ID in entries else None
-    return Frame(session, turn_id=turn_id, subagent=attributes.SUBAGENT in entries)
+    subagent = TurnState.elsewhere({}) if attributes.SUBAGENT in entries else None
+    return Frame(session, subagent=subagent, turn_id=turn_id)

@@ -1,7 +1,5 @@
 """What `init` set up."""
 
-import os
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -10,11 +8,8 @@ from opentelemetry.trace import Span, Tracer, get_tracer_provider
 
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import redact
+from netlift._tracing.hash_key import hash_key
 from netlift._tracing.state import Frame
-
-
-def _hash_key() -> bytes:
-    return os.environ.get("NETLIFT_HASH_KEY", "").encode(errors="replace") or secrets.token_bytes(32)
 
 
 @dataclass(slots=True)
@@ -28,7 +23,7 @@ class Runtime:
     remote: Callable[[Context | None], Frame | None] | None
     """Reads a calling service's session. None unless propagation is on."""
     global_provider: object = None
-    hash_key: bytes = field(default_factory=_hash_key)
+    hash_key: bytes = field(default_factory=hash_key)
     unsampled: int = 0
     """Spans that the application's own sampler dropped."""
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 import uuid
 from collections.abc import Mapping
 from datetime import datetime
@@ -11,10 +12,10 @@ from typing import Self
 from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import identifier
-from netlift._tracing import current
+from netlift._tracing import blocks, current, generators, threads
 from netlift._tracing.hashing import is_sampled
 from netlift._tracing.runtime import Runtime
-from netlift._tracing.state import Attributes, Choice, Frame, SessionState
+from netlift._tracing.state import Attributes, Block, Choice, Frame, SessionState
 
 _MOST_FEATURES = 32
 
@@ -43,30 +44,34 @@ class Session:
         return self._state.last_turn_id
 
     def __enter__(self) -> Self:
-        state = self._state
-        outer = before = current.frame.get()
+        threads.follow()
+        block = Block()
+        block.leave = blocks.enter(self._frame(block), generators.owner(sys._getframe(1)))
+        return self
+
+    def _frame(self, block: Block) -> Frame:
+        state, outer = self._state, current.here()
         if (runtime := current.runtime) is not None:
             runtime.follow_global_provider()
-            outer = runtime.locate(before)
+            outer = runtime.locate(outer)
         if outer.turn is not None and outer.turn.ended:
             # A task that outlived the turn which started it, and now serves a new request.
             outer = Frame(outer.session)
         if outer.session is not None and outer.session.id != state.id:
-            current.frame.set(Frame(state, outer=before))
-            return self
+            return Frame(state, block=block)
         if outer.session is not None and outer.session is not state:
             state.inherit(outer.session)
         elif (turn := outer.turn) is not None and turn.session is None:
             if not is_sampled(state.id, turn.sample_rate):
                 turn.span = None
             turn.annotate(turn.join(state))
-        current.frame.set(Frame(state, outer.turn, outer.call, outer.subagent, before, outer.turn_id))
-        return self
+        return Frame(state, outer.turn, outer.call, outer.subagent, block, outer.turn_id)
 
     def __exit__(self, *_: object) -> None:
-        inner = current.frame.get()
-        if inner.session is self._state and inner.outer is not None:
-            current.frame.set(inner.outer)
+        inner = current.here()
+        if inner.session is self._state and (block := inner.block) is not None and block.leave is not None:
+            leave, block.leave, block.open = block.leave, None, False
+            leave()
         log_choices(self._state)
 
     async def __aenter__(self) -> Self:
@@ -81,12 +86,17 @@ class Session:
 
 def choose(state: SessionState, choice: Choice) -> None:
     """Put an arm in force, and log it on the current turn or later."""
+    here = current.here()
+    if (subagent := here.subagent) is not None:
+        subagent.take(choice)
+        return
     known = state.choices.get(choice.component)
     if known is not None and known.arm == choice.arm:
         return
     state.choices = state.choices | {choice.component: choice}
     state.stamp = state.stamp | {attributes.ARM + choice.component: choice.arm}
-    turn = current.frame.get().turn
+    # Where a worker entered the session again inside the turn, it may be meant for a sub-agent to come.
+    turn = here.turn if here.turn is not None and here.turn.session is state else None
     if current.runtime is not None and not (turn is not None and turn.log(choice)):
         state.unlogged.append(choice)
 
@@ -142,7 +152,7 @@ def session(
 
 def current_session() -> SessionState | None:
     """The session of the running code, or that of the service which called it."""
-    here = current.frame.get()
+    here = current.here()
     if here.session is None and (runtime := current.runtime) is not None:
         try:
             return runtime.locate(here).session

@@ -20,7 +20,7 @@ class Stamper(SpanProcessor):
         if runtime is None or (span.instrumentation_scope and span.instrumentation_scope.name == "netlift"):
             return
         try:
-            here = runtime.locate(current.frame.get(), parent_context)
+            here = runtime.locate(current.here(), parent_context)
             if here.session is None:
                 return
             stamp = here.session.stamp | here.place()

@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from subprocess import Popen
+from typing import Any, NamedTuple, Self
 
-from opentelemetry.trace import Span
+from opentelemetry.context import Context
+from opentelemetry.trace import INVALID_SPAN, Span
 from opentelemetry.util.types import AttributeValue
 
 from netlift import attributes
@@ -77,6 +79,12 @@ class SpanState:
 
     span: Span | None = None
     """None once it is ending, or was dropped with its session."""
+    inner: Span = INVALID_SPAN
+    """The parent of the spans inside it, also of those that start after its end."""
+    outside: Context | None = None
+    """The context that it began in."""
+    covers: tuple[object, ...] = ()
+    """The decorators further down on the same function, which add no span."""
     ended: bool = False
     reentry: Reentry | None = None
 
@@ -87,6 +95,8 @@ class CallState(SpanState):
 
     ending: Ending | None = None
     """From `netlift.set_exit_code`."""
+    processes: tuple[Popen[Any], ...] | None = None
+    """The latest that it started. None unless it is a shell tool's."""
 
 
 @dataclass(slots=True, eq=False)
@@ -98,6 +108,13 @@ class TurnState(SpanState):
     session: SessionState | None = None
     components: set[str] = field(default_factory=set)
     """Those whose arm the span bears."""
+    arms: Attributes = field(default_factory=dict)
+    """A sub-agent's own, which stand in for the session's on the spans inside it."""
+
+    @classmethod
+    def elsewhere(cls, arms: Attributes) -> Self:
+        """A sub-agent's turn whose span is in another process."""
+        return cls("", 1.0, arms=arms, ended=True)
 
     def join(self, session: SessionState) -> Attributes:
         """Become the latest turn of `session`, and give what the span must say of it.
@@ -122,6 +139,11 @@ class TurnState(SpanState):
         self.annotate(choice.attributes)
         return True
 
+    def take(self, choice: Choice) -> None:
+        """Make `choice` this sub-agent's own."""
+        self.arms = self.arms | {attributes.ARM + choice.component: choice.arm}
+        self.log(choice)
+
     def annotate(self, described: Attributes) -> None:
         try:
             if (span := self.span) is not None:
@@ -130,22 +152,50 @@ class TurnState(SpanState):
             report_failure("annotate a turn", error)
 
 
+@dataclass(slots=True, eq=False)
+class Block:
+    """One entry of a session, or one job of a pool."""
+
+    open: bool = True
+    leave: Callable[[], None] | None = None
+
+
 class Frame(NamedTuple):
     """The session, turn and tool call that some code runs in."""
 
     session: SessionState | None = None
     turn: TurnState | None = None
     call: CallState | None = None
-    subagent: bool = False
-    outer: "Frame | None" = None
-    """What a `with` block returns to."""
+    subagent: TurnState | None = None
+    block: Block | None = None
     turn_id: str | None = None
     """Also known without `turn`, when that runs in another service."""
+    lent: bool = False
+    """A thread's, from the code that started it."""
+    under: object = None
+    """The generator with an open block that was running when this frame was put in force."""
+
+    @property
+    def enclosing(self) -> SpanState | None:
+        return self.call or self.subagent or self.turn
+
+    def while_open(self) -> "Frame":
+        """What is left of a lent frame, now that some of its blocks may have ended."""
+        session, turn, call, subagent, block, turn_id = self[:6]
+        if call is not None and not call.ended:
+            return Frame(session, turn, call, subagent, block, turn_id)
+        if subagent is not None and not subagent.ended:
+            return Frame(session, turn, None, subagent, block, turn_id)
+        if turn is not None and not turn.ended:
+            return Frame(session, turn, None, None, block, turn_id)
+        if block is not None and block.open:
+            return self._replace(call=None, lent=False) if turn is None else Frame(session, block=block)
+        return Frame()
 
     def place(self) -> Attributes:
-        """What ties a span to its turn."""
+        """What ties a span to its turn. It goes over the session's stamp."""
         if self.turn_id is None:
             return {}
-        if self.subagent:
-            return {attributes.TURN_ID: self.turn_id, attributes.SUBAGENT: True}
+        if self.subagent is not None:
+            return {attributes.TURN_ID: self.turn_id, attributes.SUBAGENT: True, **self.subagent.arms}
         return {attributes.TURN_ID: self.turn_id}

@@ -1,10 +1,10 @@
-"""Following a generator or coroutine to its end, wherever and whenever it is run."""
+"""Following a generator to its end, wherever and whenever it is run."""
 
 import inspect
 import sys
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from types import AsyncGeneratorType
 from typing import Any
 
 from opentelemetry import context as otel_context
@@ -21,6 +21,10 @@ _CHUNKS_KEPT_AT_END = 200
 
 class Stream:
     """Holds an operation's context between resumptions, so that it never leaks across a yield."""
+
+    used = False
+    """Whether its reader has asked a stream object for anything but items."""
+    _mine = True
 
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
@@ -55,6 +59,7 @@ class Stream:
 
     def finish(self, value: object, error: BaseException | None) -> None:
         if value is None:
+            self.operation._followed = self._last is not self._latest
             value = self._last if self._last is not None else "".join([*self._head, *self._tail]) or None
         latest, self._latest = self._latest, None
         try:
@@ -64,32 +69,29 @@ class Stream:
             report_failure("read the end of a stream", failure)
         self.operation._finish(value, error)
 
+    def close(self, error: BaseException | None) -> None:
+        """Its reader is done. It was left early, unless it was read only in ways that are not followed."""
+        self.finish(None, error or (None if self.used and self._latest is None else GeneratorExit()))
+
+    def hand_over(self) -> Operation:
+        """The operation goes on without this object."""
+        self._mine = False
+        return self.operation
+
     def __del__(self) -> None:
         # A generator that never started runs no `finally`; dropping it drops this object.
-        self.finish(None, GeneratorExit())
+        if self._mine:
+            self.close(None)
 
 
-def settle(operation: Operation, result: Any) -> Any:
-    """End the operation with `result`, or keep it open if the work is still to come."""
-    kind = type(result)
-    if kind is GeneratorType:
-        started = inspect.getgeneratorstate(result) != inspect.GEN_CREATED
-        follower = _iterate(result, Stream(operation), started)
-        if started:
-            next(follower)
-        return follower
-    if kind is AsyncGeneratorType:
-        return _iterate_async(result, Stream(operation))
-    if kind is CoroutineType:
-        return _await(result, Stream(operation))
-    # Starlette's and FastAPI's streaming responses are drained after the endpoint returns.
-    responses = sys.modules.get("starlette.responses")
-    streaming = getattr(responses, "StreamingResponse", None)
-    if streaming and issubclass(kind, streaming) and type(result.body_iterator) is AsyncGeneratorType:
-        result.body_iterator = _iterate_async(result.body_iterator, Stream(operation))
-    else:
-        operation._finish(result, None)
-    return result
+def follow_generator(generator: Any, stream: Stream) -> Any:
+    if type(generator) is AsyncGeneratorType:
+        return _iterate_async(generator, stream)
+    started = inspect.getgeneratorstate(generator) != inspect.GEN_CREATED
+    follower = _iterate(generator, stream, started)
+    if started:
+        next(follower)
+    return follower
 
 
 def _iterate(generator: Generator[Any, Any, Any], stream: Stream, started: bool) -> Generator[Any, Any, Any]:
@@ -147,16 +149,3 @@ def _first_step(generator: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         return generator.asend(None)
     finally:
         sys.set_asyncgen_hooks(*hooks)
-
-
-async def _await(coroutine: Coroutine[Any, Any, Any], stream: Stream) -> Any:
-    tokens = stream.resume()
-    try:
-        result = await coroutine
-    except BaseException as error:
-        stream.finish(None, error)
-        raise
-    finally:
-        current.leave(tokens)
-    stream.finish(result, None)
-    return result

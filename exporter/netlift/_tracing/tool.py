@@ -8,13 +8,14 @@ from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import call_hash, identifier
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
-from netlift._shared.shell.results import Ending, command_text, edges, ending_of
-from netlift._tracing import current
-from netlift._tracing.operation import Operation, error_text, error_type, status_of
+from netlift._shared.shell.results import Ending, command_text, ending_of
+from netlift._tracing import current, processes
+from netlift._tracing.endings import error_type, exit_code_of, failure_text, meaning_of
+from netlift._tracing.operation import Operation, Prepare
 from netlift._tracing.parameters import Parameters, name_of
 from netlift._tracing.snapshot import snapshot
 from netlift._tracing.state import Attributes, CallState, Frame
-from netlift._tracing.wrapping import Prepare, wrap
+from netlift._tracing.wrapping import wrap
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,13 +52,20 @@ class ToolCall(Operation):
         self._value = result
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        wrapped: Callable[P, R] = wrap(function, self._prepare_for)
+        wrapped: Callable[P, R] = wrap(function, self)
         return wrapped
 
     def _again(self) -> Self:
         one = type(self)(self._tool)
         one._arguments = self._arguments
         return one
+
+    def _is_plain(self) -> bool:
+        return not (self._tool.name or self._tool.kind or self._tool.command)
+
+    def _over(self, earlier: Self) -> Self:
+        own, other = self._tool, earlier._tool
+        return type(self)(_Tool(own.name or other.name, own.kind or other.kind, own.command or other.command))
 
     def _prepare_for(self, function: Callable[..., Any]) -> Prepare:
         parameters = Parameters(function)
@@ -78,15 +86,18 @@ class ToolCall(Operation):
         if session is not None:
             described |= session.stamp
         elif turn is None:
-            warn_once(f"{name}() ran outside any session. In a thread pool, submit netlift.carry({name}).")
+            warn_once(f"{name}() ran outside any session. On a queue, put netlift.carry({name}).")
         described |= outer.place()
         try:
             self._describe_arguments(name, described)
         except Exception as error:
             report_failure(f"read the arguments of {name}()", error)
         self._state = CallState()
-        self._open(f"{attributes.EXECUTE_TOOL} {name}", described)
-        self._frame = Frame(session, turn, self._state, outer.subagent, None, outer.turn_id)
+        if self._tool.kind == "shell":
+            processes.watch()
+            self._state.processes = ()
+        self._open(f"{attributes.EXECUTE_TOOL} {name}", described, outer)
+        self._frame = Frame(session, turn, self._state, outer.subagent, outer.block, outer.turn_id)
 
     def _describe_arguments(self, name: str, described: Attributes) -> None:
         source = self._tool.command
@@ -114,13 +125,14 @@ class ToolCall(Operation):
 
     def _ending(self, error: BaseException | None) -> Attributes:
         described = self._outcome(error)
+        self._state.processes = None
         if self._runtime.capture_content and (value := self._value) is not None:
             text = value if type(value) is str else snapshot(value, self._runtime.max_value_bytes)
             described[attributes.TOOL_RESULT] = self._captured(text)
         return described
 
     def _outcome(self, error: BaseException | None) -> Attributes:
-        tool, value, status = self._tool, self._value, status_of(error)
+        tool, value = self._tool, self._value
         if tool.kind == "unknown":
             kind = "unknown_tool"
             return {
@@ -129,32 +141,48 @@ class ToolCall(Operation):
                 attributes.FAILURE_KIND: kind,
                 attributes.ERROR_TYPE: kind,
             }
+        meaning = meaning_of(value, error)
+        unfinished = meaning in ("cancelled", "paused")
         ending = self._state.ending
-        if ending is None and tool.kind != "function" and status != "cancelled":
-            ending = ending_of(value if error is None else error, shell=tool.kind == "shell")
+        if ending is None and tool.kind != "function" and not unfinished:
+            ending = self._command_ending(error, meaning == "error")
         if ending is not None and tool.kind is None:
             # From now on its successes count too, even if only its failures show an exit code.
             tool.kind = "shell"
-        flagged = isinstance(value, dict) and True in (value.get("is_error"), value.get("isError"))
-        if ending is None and status == "ok" and tool.kind != "shell" and not flagged:
+        if ending is None and meaning == "ok" and tool.kind != "shell":
             return {attributes.STATUS: "ok"}
 
         ending = ending or Ending(None)
-        output = ending.output or (f"{error_type(error)}: {edges(error_text(error))}" if error else "")
+        raised = error or (value if isinstance(value, BaseException) else None)
         described = tool_attributes(
             command=self._command or ending.command,
             exit_code=ending.exit_code,
-            output=output,
-            failed=status == "error" or flagged,
+            output=ending.output or (failure_text(raised or value) if meaning == "error" else ""),
+            failed=meaning == "error",
             shell=tool.kind == "shell",
-            cancelled=status == "cancelled",
-            timed_out=ending.timed_out or isinstance(error, TimeoutError),
+            cancelled=unfinished,
+            timed_out=ending.timed_out or (meaning == "error" and isinstance(raised, TimeoutError)),
         )
-        if error is not None and described[attributes.STATUS] == "error":
-            described[attributes.ERROR_TYPE] = error_type(error)
-            if isinstance(error, ConnectionError):
+        if meaning == "paused":
+            described[attributes.FAILURE_KIND] = "paused"
+        if raised is not None and meaning == "error" and described[attributes.STATUS] == "error":
+            described[attributes.ERROR_TYPE] = error_type(raised)
+            if isinstance(raised, ConnectionError):
                 described |= {attributes.FAULT: "environment", attributes.FAILURE_KIND: "network"}
         return described
+
+    def _command_ending(self, error: BaseException | None, failed: bool) -> Ending | None:
+        shell, value = self._tool.kind == "shell", self._value
+        if (code := exit_code_of(error)) is not None:
+            return Ending(code) if shell else None
+        told = ending_of(value if error is None else error, shell=shell)
+        started, doubtful = self._state.processes, told is None or told.from_text
+        if not (started and doubtful) or (seen := processes.ending_among(started, self._command)) is None:
+            return told
+        if seen.exit_code:
+            timed_out = (told is not None and told.timed_out) or isinstance(error, TimeoutError)
+            return told if timed_out else seen._replace(output=failure_text(error or value))
+        return told if failed else seen._replace(output=told.output if told else "")
 
 
 @overload
@@ -196,12 +224,12 @@ def tool(
         raise ValueError(f'kind must be "shell", "function" or "unknown", not {kind!r}')
     call = ToolCall(_Tool(name or (target if isinstance(target, str) else ""), kind, command))
     call._arguments = arguments
-    return call if target is None or isinstance(target, str) else wrap(target, call._prepare_for)
+    return call if target is None or isinstance(target, str) else wrap(target, call)
 
 
 def set_exit_code(exit_code: int, output: str | bytes = "") -> None:
     """Inside a tool call, say how its command ended. `output` helps to tell whose fault a failure was."""
-    if (call := current.frame.get().call) is not None:
+    if (call := current.here().call) is not None:
         try:
             call.ending = ending_of({"exit_code": exit_code, "output": output}, shell=True)
         except Exception as error:

@@ -11,11 +11,12 @@ from netlift._shared.messages import Said, answer_in, as_messages, find_message,
 from netlift._shared.privacy import identifier
 from netlift._shared.signals.message import labels_of
 from netlift._tracing.classifying import in_use
-from netlift._tracing.operation import Operation, error_type, status_of
+from netlift._tracing.endings import error_type, meaning_of
+from netlift._tracing.operation import Operation, Prepare
 from netlift._tracing.parameters import Parameters, name_of
 from netlift._tracing.session import log_choices
 from netlift._tracing.state import Attributes, Frame, SessionState, TurnState
-from netlift._tracing.wrapping import Prepare, wrap
+from netlift._tracing.wrapping import wrap
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -42,11 +43,22 @@ class Turn(Operation):
         self._value = answer
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        wrapped: Callable[P, R] = wrap(function, self._prepare_for)
+        wrapped: Callable[P, R] = wrap(function, self)
         return wrapped
 
     def _again(self) -> Self:
         return type(self)(self._name, self._message, self._previous, self._task)
+
+    def _is_plain(self) -> bool:
+        return all(option is None for option in (self._name, self._message, self._previous, self._task))
+
+    def _over(self, earlier: Self) -> Self:
+        return type(self)(
+            self._name or earlier._name,
+            self._message or earlier._message,
+            self._previous or earlier._previous,
+            self._task or earlier._task,
+        )
 
     def _prepare_for(self, function: Callable[..., Any]) -> Prepare:
         parameters = Parameters(function)
@@ -93,14 +105,26 @@ class Turn(Operation):
         if outer.turn_id is not None:
             # A turn within a turn: its message comes from the agent, not from a person.
             self._subagent = True
-            described |= {attributes.SUBAGENT: True} | (outer.session.stamp if outer.session else {})
-            self._frame = Frame(outer.session, outer.turn, subagent=True, turn_id=self.id)
+            described |= self._as_subagent(outer)
+            self._frame = Frame(outer.session, outer.turn, None, self._state, outer.block, self.id)
         else:
-            self._frame = Frame(outer.session, self._state, turn_id=self.id)
+            self._frame = Frame(outer.session, self._state, None, None, outer.block, self.id)
             described |= self._describe_message(name, outer.session)
             if outer.session is not None:
                 described |= self._state.join(outer.session)
-        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id})
+        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id}, outer)
+
+    def _as_subagent(self, outer: Frame) -> Attributes:
+        session, state = outer.session, self._state
+        state.arms = outer.subagent.arms if outer.subagent else {}
+        described: Attributes = {attributes.SUBAGENT: True} | (session.stamp if session else {}) | state.arms
+        if session is not None and (outer.turn is None or outer.turn.session is not session):
+            # A worker entered the session again, and chose these for the work that it now starts.
+            chosen, session.unlogged = session.unlogged, []
+            for choice in {one.component: one for one in chosen}.values():
+                state.take(choice)
+                described |= choice.attributes
+        return described
 
     def _describe_message(self, name: str, session: SessionState | None) -> Attributes:
         try:
@@ -123,11 +147,12 @@ class Turn(Operation):
         return as_messages(role, self._captured(text), self._runtime.max_value_bytes)
 
     def _ending(self, error: BaseException | None) -> Attributes:
-        status = status_of(error)
+        meaning = meaning_of(None if self._followed else self._value, error)
+        status = "ok" if meaning == "paused" else meaning
         stopped = status == "cancelled" and self._value is not None
-        described: Attributes = {attributes.STATUS: status, attributes.ANSWERED: error is None or stopped}
-        if error is not None and status == "error":
-            described[attributes.ERROR_TYPE] = error_type(error)
+        described: Attributes = {attributes.STATUS: status, attributes.ANSWERED: status == "ok" or stopped}
+        if status == "error":
+            described[attributes.ERROR_TYPE] = "_OTHER" if error is None else error_type(error)
         if isinstance(error, KeyboardInterrupt) or stopped:
             described[attributes.FAILURE_KIND] = "interrupted"
         answer = answer_in(self._value)
@@ -178,5 +203,5 @@ def turn(
         task: An id that stays the same throughout one task, if the application knows its tasks.
     """
     if callable(target) or isinstance(target, classmethod):
-        return wrap(target, Turn(name, message, previous, task)._prepare_for)
+        return wrap(target, Turn(name, message, previous, task))
     return Turn(name, message if target is None else target, previous, task)
