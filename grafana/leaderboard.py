@@ -9,6 +9,7 @@ from grafana import boards, panels, queries
 from grafana.panels import COUNT, POINTS, TEXT, Column, Line, Panel
 from grafana.queries import newest, of_chosen_weights, series
 from netlift_estimator._gauges import definitions as gauges
+from netlift_estimator._model.results import LOST_SESSIONS
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT as METRIC
 
 _VERDICTS = {
@@ -72,11 +73,15 @@ def _first_of(*expressions: str, otherwise: str) -> str:
 def _leader() -> Panel:
     first = f"topk(1, {of_chosen_weights(newest(queries.headline(METRIC, 'estimate')))})"
     sure = _said(f"({_rank('upper')} == 1) and {first}", " is clearly best")
+    lost = f"max({newest(queries.with_caveat(METRIC, LOST_SESSIONS))})"
+    withheld = _said(f"0 * {lost}", "No verdict: sessions are missing")
     unsure = _said(f"0 * {first}", " leads, but not clearly")
     return panels.sentence(
         "Which is better",
         "The arm with the highest net improvement. It is clearly best only if no other could rank first.",
-        Line("leader", "{{arm}}{{said}}", _first_of(sure, unsure, otherwise="No causal estimate yet")),
+        Line(
+            "leader", "{{arm}}{{said}}", _first_of(sure, withheld, unsure, otherwise="No causal estimate yet")
+        ),
         {1: "green"},
     )
 

@@ -83,6 +83,11 @@ def standing(metric: Metric) -> str:
     return f"{series(gauges.BASIS, metric=metric.name)} or {series(gauges.REFUSAL, metric=metric.name)}"
 
 
+def with_caveat(metric: Metric, caveat: str) -> str:
+    """One series for each arm whose estimate has the caveat."""
+    return f"{series(gauges.BASIS, metric=metric.name).removesuffix('}')}, caveats=~`.*{caveat}.*`}}"
+
+
 def preview(metric: Metric, stat: str) -> str:
     return series(gauges.OTHER_BASIS, metric=metric.name, basis=PREVIEW, stat=stat)
 

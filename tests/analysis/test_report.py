@@ -277,12 +277,11 @@ def test_an_outcome_need_not_be_a_rate():
 
 def test_warnings_name_what_would_mislead():
     def make(at, draw):
-        first, arm = draw(0.5), "ab"[at % 2]
-        outcomes = {"first_task_score": first, "silent": draw(0.6 if arm == "a" else 0.3)}
-        score = (first + 1) / 2 if arm == "a" else first
+        score, arm = draw(0.5), "ab"[at % 2]
+        outcomes = {"silent": draw(0.6 if arm == "a" else 0.3)}
         return row(at, arm, score, outcomes=outcomes, classifier=f"v{at % 3}", active_at_horizon=at % 10 == 0)
 
     warnings = " ".join(report_on(traffic(1_000, make)).warnings)
-    for words in ("Trust the first task", "without any signal", "v0, v1, v2", "horizon under a (20%)"):
+    for words in ("without any signal", "v0, v1, v2", "horizon under a (20%)"):
         assert words in warnings
     assert report_on(coin_flips(1_000, outcomes={"silent": 0.4})).warnings == []

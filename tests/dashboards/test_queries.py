@@ -59,6 +59,7 @@ FRESH = Report(
         refused("young", "b", "preview"),
         refused("small", "only"),
         given(AWKWARD, AWKWARD, 0.25),
+        replace(given("bot", "crashy", 0.0625), component="lossy", caveats=("chained", "lost sessions")),
     ],
     [],
     [Activity("bot", "a", 5, 12, 10, 7, {"model": 3})],
@@ -106,6 +107,15 @@ def test_the_leaderboard_is_the_newest_replicas_alone_best_first_and_refused_las
     ]
 
 
+def test_no_leader_is_named_while_sessions_are_missing(prometheus):
+    def said(component):
+        [(labels, _)] = answers(prometheus, "bot", component)["Which is better"]["leader"]
+        return labels.get("arm", "") + labels["said"]
+
+    assert said("lossy") == "No verdict: sessions are missing"
+    assert said("model") == "b leads, but not clearly"
+
+
 def test_replicas_counts_are_not_added_up(prometheus):
     [row] = rows(answers(prometheus, "bot")["Commands by fault"], "model").values()
     assert (row["commands"], row["exit_zero"], row["model_fault"], row["unknown_fault"]) == (10, 7, 3, 0)
@@ -137,7 +147,7 @@ def test_no_table_is_left_with_one_query_which_would_undo_its_column_names(prome
 
 def test_the_variables_offer_every_agent_and_its_own_components(prometheus):
     assert choices(prometheus, "agent") == {"bot", "young", "small", "other", AWKWARD}
-    assert choices(prometheus, "component", agent="bot") == {"model", "system"}
+    assert choices(prometheus, "component", agent="bot") == {"model", "system", "lossy"}
     assert choices(prometheus, "component", agent=AWKWARD) == {"model"}
     assert list(rows(answers(prometheus, "bot", "system")[LEADERBOARD])) == ["terse"]
 

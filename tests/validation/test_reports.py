@@ -52,15 +52,22 @@ def test_each_task_type_gets_its_own_effect():
     )
 
 
-def test_a_model_that_doubles_retries_is_warned_of():
-    def warnings(retries):
-        found = reports(World(retries=retries), 30)
-        return ["".join(each for each in report.warnings if "how many tasks" in each) for report in found]
+def test_a_model_whose_failed_tasks_are_retried_does_not_win_by_them():
+    def share(retries, effects, holds):
+        world = World(sessions=8_000, users=1_600, effects=effects, retries=retries)
+        return 100 * sum(holds(headlines(report)[0]) for report in reports(world, 100)) / 100
 
-    doubled, unchanged = warnings((1.0,) + (0.5,) * 7), warnings((0.5,) * 8)
+    def wins(estimate):
+        return estimate.rank_upper == 1
+
     expect(
-        "Task-count warning (30 runs each)",
-        ("retries doubled: model named, %", 100 * sum("model-0" in each for each in doubled) / 30, ">=", 90),
-        ("unchanged: models named, %", 100 * "".join(unchanged).count("model-") / (30 * 8), "<=", 2),
-        ("unchanged: reports with the warning, %", 100 * sum(map(bool, unchanged)) / 30),
+        "Retries: 2 models, 8,000 sessions (100 runs each)",
+        ("equal, one's failures all retried: it wins, %", share((1.0, 0.0), (0.0, 0.0), wins), "<=", 5),
+        ("and 6 points better: it wins, %", share((1.0, 0.0), (0.03, -0.03), wins), ">=", 90),
+        (
+            "equal retries: any caveat, %",
+            share((0.5, 0.5), (0.0, 0.0), lambda each: bool(each.caveats)),
+            "<=",
+            2,
+        ),
     )

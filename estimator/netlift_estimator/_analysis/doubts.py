@@ -1,16 +1,31 @@
-"""How much of one arm's lead over another may come from how messages are read, and not from the work."""
+"""How much of one arm's lead over another may not be the work's, or may hold no longer."""
 
 from collections.abc import Sequence
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
-from netlift_estimator._model.results import UNEQUAL_MESSAGES, UNEQUAL_SILENCE
+from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.fitting import FittedCohort
+from netlift_estimator._analysis.plain import scale_of
+from netlift_estimator._model.results import (
+    REVERSED,
+    UNEQUAL_MESSAGES,
+    UNEQUAL_SILENCE,
+    UNEQUAL_TASKS,
+    UNEQUALLY_SCORED,
+)
 from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.reversals import reversals
 from netlift_estimator._stats.study import Floats
 
-COLUMNS = ("misreading", "silent", "approved")
+_READING = ("misreading", "silent", "approved")
+_TASKS = ("first_task_score", "tasks")
+COLUMNS = (*_TASKS, *_READING)
 ALARMING_Z = 3
+NOTABLE_TASK_CHANGE = 0.05
 # Keeps rounding noise in a constant outcome from passing for a gap.
 ROUNDING = 1e-9
 
@@ -21,30 +36,91 @@ class Doubts(NamedTuple):
     caveats: tuple[str, ...]
 
 
-def doubts_of(comparison: Comparison, outcomes: Sequence[str]) -> Doubts:
+def doubts_of(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Doubts:
+    outcomes = trial.outcomes
+    score = comparison.effect(outcomes.index("score"))
+    by_cause: dict[str, Floats] = {}
+    if set(_READING).issubset(outcomes):
+        by_cause |= _reading(comparison, outcomes)
+    if set(_TASKS).issubset(outcomes):
+        by_cause[UNEQUAL_TASKS] = _task_counts(comparison, outcomes, score)
+    # The bounds for lost sessions take in the unscored too.
+    if len(trial.unknown) and trial.mismatched is None:
+        by_cause[UNEQUALLY_SCORED] = _unscored(cohort, trial, comparison)
+    by_cause[REVERSED] = reversals(comparison, outcomes.index("score"))
+    leads = _gaps(score) > 0
+    caveats = tuple(cause for cause, amounts in by_cause.items() if amounts[leads].any())
+    return Doubts(np.sum(list(by_cause.values()), axis=0) * leads, caveats)
+
+
+def _reading(comparison: Comparison, outcomes: Sequence[str]) -> dict[str, Floats]:
     """A lead is in doubt over an arm whose users write more harmless messages, as each may be misread.
 
     It is also in doubt where the leader's users say less and approve less, as when they give up and leave.
     """
-    if not set(COLUMNS).issubset(outcomes):
-        return Doubts(np.zeros((len(comparison.arms),) * 2), ())
-    misreading, silent, approved, score = (comparison.effect(outcomes.index(n)) for n in (*COLUMNS, "score"))
-    by_cause = {
+    misreading, silent, approved = (comparison.effect(outcomes.index(name)) for name in _READING)
+    return {
         UNEQUAL_MESSAGES: _clear_excess(comparison, misreading).T,
         UNEQUAL_SILENCE: _clear_excess(comparison, silent) * (_gaps(approved) < -ROUNDING),
     }
-    leads = _gaps(score) > 0
-    caveats = tuple(cause for cause, amounts in by_cause.items() if amounts[leads].any())
-    return Doubts(np.sum(list(by_cause.values()), axis=0) * leads, caveats)
+
+
+def _task_counts(comparison: Comparison, outcomes: Sequence[str], score: Figures) -> Floats:
+    """A session's score is a mean over tasks, so an arm can move it by adding or preventing some.
+
+    Where the counts differ, what first tasks do not prove of a lead is in doubt. One more task moves a
+    mean by at most a half, which bounds the doubt.
+    """
+    first, tasks = (comparison.effect(outcomes.index(name)) for name in _TASKS)
+    more = _clear_excess(comparison, tasks)
+    more = more + more.T
+    notable = more > NOTABLE_TASK_CHANGE * comparison.level(outcomes.index("tasks")).value.mean()
+    noisier = np.maximum(_gap_errors(comparison, first) - _gap_errors(comparison, score), 0)
+    unproven = _gaps(score) - _gaps(first) + ndtri(0.975) * noisier
+    return np.where(notable & (unproven > ROUNDING), np.minimum(unproven, more / 2), 0.0)
+
+
+def _unscored(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Floats:
+    """Sessions without a score that one arm has beyond the other's share may have gone any way.
+
+    The shares are those of the time in which both had scores, as recording may have begun or ended.
+    """
+    low, high = scale_of(cohort.outcome("score")[trial.rows])
+    level = np.clip(comparison.level(trial.outcomes.index("score")).value, low, high)
+    arms = [trial.arms[at] for at in comparison.arms]
+    scored, unscored = (
+        [rows[cohort.arm[rows] == arm] for arm in arms] for rows in (trial.rows, trial.unknown)
+    )
+    found = np.zeros((len(arms), len(arms)))
+    for pair in permutations(range(len(arms)), 2):
+        period = max(scored[at][0] for at in pair), min(scored[at][-1] for at in pair) + 1
+        known, unknown = (
+            np.array([np.diff(np.searchsorted(rows[at], period))[0] for at in pair])
+            for rows in (scored, unscored)
+        )
+        if known.min() <= 0:
+            continue
+        total = known + unknown
+        share, pooled = known / total, known.sum() / total.sum()
+        if share[1] - share[0] > ALARMING_Z * np.sqrt(pooled * (1 - pooled) * (1 / total).sum()):
+            short, other = pair
+            excess = 1 - share[0] / share[1]
+            found[short, other] = excess * (level[short] - low)
+            found[other, short] = excess * (high - level[short])
+    return found
 
 
 def _gaps(figures: Figures) -> Floats:
     return figures.value[:, None] - figures.value
 
 
-def _clear_excess(comparison: Comparison, figures: Figures) -> Floats:
-    """[a, b]: a's figure minus b's where that is above 0 beyond chance, else 0."""
+def _gap_errors(comparison: Comparison, figures: Figures) -> Floats:
     covariance = comparison.covariance(figures)
     variance = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))
+
+
+def _clear_excess(comparison: Comparison, figures: Figures) -> Floats:
+    """[a, b]: a's figure minus b's where that is above 0 beyond chance, else 0."""
     gaps = _gaps(figures)
-    return np.where(gaps > ALARMING_Z * np.sqrt(np.maximum(variance, 0)) + ROUNDING, gaps, 0.0)
+    return np.where(gaps > ALARMING_Z * _gap_errors(comparison, figures) + ROUNDING, gaps, 0.0)

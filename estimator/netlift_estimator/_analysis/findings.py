@@ -8,11 +8,13 @@ import numpy as np
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.fitting import FittedCohort
+from netlift_estimator._analysis.lost import Lost
 from netlift_estimator._analysis.plain import amounts, bearing_on, is_rate, sessions_by_arm
 from netlift_estimator._model.metric import Metric
+from netlift_estimator._model.results import LOST_SESSIONS
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison, Figures
-from netlift_estimator._stats.ranks import rank_intervals
+from netlift_estimator._stats.ranks import rank_intervals, tail_among
 from netlift_estimator._stats.refusals import MIN_SESSIONS, Refusal
 from netlift_estimator._stats.study import Floats
 
@@ -21,12 +23,13 @@ THESE_USERS_ONLY = "these users only"
 
 Ranks = dict[int, tuple[int, int]]
 """By arm: its best and worst place."""
+Limits = tuple[float, float, float]
+"""Value, lower, upper."""
 
 
 @dataclass(frozen=True, slots=True)
 class Findings:
-    figures: dict[int, tuple[float, float, float]]
-    """By arm: value, lower, upper."""
+    figures: dict[int, Limits]
     refusals: dict[int, Refusal]
     sessions: list[int]
     caveats: tuple[str, ...]
@@ -66,29 +69,55 @@ def findings_of(
             # Chaining has carried the trigger's rate to zero or below, so the periods do not agree.
             refusals[arm] = Refusal("no_shared_period", limit=MIN_SESSIONS)
     caveats = (CHAINED,) * comparison.chained + (THESE_USERS_ONLY,) * trial.these_users_only
+    lost = Lost(cohort, trial.mismatched, metric) if trial.mismatched else None
+    caveats += (LOST_SESSIONS,) * bool(lost)
+    if lost:
+        figures = _widened(figures, lost, centred=metric.kind == "effect")
     if metric.name != NET_IMPROVEMENT.name:
         return Findings(figures, refusals, sessions, caveats)
-    allowance, doubts = doubts_of(comparison, trial.outcomes)
+    allowance, doubts = doubts_of(cohort, trial, comparison)
     for at, arm in enumerate(arms):
         # An effect is the mean of the arm's gaps to all arms.
         value, lower, upper = figures[arm]
         figures[arm] = value, lower - float(allowance[at].mean()), upper + float(allowance[:, at].mean())
-    ranks = _ranks(comparison, trial.outcomes.index(metric.outcome), arms, [arms, open_weight], allowance)
+    outcome = trial.outcomes.index(metric.outcome)
+    ranks = [_ranks(comparison, outcome, arms, rivals, allowance, lost) for rivals in (arms, open_weight)]
     return Findings(figures, refusals, sessions, caveats + doubts, *ranks)
 
 
+def _widened(figures: dict[int, Limits], lost: Lost, *, centred: bool) -> dict[int, Limits]:
+    """Each interval stays whole as well, since the log may be wrong and no session lost."""
+    if centred:
+        gaps = lost.lowest_gaps(list(figures))
+        bounds = list(zip(gaps.mean(axis=1).tolist(), (-gaps.mean(axis=0)).tolist(), strict=True))
+    else:
+        bounds = [lost.limits(arm) for arm in figures]
+    return {
+        arm: (value, min(lower, low), max(upper, high))
+        for (arm, (value, lower, upper)), (low, high) in zip(figures.items(), bounds, strict=True)
+    }
+
+
 def _ranks(
-    comparison: Comparison, outcome: int, arms: list[int], fields: list[Collection[int]], allowance: Floats
-) -> list[Ranks]:
-    """For each field of rivals, the places of its members that were compared."""
+    comparison: Comparison,
+    outcome: int,
+    arms: list[int],
+    rivals: Collection[int],
+    allowance: Floats,
+    lost: Lost | None,
+) -> Ranks:
+    """The places of the `rivals` that were compared, among themselves."""
+    among = [at for at, arm in enumerate(arms) if arm in rivals]
+    if not among:
+        return {}
+    unseen = 0
+    if lost:
+        allowance = np.where(lost.lowest_gaps(arms, tail_among(len(among))) > allowance, allowance, np.inf)
+        unseen = lost.unseen_rivals(arms)
     effect = comparison.effect(outcome)
     covariance, freedom = comparison.covariance(effect), comparison.effective_users - 1
-    ranks = []
-    for rivals in fields:
-        among = [at for at, arm in enumerate(arms) if arm in rivals]
-        places = rank_intervals(effect.value, covariance, among, freedom, allowance)
-        ranks.append({arms[at]: place for at, place in places.items()})
-    return ranks
+    places = rank_intervals(effect.value, covariance, among, freedom, allowance)
+    return {arms[at]: (best, worst + unseen) for at, (best, worst) in places.items()}
 
 
 def _limits(comparison: Comparison, trial: FittedCohort, metric: Metric, span: float) -> list[list[float]]:

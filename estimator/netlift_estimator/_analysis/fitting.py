@@ -1,7 +1,7 @@
 """Chooses what the estimator sees of some sessions: their weights, user-sticky arms and small teams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,6 +26,10 @@ class FittedCohort:
     covariates: Sequence[str] = ()
     fit: Fit | None = None
     these_users_only: bool = False
+    unknown: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
+    """The sessions that would count if their outcomes were known."""
+    mismatched: "FittedCohort | None" = None
+    """After a sample-ratio mismatch, the randomised sessions under their logged probabilities."""
 
     def compare(self, trigger: str | None = None) -> tuple[Comparison | None, dict[int, Refusal]]:
         """Refusals go by the cohort's index, and leave out the arms that were too rare to fit."""

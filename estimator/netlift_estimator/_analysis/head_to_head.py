@@ -10,12 +10,13 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY
 from netlift_estimator._analysis.fitting import FittedCohort
+from netlift_estimator._analysis.lost import Lost
 from netlift_estimator._analysis.plain import bearing_on, is_rate, plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.reasons import explain
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
 from netlift_estimator._model.metric import Metric
-from netlift_estimator._model.results import ALL_TASKS, Basis
+from netlift_estimator._model.results import ALL_TASKS, LOST_SESSIONS, Basis
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import GROUPS, METRICS, NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison
@@ -119,23 +120,19 @@ def _difference(
         refusals = dict.fromkeys(pair, Refusal("no_shared_period", limit=MIN_SESSIONS))
         return _refused(cohort, trial, metric, refusals, blank)
     shared = sessions_by_arm(cohort, _shared(cohort, trial, paired, rows))
-    result = replace(
-        blank,
-        value=value,
-        lower=value - margin,
-        upper=value + margin,
-        sessions={cohort.arms[arm]: shared[arm] for arm in pair},
-        caveats=(THESE_USERS_ONLY,) * trial.these_users_only,
-    )
-    if metric is not NET_IMPROVEMENT:
+    lower, upper, caveats = value - margin, value + margin, (THESE_USERS_ONLY,) * trial.these_users_only
+    if trial.mismatched:
+        gaps = Lost(cohort, trial.mismatched, metric).lowest_gaps(pair)
+        lower, upper = min(lower, float(gaps[0, 1])), max(upper, -float(gaps[1, 0]))
+        caveats += (LOST_SESSIONS,)
+    if metric is NET_IMPROVEMENT:
+        allowance, doubts = doubts_of(cohort, trial, paired)
+        lower, upper = lower - float(allowance[0, 1]), upper + float(allowance[1, 0])
+        caveats += doubts
+    sessions = {cohort.arms[arm]: shared[arm] for arm in pair}
+    result = replace(blank, value=value, lower=lower, upper=upper, sessions=sessions, caveats=caveats)
+    if metric is not NET_IMPROVEMENT or trial.mismatched:
         return result
-    allowance, doubts = doubts_of(paired, trial.outcomes)
-    result = replace(
-        result,
-        lower=value - margin - float(allowance[0, 1]),
-        upper=value + margin + float(allowance[1, 0]),
-        caveats=result.caveats + doubts,
-    )
     if blank.basis == "adjusted":
         return replace(result, robustness=robustness_value(paired, outcome, value))
     return replace(result, p_value=_p_value(cohort, paired, outcome))

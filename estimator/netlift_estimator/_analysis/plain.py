@@ -38,7 +38,7 @@ def plain_rates(cohort: Cohort, rows: Ints, metric: Metric) -> dict[int, Rate]:
     amount = amounts(cohort, metric)[rows]
     per = np.ones(len(rows)) if metric.per is None else cohort.outcome(metric.per)[rows]
     user = cohort.user[rows]
-    scale = _scale(amount / per) if metric.unit == "ratio" else _count_scale(amount / per, metric.least)
+    scale = scale_of(amount / per) if metric.unit == "ratio" else _count_scale(amount / per, metric.least)
     arms, starts = np.unique(cohort.arm[rows], return_index=True)
     return {
         int(arm): plain_rate(amount[own], per[own], user[own], scale)
@@ -46,7 +46,7 @@ def plain_rates(cohort: Cohort, rows: Ints, metric: Metric) -> dict[int, Rate]:
     }
 
 
-def _scale(values: Floats) -> tuple[float, float]:
+def scale_of(values: Floats) -> tuple[float, float]:
     """An outcome that is not a rate has no known ends, so those seen over all arms stand in."""
     if is_rate(values):
         return 0.0, 1.0

@@ -18,8 +18,6 @@ from netlift_estimator._stats.rates import Rate, plain_gaps
 from netlift_estimator._stats.refusals import Refusal
 from netlift_estimator._stats.study import Ints, Mask
 
-SIDE_OUTCOMES = ("first_task_score", "tasks", *doubts.COLUMNS)
-"""Fitted along with the metrics, for the warnings."""
 _NEVER_TINY = 30
 _TINY_SHARE = 0.25
 """Of the busiest arm's sessions."""
@@ -76,15 +74,22 @@ class Scope:
         if key not in self._trials:
             cohort = self.cohort
             wanted = [name for metric in self.metrics if metric.kind != "share" for name in metric.columns]
-            outcomes = [n for n in dict.fromkeys([*wanted, *SIDE_OUTCOMES]) if cohort.knows([n])[rows].all()]
+            outcomes = [n for n in dict.fromkeys([*wanted, *doubts.COLUMNS]) if cohort.knows([n])[rows].all()]
             logged = rows[cohort.randomised[rows]]
+            unknown = np.setdiff1d(np.flatnonzero(self._member), rows, assume_unique=True)
             trials: dict[Basis, FittedCohort] = {}
-            trusted = self._draws_fit(key, logged)
-            if len(logged) and trusted:
-                trials["randomised"] = run_trial(cohort, logged, outcomes)
-                trusted = not trials["randomised"].refused_for("probability_mismatch")
-            if len(logged) < len(rows) or not trials or not trusted:
-                trials["adjusted"] = run_trial(cohort, rows, outcomes, trust_log=trusted)
+            mismatched = None
+            if len(logged):
+                drawn = run_trial(cohort, logged, outcomes)
+                if fits := self._draws_fit(key, logged):
+                    trials["randomised"] = replace(drawn, unknown=unknown[cohort.randomised[unknown]])
+                if not fits or drawn.refused_for("probability_mismatch"):
+                    mismatched = drawn
+            if len(logged) < len(rows) or not trials or mismatched:
+                adjusted = run_trial(cohort, rows, outcomes, trust_log=mismatched is None)
+                trials["adjusted"] = replace(adjusted, unknown=unknown, mismatched=mismatched)
+            if mismatched and "randomised" in trials:
+                trials["randomised"] = replace(trials["randomised"], mismatched=mismatched)
             self._trials[key] = trials
         return self._trials[key]
 

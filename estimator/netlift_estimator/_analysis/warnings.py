@@ -11,11 +11,9 @@ from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._model.results import DOUBTS
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
-from netlift_estimator._stats.comparison import Comparison, Figures
 from netlift_estimator._stats.study import Mask
 
 NOTABLE_SHARE = 0.02
-NOTABLE_TASK_CHANGE = 0.05
 NOTABLE_ASSUMED = 0.1
 NAMES_SHOWN = 4
 
@@ -47,7 +45,8 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
     if not given:
         return
     caveats = {caveat for estimate in given for caveat in estimate.caveats}
-    yield from (reason for caveat, reason in DOUBTS.items() if caveat in caveats)
+    doubts = {caveat for each in given if each.metric == NET_IMPROVEMENT.name for caveat in each.caveats}
+    yield from (reason for caveat, reason in DOUBTS.items() if caveat in doubts)
     if THESE_USERS_ONLY in caveats:
         yield "There are few users, so the estimates hold for these users only."
     if chains and CHAINED in caveats:
@@ -62,7 +61,7 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
         )
     if active := _notable(cohort, cohort.table.active_at_horizon):
         yield f"Sessions were still active at the horizon under {active}. Lengthen it to see how they end."
-    yield from _side_effects(scope)
+    yield from _silence(scope)
 
 
 def _assignment(scope: Scope) -> Iterator[str]:
@@ -83,32 +82,9 @@ def _assignment(scope: Scope) -> Iterator[str]:
         yield f"Sessions switched to another {cohort.component} from {switched}. Each counts for its first."
 
 
-def _side_effects(scope: Scope) -> Iterator[str]:
-    trial = scope.headline_trials.get(NET_IMPROVEMENT.name)
-    comparison = trial.compare()[0] if trial else None
-    if trial is None or comparison is None:
-        return
-    names = [scope.cohort.arms[trial.arms[at]] for at in comparison.arms]
-    effects = {
-        name: comparison.effect(trial.outcomes.index(name))
-        for name in ("score", "first_task_score", "silent", "tasks")
-        if name in trial.outcomes
-    }
-    if first := effects.get("first_task_score"):
-        later = Figures(effects["score"].value - first.value, effects["score"].influence - first.influence)
-        found = set(_alarming(comparison, later))
-        if count := effects.get("tasks"):
-            # The gap in score alone has little power, so the count is tested too.
-            notable = NOTABLE_TASK_CHANGE * comparison.level(trial.outcomes.index("tasks")).value.mean()
-            found.update(at for at in _alarming(comparison, count) if abs(count.value[at]) > notable)
-        if arms := sorted(found):
-            trusted = _listed([f"{names[at]} {first.value[at] * 100:+.1f}" for at in arms])
-            yield (
-                "The arm seems to change how many tasks follow, which moves the score of whole sessions. "
-                f"Trust the first task, in points: {trusted}."
-            )
-    if (silent := effects.get("silent")) and (arms := _alarming(comparison, silent)):
-        gaps = _listed([f"{names[at]} {silent.value[at] * 100:+.1f}" for at in arms])
+def _silence(scope: Scope) -> Iterator[str]:
+    if found := _silence_gaps(scope):
+        gaps = _listed([f"{arm} {gap * 100:+.1f}" for arm, gap in found.items()])
         yield (
             f"The share of tasks without any signal depends on the {scope.cohort.component} (in points: "
             f"{gaps}), so net improvement partly reflects how often users speak up."
@@ -117,16 +93,22 @@ def _side_effects(scope: Scope) -> Iterator[str]:
 
 def silence_differs(scope: Scope) -> bool:
     """Whether the warning about the share of silent tasks is given."""
-    trial = scope.headline_trials[NET_IMPROVEMENT.name]
-    comparison = trial.compare()[0]
-    if comparison is None or "silent" not in trial.outcomes:
-        return False
-    return bool(_alarming(comparison, comparison.effect(trial.outcomes.index("silent"))))
+    return bool(_silence_gaps(scope))
 
 
-def _alarming(comparison: Comparison, figures: Figures) -> list[int]:
-    limit = ALARMING_Z * comparison.standard_error(figures) + ROUNDING
-    return [int(at) for at in np.flatnonzero(np.abs(figures.value) > limit)]
+def _silence_gaps(scope: Scope) -> dict[str, float]:
+    """Of the arms whose share of silent tasks is off the average beyond chance."""
+    trial = scope.headline_trials.get(NET_IMPROVEMENT.name)
+    comparison = trial.compare()[0] if trial else None
+    if trial is None or comparison is None or "silent" not in trial.outcomes:
+        return {}
+    silent = comparison.effect(trial.outcomes.index("silent"))
+    limits = ALARMING_Z * comparison.standard_error(silent) + ROUNDING
+    return {
+        scope.cohort.arms[trial.arms[at]]: float(gap)
+        for at, gap, limit in zip(comparison.arms, silent.value, limits, strict=True)
+        if abs(gap) > limit
+    }
 
 
 def _notable(cohort: Cohort, flags: Mask) -> str:

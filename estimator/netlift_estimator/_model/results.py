@@ -12,13 +12,25 @@ JOINED = "+"
 
 UNEQUAL_MESSAGES = "unequal messages"
 UNEQUAL_SILENCE = "unequal silence"
+UNEQUAL_TASKS = "unequal tasks"
+UNEQUALLY_SCORED = "unequally scored"
+REVERSED = "reversed"
+LOST_SESSIONS = "lost sessions"
 DOUBTS = {
+    LOST_SESSIONS: "The arms' sessions do not fit their logged probabilities, and the intervals allow for "
+    "whatever the missing ones were. Mend the loss or the log, and start from there with --since.",
     UNEQUAL_MESSAGES: "Users write more messages to an arm that trails, and some of any messages are misread "
     "as objections. The intervals allow for that; explicit feedback would remove it.",
     UNEQUAL_SILENCE: "The users of an arm that leads say less and approve less, as they would if they gave "
     "up and left. The intervals allow for that; explicit feedback would tell.",
+    UNEQUAL_TASKS: "The arm changes how many tasks follow, which moves the score of whole sessions. The "
+    "intervals allow for that; a lead on first tasks would settle it.",
+    UNEQUALLY_SCORED: "More of one arm's sessions have no score, and the intervals allow for whatever those "
+    "were. Record messages or feedback alike under every arm.",
+    REVERSED: "An arm that leads over the whole period trails a rival in the latest sessions that they "
+    "shared. The intervals allow for that; --since leaves out the sessions from before the change.",
 }
-"""The caveats under which a lead may not be the work's, each with its reason."""
+"""The caveats under which a lead may not hold, each with its reason and cure."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,7 +35,7 @@ def propensities(study: Study, covariates: Floats) -> Propensities:
     randomised = study.randomised
     for rows in (np.flatnonzero(~randomised), np.flatnonzero(randomised & unknown.any(axis=1))):
         offered[rows] = live_arms(study.arm[rows], study.time[rows], study.arm_count)
-        for period in _periods(rows, offered):
+        for period in periods_of(rows, offered):
             probability[period] = _cross_fitted(study, period, covariates[period], offered[period[0]])
     eligible = probability >= ELIGIBLE_FROM
     probability = np.where(unknown, probability, study.logged)
@@ -44,7 +44,8 @@ def propensities(study: Study, covariates: Floats) -> Propensities:
     return Propensities(probability, offered, eligible, weight)
 
 
-def _periods(rows: Ints, offered: Mask) -> list[Ints]:
+def periods_of(rows: Ints, offered: Mask) -> list[Ints]:
+    """`rows`, grouped by the arms that they were `offered`."""
     if not len(rows):
         return []
     packed = np.packbits(offered[rows], axis=1)

@@ -11,6 +11,11 @@ ALPHA = 0.05
 ROUNDING = 1e-12
 
 
+def tail_among(arms: int) -> float:
+    """The chance allowed for each arm's false win over each other."""
+    return ALPHA / max(2, arms * (arms - 1))
+
+
 def rank_intervals(
     values: Floats,
     covariance: Floats,
@@ -31,7 +36,7 @@ def rank_intervals(
     within = covariance[np.ix_(arms, arms)]
     variance = np.diag(within)[:, None] + np.diag(within) - 2 * within
     degrees = np.inf if freedom is None else np.minimum.outer(freedom[arms], freedom[arms])
-    quantile = stdtrit(degrees, 1 - ALPHA / (len(arms) * (len(arms) - 1)))
+    quantile = stdtrit(degrees, 1 - tail_among(len(arms)))
     gaps = values[arms][:, None] - values[arms] - (0 if allowance is None else allowance[np.ix_(arms, arms)])
     beats = gaps > quantile * np.sqrt(np.maximum(variance, 0)) + ROUNDING
     return {

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from netlift_estimator._analysis.head_to_head import COMPARED, Difference, HeadToHead
-from netlift_estimator._model.results import DOUBTS
+from netlift_estimator._model.results import DOUBTS, LOST_SESSIONS
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.rates import Rate
 from netlift_estimator._views.console import percent, plain_table, points, printable
@@ -31,6 +31,8 @@ def _verdict(score: Difference, first: str, second: str) -> str:
         return "No causal comparison can be made yet. The plain rates below adjust for nothing."
     if score.lower > 0 or score.upper < 0:
         finding = f"{first} scores {'higher' if score.value > 0 else 'lower'} than {second}"
+    elif LOST_SESSIONS in score.caveats:
+        return f"No verdict: the gap may be anywhere from {_interval(score)}. {DOUBTS[LOST_SESSIONS]}"
     else:
         finding = f"These sessions do not tell {first} from {second}"
     labels = ", ".join((score.basis, *score.caveats))

@@ -11,6 +11,7 @@ from netlift_estimator._model.results import (
     ALL_TASKS,
     DOUBTS,
     JOINED,
+    LOST_SESSIONS,
     Activity,
     Estimate,
     ExperimentStatus,
@@ -86,11 +87,20 @@ class Standings:
         if len(causal := self.causal) < 2:
             return None
         if causal[0].rank_upper == 1:
-            return f"{causal[0].arm} is clearly the best."
+            return f"{causal[0].arm} is clearly the best.{self._left_out()}"
+        if LOST_SESSIONS in causal[0].caveats:
+            return f"No verdict. {DOUBTS[LOST_SESSIONS]}"
         rivals = [each.arm for each in causal[1:] if each.rank_lower == 1]
         named = " or ".join(rivals) if 0 < len(rivals) <= 3 else "another"
         reasons = "".join(f" {DOUBTS[caveat]}" for caveat in causal[0].caveats if caveat in DOUBTS)
         return f"{causal[0].arm} leads, but {named} could be as good.{reasons}"
+
+    def _left_out(self) -> str:
+        """An arm without an estimate has not been beaten."""
+        arms = self.arms[len(self.causal) :]
+        if len(arms) == 1:
+            return f" That leaves out {arms[0]}, which has no estimate."
+        return f" That leaves out {len(arms)} arms without an estimate." if arms else ""
 
     def refusals(self) -> Iterator[list[str]]:
         """The reason in full for the arm nearest to an estimate; arms refused on the same ground follow."""
