@@ -2,8 +2,10 @@
 
 import random
 
+import pandas as pd
 import pytest
 
+from netlift_estimator import estimate
 from netlift_estimator._analysis.head_to_head import head_to_head
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
@@ -88,6 +90,15 @@ def test_an_arm_whose_failures_go_unscored_does_not_win_by_it():
     rows = traffic(outcomes, logged=False)
     assert verdict(rows).startswith("a leads, but b could be as good. More of one arm's sessions have no")
     assert gap(rows).lower < 0.55 - 0.7
+
+
+def test_a_tables_blank_outcomes_count_as_unscored():
+    rows = [("a", 1)] * 550 + [("a", 0)] * 100 + [("a", None)] * 350 + [("b", 1)] * 700 + [("b", 0)] * 300
+    with pytest.warns(UserWarning, match="no outcome|no score"):
+        found = estimate(pd.DataFrame(rows, columns=["arm", "ok"]), arm="arm", outcome="ok")
+    a = found.query("headline and arm == 'a'").iloc[0]
+    assert (a.sessions, a.rank_upper) == (650, 2)
+    assert a.lower < (0.55 - 0.7) / 2 < 0 < a.value
 
 
 def test_sessions_from_before_scores_were_recorded_cast_no_doubt():

@@ -108,19 +108,20 @@ def _check_roles(path: Path, columns: Columns) -> None:
 
 
 def _complete(cells: Cells, columns: Columns, notes: Notes) -> Cells:
-    kept = []
-    for at, (arm, outcome) in enumerate(
-        zip(cells.text(columns.arm), cells.text(columns.outcome), strict=True)
-    ):
+    """A known arm's rows without an outcome stay, as an arm may owe its lead to them."""
+    kept, rows = [], list(zip(cells.text(columns.arm), cells.text(columns.outcome), strict=True))
+    known = {arm for arm, outcome in rows if not is_missing(outcome)}
+    ids = _names(cells.text(columns.id)) if columns.id else [None] * len(rows)
+    repeats = Counter(filter(None, ids))
+    for at, (arm, outcome) in enumerate(rows):
         # "none" is a fair name for the arm without a prompt or a tool.
         if is_missing(arm) and arm.casefold() != "none":
             notes.add("{n} rows of the table name no arm and were skipped.", cells.place(at))
         elif is_missing(outcome):
-            notes.add(
-                "{n} rows of the table have no outcome and were skipped, which biases the result if the "
-                "arm decides whether there is one.",
-                cells.place(at),
-            )
+            notes.add("{n} rows of the table have no outcome, and are left out.", cells.place(at))
+            # Another row of the same session may give its outcome.
+            if arm in known and repeats[ids[at] or ""] < 2:
+                kept.append(at)
         else:
             kept.append(at)
     if not kept:
