@@ -1,17 +1,19 @@
-"""A FastAPI endpoint that streams its answer. A conversation spans many requests."""
+"""FastAPI endpoints that stream their answers and take votes. A conversation spans many requests."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Literal
 
 import workspace
 from fastapi import Body, FastAPI
 from fastapi.responses import StreamingResponse
-from openai import AsyncOpenAI
+from openai import AsyncOpenAI, AsyncStream
 
 import netlift
+
+MODELS = ["gpt-4.1", "gpt-4.1-mini"]
 
 
 @asynccontextmanager
@@ -60,5 +62,29 @@ async def chat(chat_id: str, message: Annotated[str, Body(embed=True)]) -> Strea
     history = histories.setdefault(chat_id, [{"role": "system", "content": workspace.INSTRUCTIONS}])
     # The same id gives the same arm in every request and worker. The turn lasts until the stream ends.
     with netlift.session(chat_id):
-        model = netlift.assign("model", ["gpt-4.1", "gpt-4.1-mini"])
+        model = netlift.assign("model", MODELS)
         return StreamingResponse(answer(message, history, model), media_type="text/plain")
+
+
+@netlift.turn
+async def small_talk(message: str, model: str) -> AsyncStream:
+    # The turn lasts as long as the client's stream, and fails if that breaks off.
+    messages = [{"role": "user", "content": message}]
+    return await client.chat.completions.create(model=model, messages=messages, stream=True)
+
+
+@app.post("/chats/{chat_id}/small-talk")
+async def chat_without_tools(chat_id: str, message: Annotated[str, Body(embed=True)]) -> StreamingResponse:
+    async def pieces() -> AsyncIterator[str]:
+        with netlift.session(chat_id):
+            yield "Thinking...\n"
+            async for chunk in await small_talk(message, netlift.assign("model", MODELS)):
+                yield chunk.choices[0].delta.content or ""
+
+    return StreamingResponse(pieces(), media_type="text/plain")
+
+
+@app.put("/chats/{chat_id}/vote")
+async def vote(chat_id: str, thumb: Annotated[Literal["up", "down"] | None, Body(embed=True)] = None) -> None:
+    """On the latest answer. The last vote counts, and null withdraws it."""
+    netlift.feedback({"up": "confirm", "down": "complaint", None: None}[thumb], session=chat_id)

@@ -9,6 +9,7 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, interrupt
 
 import netlift
 
@@ -20,6 +21,9 @@ netlift.init(agent="langgraph-agent")
 @netlift.tool(kind="shell")
 def shell(command: str) -> str:
     """Run cat, head, ls or wc in the user's folder."""
+    # The pause is an exception, but no failure.
+    if workspace.PRIVATE in command and interrupt(f"May I run `{command}`?") != "yes":
+        return "The user said no."
     return workspace.run(command)
 
 
@@ -40,7 +44,9 @@ graph = builder.compile(checkpointer=InMemorySaver())
 @netlift.turn
 def answer(message: str, thread_id: str, model: str) -> str:
     config = {"configurable": {"thread_id": thread_id, "model": model}, "recursion_limit": 20}
-    return graph.invoke({"messages": [("user", message)]}, config)["messages"][-1].text
+    paused = graph.get_state(config).interrupts
+    state = graph.invoke(Command(resume=message) if paused else {"messages": [("user", message)]}, config)
+    return state["__interrupt__"][0].value if "__interrupt__" in state else state["messages"][-1].text
 
 
 if __name__ == "__main__":

@@ -9,21 +9,44 @@ from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-# The commands to run when the user's message holds a word. The typo gives the traces a failed call.
-SCRIPT = {"notes.txt": ["wc -l notes.txt"], "todo.txt": ["wc -l todos.txt", "wc -l todo.txt"]}
+# The steps to take when the user's message holds a phrase. The commands of one step are asked for at once,
+# and the typo gives the traces a failed call. A step that is a text is a brief for the tool `ask_helper`.
+SCRIPT = {
+    "notes.txt": [["wc -l notes.txt"]],
+    "todo.txt": [["wc -l todos.txt"], ["wc -l todo.txt"]],
+    "diary.txt": [["wc -l diary.txt"]],
+    "both files": [["wc -l notes.txt", "wc -l todo.txt"]],
+    "helper": ["That count is wrong. Count notes.txt again."],
+}
+BUSY = "at noon"
+"""A message with this phrase is turned away once."""
+BROKEN = "long story"
+"""A streamed answer to a message with this phrase breaks off."""
 USAGE = {"prompt_tokens": 40, "completion_tokens": 10, "total_tokens": 50}
 
 
-def next_message(model: str, messages: list[dict]) -> dict:
+def question_in(messages: list[dict]) -> tuple[str, list[dict]]:
+    """The user's last message, and what came after it."""
     asked = max(index for index, message in enumerate(messages) if message["role"] == "user")
-    question = str(messages[asked]["content"])
-    results = [message["content"] for message in messages[asked:] if message["role"] == "tool"]
-    commands = next((commands for word, commands in SCRIPT.items() if word in question), [])
-    if len(results) < len(commands):
-        function = {"name": "shell", "arguments": json.dumps({"command": commands[len(results)]})}
-        call = {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
-        return {"role": "assistant", "content": None, "tool_calls": [call]}
-    answer = f"I counted {results[-1].splitlines()[-1].strip()}" if results else "Glad to help"
+    return str(messages[asked]["content"]), messages[asked + 1 :]
+
+
+def call_of(name: str, **arguments: str) -> dict:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
+
+
+def next_message(model: str, messages: list[dict]) -> dict:
+    question, since = question_in(messages)
+    steps = next((steps for phrase, steps in SCRIPT.items() if phrase in question), [])
+    taken = sum(message["role"] == "assistant" for message in since)
+    if taken < len(steps):
+        if isinstance(step := steps[taken], str):
+            calls = [call_of("ask_helper", brief=step)]
+        else:
+            calls = [call_of("shell", command=command) for command in step]
+        return {"role": "assistant", "content": None, "tool_calls": calls}
+    answer = f"I counted {since[-1]['content'].splitlines()[-1].strip()}" if since else "Glad to help"
     return {"role": "assistant", "content": f"{answer} (scripted {model})"}
 
 
@@ -38,6 +61,9 @@ def deltas(message: dict) -> Iterator[dict]:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
+turned_away: set[str] = set()
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
@@ -50,6 +76,11 @@ class Handler(BaseHTTPRequestHandler):
         except (ValueError, LookupError, TypeError):
             self.send_error(400, "Send JSON with a model and at least one message from the user")
             return
+        question, _ = question_in(request["messages"])
+        if BUSY in question and question not in turned_away:
+            turned_away.add(question)
+            self.send_error(429)
+            return
         reply = {"id": uuid.uuid4().hex, "created": int(time.time()), "model": request["model"]}
         ending = {"index": 0, "finish_reason": "tool_calls" if "tool_calls" in message else "stop"}
         if not request.get("stream"):
@@ -60,6 +91,8 @@ class Handler(BaseHTTPRequestHandler):
         chunks = [reply | {"choices": [{"index": 0, "delta": delta}]} for delta in deltas(message)]
         chunks.append(reply | {"choices": [ending | {"delta": {}}], "usage": USAGE})
         events = [*map(json.dumps, chunks), "[DONE]"]
+        if BROKEN in question:
+            events[2:] = [json.dumps({"error": {"message": "The server is overloaded"}})]
         self.send("text/event-stream", *(f"data: {event}\n\n" for event in events))
 
     def send(self, content_type: str, *pieces: str) -> None:

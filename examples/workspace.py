@@ -5,7 +5,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-FILES = {"notes.txt": "Call the bank\nWater the plants\n", "todo.txt": "Milk\nEggs\nBread\n"}
+FILES = {
+    "notes.txt": "Call the bank\nWater the plants\n",
+    "todo.txt": "Milk\nEggs\nBread\n",
+    "diary.txt": "Dear diary\n",
+}
+PRIVATE = "diary.txt"
+"""The examples that can pause ask before they read it."""
 INSTRUCTIONS = "Answer questions about the files in the current folder. Use the shell tool to look."
 TOOLS = [
     {
@@ -28,7 +34,7 @@ _ALLOWED = re.compile(r"(cat|head|ls|wc)( -[clnw]| \w[\w.]*)*")
 
 
 def run(command: str) -> str:
-    """netlift reads the exit code from the first line of the result."""
+    """netlift takes the exit code from the process, or else from the first line of the result."""
     if not _ALLOWED.fullmatch(command):
         return "Exit code: 126\nPermission denied: use cat, head, ls or wc, with plain file names."
     with tempfile.TemporaryDirectory() as folder:
@@ -37,4 +43,4 @@ def run(command: str) -> str:
         result = subprocess.run(
             command.split(), cwd=folder, input="", capture_output=True, text=True, timeout=10, check=False
         )
-    return f"Exit code: {result.returncode}\n{result.stdout}{result.stderr}"
+    return result.stdout + result.stderr

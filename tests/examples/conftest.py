@@ -26,3 +26,17 @@ def model_url(examples):
 def collector():
     with http_collector() as collector:
         yield collector
+
+
+@pytest.fixture
+def settings(examples, model_url, collector):
+    return {
+        "OPENAI_BASE_URL": model_url,
+        "OPENAI_API_KEY": "none",
+        "LANGSMITH_TRACING_V2": "false",
+        "PYTHONPATH": str(examples),
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_METRICS_EXPORTER": "none",
+        "OTEL_LOGS_EXPORTER": "none",
+    }

@@ -1,19 +1,15 @@
 """Each example holds the scripted conversation, alone and beside its framework's own instrumentation."""
 
-import os
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import pytest
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._sessions.reading import read_sessions
 from tests.support.collector import run_agent
-from tests.support.ports import free_port
+from tests.support.endpoint import serving
 
 LAUNCHER = str(Path(sys.executable).with_name("opentelemetry-instrument"))
 
@@ -40,20 +36,6 @@ converse()
 OPENAI = "from openinference.instrumentation.openai import OpenAIInstrumentor as I; I().instrument()"
 LANGCHAIN = "from openinference.instrumentation.langchain import LangChainInstrumentor as I; I().instrument()"
 PYDANTIC_AI = "from pydantic_ai import Agent; Agent.instrument_all()"
-
-
-@pytest.fixture
-def settings(examples, model_url, collector):
-    return {
-        "OPENAI_BASE_URL": model_url,
-        "OPENAI_API_KEY": "none",
-        "LANGSMITH_TRACING_V2": "false",
-        "PYTHONPATH": str(examples),
-        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
-        "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
-        "OTEL_METRICS_EXPORTER": "none",
-        "OTEL_LOGS_EXPORTER": "none",
-    }
 
 
 def check_conversation(session, answers):
@@ -117,32 +99,6 @@ def test_a_script_reads_the_same_with_its_frameworks_instrumentation_on(
     if name == "pydantic_ai_agent":
         # 50 tokens a model call. The agent's own span repeats their sum.
         assert [turn.tokens for turn in beside.turns] == [100, 150, 50]
-
-
-@contextmanager
-def serving(settings, launcher):
-    port = free_port()
-    command = [*launcher, sys.executable, "-m", "uvicorn", "fastapi_stream:app", "--port", str(port)]
-    with (
-        subprocess.Popen(command, env=os.environ | settings) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as client,
-    ):
-        try:
-            deadline = time.monotonic() + 90
-            while not is_up(client):
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            yield client
-        finally:
-            server.terminate()
-
-
-def is_up(client):
-    try:
-        return client.get("/docs").is_success
-    except httpx.ConnectError:
-        return False
 
 
 def converse(client, examples):

@@ -17,7 +17,8 @@ def test_other_programs_and_folders_are_refused(run, command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "output"), [("ls", "notes.txt\ntodo.txt\n"), ("head -n 1 todo.txt", "Milk\n"), ("cat", "")]
+    ("command", "output"),
+    [("ls", "diary.txt\nnotes.txt\ntodo.txt\n"), ("head -n 1 todo.txt", "Milk\n"), ("cat", "")],
 )
 def test_allowed_programs_see_only_the_sample_files(run, command, output):
-    assert run(command) == f"Exit code: 0\n{output}"
+    assert run(command) == output

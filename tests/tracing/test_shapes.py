@@ -5,6 +5,7 @@ import copy
 import functools
 import inspect
 import pickle
+import sys
 import typing
 
 import pytest
@@ -194,6 +195,18 @@ def test_a_method_keeps_its_parameters(decorator):
 
     assert inspect.getfullargspec(Weather().forecast).args == ["self", "city", "days"]
     assert list(inspect.signature(Weather().forecast).parameters) == ["city", "days"]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="earlier versions evaluate annotations at once")
+def test_an_annotation_may_name_a_later_class(decorator):
+    @decorator
+    def find(city: City):  # noqa: F821
+        pass
+
+    class City:
+        pass
+
+    assert inspect.getfullargspec(find).annotations == {"city": City}
 
 
 def passing_through(function):

@@ -1,6 +1,7 @@
 """A call's arguments by name, without the cost of binding a signature."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -8,10 +9,19 @@ from typing import Any
 _PLUMBING = frozenset({"self", "cls", "ctx", "run_context", "tool_context", "run_manager", "runtime"})
 
 
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # An annotation may name a class that is not defined yet.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
         try:
-            declared = list(inspect.signature(function).parameters.values())
+            declared = list(_signature(function).parameters.values())
         except (TypeError, ValueError):
             declared = []
         self.names = frozenset(parameter.name for parameter in declared)
