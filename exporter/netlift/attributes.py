@@ -71,6 +71,7 @@ FAILURE_TEMPLATE: Final = "netlift.failure.template"
 FEEDBACK_SIGNAL: Final = "netlift.feedback.signal"
 FEEDBACK_TURN: Final = "netlift.feedback.turn"
 FEEDBACK_AGENT: Final = "netlift.feedback.agent"
+WITHDRAWN: Final = "withdrawn"
 
 # Content: written only when capture is on.
 INPUT_MESSAGES: Final = "gen_ai.input.messages"
