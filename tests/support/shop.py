@@ -57,7 +57,7 @@ def session(
 
 
 def scored(one, horizon=HORIZON):
-    return Scored.of(one, timedelta(seconds=horizon), commands_known=True)
+    return Scored.of(one, timedelta(seconds=horizon))
 
 
 class Shop:

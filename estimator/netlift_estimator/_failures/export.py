@@ -28,10 +28,21 @@ def failing_tasks(sessions: Iterable[Session], cluster: str | None = None) -> It
 
 
 def _turn(turn: Turn) -> dict[str, Any]:
-    fields = ("name", "program", "status", "exit_code", "fault", "kind", "template")
+    fields = (
+        "name",
+        "program",
+        "status",
+        "exit_code",
+        "fault",
+        "kind",
+        "template",
+        "ending_known",
+        "model",
+        "subagent",
+    )
     return {
         "text": turn.text,
         "model": turn.model,
         "trace_id": turn.trace_id or None,
-        "tools": [{name: getattr(call, name) for name in fields} for call in turn.tools if not call.subagent],
+        "tools": [{name: getattr(call, name) for name in fields} for call in turn.tools],
     }

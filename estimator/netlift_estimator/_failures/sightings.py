@@ -8,7 +8,7 @@ from typing import NamedTuple
 from netlift_estimator._failures.corrections import topic_of
 from netlift_estimator._failures.patterns import REPEATED, RETRIED, Pattern, is_trouble, name_of, pattern_of
 from netlift_estimator._model.session import Session, ToolCall
-from netlift_estimator._outcomes.errors import LOOP_FROM, looping, own_calls
+from netlift_estimator._outcomes.errors import LOOP_FROM, looping, threads
 from netlift_estimator._outcomes.outcomes import outcome_of
 from netlift_estimator._outcomes.sharing import shared
 from netlift_estimator._outcomes.tasks import Task, cut_tasks
@@ -53,11 +53,11 @@ def troubles_of(session: Session) -> Troubles:
     sightings: dict[Pattern, Sighting] = {}
     used: list[str] = []
     for task, found in tasks_with_occurrences(session):
-        used += {name_of(call) or "" for turn in task.turns for call in turn.tools if not call.subagent}
+        used += {name_of(call) or "" for turn in task.turns for call in turn.tools}
         if not found:
             continue
         lost = is_lost(task)
-        for occurrence in found:
+        for occurrence in sorted(found, key=lambda occurrence: occurrence.time):
             sightings.setdefault(occurrence.pattern, Sighting(occurrence)).occurrences += 1
         for pattern in {occurrence.pattern for occurrence in found}:
             sightings[pattern].tasks += 1
@@ -71,13 +71,15 @@ def is_lost(task: Task) -> bool:
 
 def tasks_with_occurrences(session: Session) -> Iterator[tuple[Task, list[Occurrence]]]:
     for task in cut_tasks(session):
-        placed = own_calls(task)
-        calls = [call for _, call in placed]
-        found = [*_corrections(task), *_repeats(calls)]
-        if any(call.status != "ok" for call in calls):
-            found += _errors(calls)
-            found += _retries(calls)
-            found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(placed)]
+        found = list(_corrections(task))
+        for calls in threads(
+            call for turn in task.turns for call in turn.tools if call.status != "cancelled"
+        ):
+            found += _repeats(calls)
+            if any(call.status != "ok" for call in calls):
+                found += _errors(calls)
+                found += _retries(calls)
+                found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(calls)]
         yield task, found
 
 
@@ -100,7 +102,7 @@ def _errors(calls: list[ToolCall]) -> Iterator[Occurrence]:
 
 def _worked_after(calls: list[ToolCall], at: int) -> tuple[str, ...]:
     for call in calls[at + 1 : at + 1 + NEXT_CALLS]:
-        if call.status == "ok" and (call.shell or not calls[at].shell):
+        if call.succeeded and (call.shell or not calls[at].shell):
             return call.programs or tuple(filter(None, [name_of(call)]))
     return ()
 
@@ -119,7 +121,7 @@ def _repeats(calls: list[ToolCall]) -> Iterator[Occurrence]:
     """The same successful call, three times with nothing between."""
     last, times = None, 0
     for call in calls:
-        same = call.call_hash if call.status == "ok" else None
+        same = call.call_hash if call.succeeded else None
         last, times = same, times + 1 if same == last else 1
         if same is not None and times == LOOP_FROM and not _WRITES.search(call.name):
             yield _at(call, Pattern("chain", REPEATED, program=None if call.shell else call.name))

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from netlift import attributes
-from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn, shows_ending
 from netlift_estimator._model.span import IMPORT_SCOPE, Attributes, Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._sessions.logged import Logged, LoggedCall, LoggedTurn, captured_message
@@ -122,7 +122,7 @@ def session_spans(session: Session, own: OwnWork, *, content: bool) -> Iterator[
             span = _span(
                 session, turn, attributes.EXECUTE_TOOL, call.name, key, found, trace_id=call.trace_id
             )
-            span.start, span.end = call.start, max(call.start, turn.end)
+            span.start, span.end, span.parent_id = call.start, max(call.start, turn.end), call.thread
             yield span
 
 
@@ -204,11 +204,12 @@ def _of_turn(turn: Turn, content: bool) -> Attributes:
 
 
 def _of_call(call: ToolCall) -> Attributes:
+    shown = shows_ending(call.status, call.exit_code, shell=call.shell)
     return {
         attributes.TOOL_NAME: call.name,
         attributes.TOOL_KIND: "shell" if call.shell else None,
         attributes.STATUS: call.status,
-        attributes.ENDING_KNOWN: None if call.ending_known else False,
+        attributes.ENDING_KNOWN: None if call.ending_known and shown else call.ending_known,
         attributes.EXIT_CODE: call.exit_code,
         attributes.FAULT: call.fault,
         attributes.FAILURE_KIND: call.kind,

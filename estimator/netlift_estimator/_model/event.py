@@ -72,6 +72,8 @@ class CallOutcome:
     timed_out: bool = False
     kind: str | None = None
     """The kind of failure, such as `REJECTED` or `UNKNOWN_TOOL`, where the source itself tells it."""
+    worked: bool = False
+    """The source says that a command ended well, though it gives no exit code."""
 
 
 @dataclass(slots=True)

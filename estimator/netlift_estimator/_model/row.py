@@ -21,5 +21,6 @@ class SessionRow:
     task_type: str | None = None
     classifier: str | None = None
     active_at_horizon: bool = False
+    """It went on past the age at which a session first counts."""
     task_scores: tuple[float | None, ...] = ()
     """In the order of `cut_tasks`, for the audit. None where a task could not be read."""

@@ -9,6 +9,11 @@ Gap = Literal["session_id", "text", "exit_codes", "model"]
 Features = dict[str, float | str]
 
 
+def shows_ending(status: Status, exit_code: int | None, *, shell: bool) -> bool:
+    """A shell tool returns as usual when its command fails, so only an exit code shows a success."""
+    return not shell or status != "ok" or exit_code is not None
+
+
 @dataclass(slots=True)
 class ToolCall:
     name: str
@@ -28,9 +33,15 @@ class ToolCall:
     subagent: bool = False
     trace_id: str = ""
     ending_known: bool = True
-    """False for a command whose result was withheld or cut: it is neither a success nor a failure."""
+    """False for a command that shows neither an exit code nor an error: no success, and no failure."""
     acts: tuple[str, ...] = ()
     """What a command does with the work: any of ship, revert, check and failing."""
+    thread: str = ""
+    """Tells the sub-agents of one trace apart."""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "ok" and self.ending_known
 
 
 @dataclass(slots=True)
@@ -65,6 +76,15 @@ class Turn:
     """The agent's reply `concedes` a mistake or `repairs` a fault; the message `repeats` the one before."""
     continuity: float | None = None
     """How much of the turn's vocabulary the turns before it had."""
+    retries: tuple[str, ...] = ()
+    """The ids of the further tries at the same message, whose work this turn holds."""
+    delegated: tuple[str, ...] = ()
+    """The ids of sub-agents' turns that were recorded as the user's, whose work this turn holds."""
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        """All by which a span can name it."""
+        return self.id, *self.retries, *self.delegated
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +102,8 @@ class Assignment:
 
 @dataclass(frozen=True, slots=True)
 class Feedback:
-    signal: str
+    signal: str | None
+    """None withdraws the vote on the turn."""
     time: int
     turn_id: str | None = None
 
@@ -96,6 +117,7 @@ class Session:
     turns: list[Turn]
     assignments: dict[str, Assignment] = field(default_factory=dict)
     feedback: list[Feedback] = field(default_factory=list)
+    """In time order, with the votes that were later changed or withdrawn."""
     features: Features = field(default_factory=dict)
     user: str | None = None
     project: str | None = None

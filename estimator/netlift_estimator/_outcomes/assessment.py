@@ -5,32 +5,36 @@ from functools import cached_property
 from statistics import fmean
 
 from netlift_estimator._model.session import Session, ToolCall
-from netlift_estimator._outcomes.errors import commands_to_recover, is_error, own_calls, unrecovered
+from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
+from netlift_estimator._outcomes.errors import commands_to_recover, is_error, is_rated, own_calls, unrecovered
 from netlift_estimator._outcomes.outcomes import Outcome, outcome_of
 from netlift_estimator._outcomes.steering import correction_held, turns_to_steer
 from netlift_estimator._outcomes.tasks import Task, cut_tasks
 
 
 class Assessment:
-    """The work of `session` that began before `until`.
+    """The work of a whole session. Rates leave out unknown endings, and the tools that `blindness` names."""
 
-    Without `commands_known`, nothing shows how commands ended, so they are left out.
-    """
-
-    def __init__(self, session: Session, until: int | None = None, *, commands_known: bool = True) -> None:
-        self.session, self.commands_known = session, commands_known
-        self.tasks = cut_tasks(session, until)
+    def __init__(self, session: Session, blindness: Blindness = SIGHTED) -> None:
+        self.session = session
+        self.tasks = cut_tasks(session)
         self.endings = [outcome_of(task) for task in self.tasks]
         """By task. None where a message could not be read."""
         self.read = [task for task, ending in zip(self.tasks, self.endings, strict=True) if ending]
+        arm = session.assignments["model"].arm if "model" in session.assignments else None
+        self.finished_calls = [own_calls(task, arm) for task in self.tasks]
+        """By task, the calls of the session's model, each with its turn's position."""
         self.task_calls = [
-            [own for own in own_calls(task) if not own[1].shell or (commands_known and own[1].ending_known)]
-            for task in self.tasks
+            [own for own in calls if is_rated(own[1], blindness.tools)] for calls in self.finished_calls
         ]
-        """By task, the agent's own calls, each with its turn's position."""
+        """Those that rates count."""
         self.errors_left = [unrecovered(calls) for calls in self.task_calls]
         self.calls = [call for calls in self.task_calls for _, call in calls]
         self.commands = [call for call in self.calls if call.shell]
+        self.calls_known = bool(self.calls) or not any(self.finished_calls)
+        self.commands_known = not blindness.total and (
+            bool(self.commands) or not any(map(_any_command, self.finished_calls))
+        )
 
     def mean_of(self, value: Callable[[Outcome], float]) -> float | None:
         """Over the outcomes of the tasks that could be read."""
@@ -57,9 +61,15 @@ class Assessment:
 
     @cached_property
     def recovered(self) -> list[bool]:
-        """For each task with a shell error, whether every one was made good."""
-        pairs = zip(self.task_calls, self.errors_left, strict=True)
-        return [not _any_command(left) for calls, left in pairs if _any_command(errors_among(calls))]
+        """For each task with a shell error, whether every one was made good, unless unknown endings hide it."""
+        return [
+            not _any_command(left)
+            for finished, calls, left in zip(
+                self.finished_calls, self.task_calls, self.errors_left, strict=True
+            )
+            if _any_command(errors_among(calls))
+            and (not _any_command(left) or _any_command(unrecovered(finished)))
+        ]
 
     @cached_property
     def commands_to_recover(self) -> list[int]:

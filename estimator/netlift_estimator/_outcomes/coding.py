@@ -18,7 +18,7 @@ def is_coding(session: Session) -> bool:
 
 
 def shows_coding(session: Session) -> bool:
-    """It asks for code, or tests, builds or commits with success."""
+    """It asks for code, or runs a test, a build or a commit that does not fail."""
     calls = (call for turn in session.turns for call in turn.tools)
     return session.turns[0].task_type == "coding" or any(call.acts and call.status == "ok" for call in calls)
 

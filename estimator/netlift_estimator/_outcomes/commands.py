@@ -1,7 +1,7 @@
 """When a session's commands ran and how many failed, for the checks that cannot wait for the horizon."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._outcomes.errors import is_error
+from netlift_estimator._outcomes.errors import is_error, is_rated
 from netlift_estimator._outcomes.sharing import shared
 
 MINUTE = 60 * SECOND
@@ -24,11 +24,11 @@ class Commands(NamedTuple):
     """By the model's fault."""
 
 
-def commands_of(session: Session) -> tuple[Commands, ...]:
+def commands_of(session: Session, blind_tools: Collection[str] = ()) -> tuple[Commands, ...]:
     counts: dict[tuple[str | None, int], list[int]] = {}
     for turn in session.turns:
         for call in turn.tools:
-            if call.shell and call.ending_known and not call.subagent and call.status != "cancelled":
+            if call.shell and call.status != "cancelled" and is_rated(call, blind_tools):
                 count = counts.setdefault((call.model, call.start // MINUTE), [0, 0])
                 count[0] += 1
                 count[1] += is_error(call)

@@ -1,6 +1,7 @@
 """Which failed calls count against the model, and which of them it made good."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 
 from netlift_estimator._model.session import ToolCall
 from netlift_estimator._outcomes.tasks import Task
@@ -13,14 +14,30 @@ def is_error(call: ToolCall) -> bool:
     return call.status == "error" and call.fault in ("model", None)
 
 
-def own_calls(task: Task) -> list[tuple[int, ToolCall]]:
-    """The main thread's finished calls in order, each with its turn's position."""
+def is_rated(call: ToolCall, blind_tools: Collection[str]) -> bool:
+    """Whether a rate of success can count it."""
+    return call.ending_known and not (call.shell and call.name in blind_tools)
+
+
+def own_calls(task: Task, arm: str | None) -> list[tuple[int, ToolCall]]:
+    """The finished calls of the session's model in order, each with its turn's position.
+
+    Those of a sub-agent on another model are that model's.
+    """
     return [
         (position, call)
         for position, turn in enumerate(task.turns)
         for call in turn.tools
-        if not call.subagent and call.status != "cancelled"
+        if call.status != "cancelled" and (not call.subagent or call.model in (turn.model, arm))
     ]
+
+
+def threads(calls: Iterable[ToolCall]) -> list[list[ToolCall]]:
+    """The main thread's calls and each sub-agent's. Sub-agents that work at once do not answer each other."""
+    found: dict[tuple[str, str] | None, list[ToolCall]] = defaultdict(list)
+    for call in calls:
+        found[(call.trace_id, call.thread) if call.subagent else None].append(call)
+    return list(found.values())
 
 
 def unrecovered(calls: list[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]:
@@ -37,14 +54,14 @@ def unrecovered(calls: list[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]
     return left[::-1]
 
 
-def looping(calls: list[tuple[int, ToolCall]]) -> list[ToolCall]:
-    """For each call that failed three times with no success between, its third failure.
+def looping(calls: list[ToolCall]) -> list[ToolCall]:
+    """For each call of one thread that failed three times running, its third failure.
 
     Expected exits do not count: running the tests again after each edit is how work gets done.
     """
     failures: Counter[str] = Counter()
     found = []
-    for _, call in calls:
+    for call in calls:
         if call.call_hash is None:
             continue
         if call.status == "ok":

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Gap, Session
-from netlift_estimator._outcomes.tasks import judged_turn
+from netlift_estimator._outcomes.blindness import Blindness, Endings, blindness, endings_of
+from netlift_estimator._outcomes.votes import standing_votes
 
 _PROBLEMS: dict[Gap, str] = {
     "session_id": "{n} session(s) have no session id. Each is one trace, or traces whose histories continue "
@@ -31,15 +32,11 @@ class Gaps:
     """Those that reached a classifier, which is what gives a turn its language."""
     unclassified: int
     unknown_languages: tuple[str, ...]
-    runs_commands: bool
-    shows_codes: bool
-    shows_errors: bool
-    withholds: bool
+    endings: tuple[Endings, ...]
 
 
 def gaps_of(session: Session) -> Gaps:
-    calls = [call for turn in session.turns for call in turn.tools]
-    commands = [call for call in calls if call.shell]
+    endings = endings_of(session)
     messages = [turn for turn in session.turns if turn.language is not None]
     counts: dict[Gap, int] = {
         "session_id": not session.named,
@@ -47,7 +44,7 @@ def gaps_of(session: Session) -> Gaps:
             turn.signals is None and turn.language is None and (turn.human or not session.named)
             for turn in session.turns
         ),
-        "exit_codes": sum(not call.ending_known for call in calls),
+        "exit_codes": sum(each.unknown for each in endings),
         "model": "model" not in session.assignments,
     }
     return Gaps(
@@ -55,14 +52,11 @@ def gaps_of(session: Session) -> Gaps:
         session.id,
         session.cures,
         counts=tuple((gap, count) for gap, count in counts.items() if count),
-        stray_feedback=sum(judged_turn(session, feedback) is None for feedback in session.feedback),
+        stray_feedback=sum(vote.turn is None for vote in standing_votes(session)),
         messages=len(messages),
         unclassified=sum(turn.signals is None and turn.language_known for turn in messages),
         unknown_languages=tuple(str(turn.language) for turn in messages if not turn.language_known),
-        runs_commands=bool(commands),
-        shows_codes=any(call.exit_code is not None for call in commands),
-        shows_errors=any(call.status == "error" for call in commands),
-        withholds=not all(call.ending_known for call in commands),
+        endings=endings,
     )
 
 
@@ -91,18 +85,16 @@ def _note_unread_messages(sessions: Sequence[Gaps], notes: Notes) -> None:
         )
 
 
-def agents_blind_to_failure(sessions: Sequence[Gaps], notes: Notes) -> set[str]:
-    """The agents whose commands never show how they ended, and would all look like successes."""
-    running = {session.agent: session for session in reversed(sessions) if session.runs_commands}
-    with_codes = {session.agent for session in sessions if session.shows_codes}
-    with_errors = {session.agent for session in sessions if session.shows_errors}
-    withholding = {session.agent for session in sessions if session.withholds}
-    # Where results are withheld, only the commands that raised would be left to count.
-    blind = running.keys() - with_codes - (with_errors - withholding)
-    for agent in sorted(blind):
-        problem = "No command shows an exit code, so bash reliability is unknown."
-        notes.add(_with_cure(problem, running[agent], "exit_codes"), f"agent {agent}")
-    return blind
+def agents_blind_to_failure(sessions: Sequence[Gaps], notes: Notes) -> dict[str, Blindness]:
+    """The agents with a shell tool of whose commands no rate can be taken."""
+    found = blindness((session.agent, session.endings) for session in sessions)
+    running = {session.agent: session for session in reversed(sessions) if session.endings}
+    for agent, blind in sorted(found.items()):
+        result = "is unknown" if blind.total else "leaves that tool out"
+        problem = f"A shell tool's successes show no exit code, so bash reliability {result}."
+        for tool in sorted(blind.tools):
+            notes.add(_with_cure(problem, running[agent], "exit_codes"), f"{tool} of agent {agent}")
+    return found
 
 
 def _with_cure(problem: str, session: Gaps, gap: Gap) -> str:

@@ -49,8 +49,8 @@ def recovery_trigger(work: Assessment) -> float | None:
     return work.if_commands_known(bool(work.recovered))
 
 
-def tool_trigger(work: Assessment) -> float:
-    return bool(work.calls)
+def tool_trigger(work: Assessment) -> float | None:
+    return bool(work.calls) if work.calls_known else None
 
 
 def steer_trigger(work: Assessment) -> float | None:

@@ -31,7 +31,7 @@ def was_rejected(turn: Turn) -> bool:
 
 def did(turn: Turn, act: str) -> bool:
     """A sub-agent's commands count too, as agents often hand a commit to one."""
-    return any(act in call.acts and call.status == "ok" for call in turn.tools)
+    return any(act in call.acts and call.succeeded for call in turn.tools)
 
 
 def boundary_inputs(before: Turn, turn: Turn) -> Inputs:

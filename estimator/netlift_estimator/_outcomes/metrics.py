@@ -11,7 +11,7 @@ from netlift_estimator._model.event import UNKNOWN_TOOL
 from netlift_estimator._model.metric import Group, Kind, Measure, Metric
 from netlift_estimator._outcomes import measures
 from netlift_estimator._outcomes.assessment import Assessment, errors_among, signals_of
-from netlift_estimator._outcomes.errors import is_error, looping
+from netlift_estimator._outcomes.errors import is_error, looping, threads
 from netlift_estimator._outcomes.messages import NEGATIVE, POSITIVE
 from netlift_estimator._outcomes.tasks import Task
 
@@ -86,8 +86,8 @@ def recovery_success(work: Assessment) -> float | None:
     base=measures.tool_trigger,
     group="headline",
 )
-def tool_success(work: Assessment) -> float:
-    return _share([not is_error(call) for call in work.calls])
+def tool_success(work: Assessment) -> float | None:
+    return _share([not is_error(call) for call in work.calls]) if work.calls_known else None
 
 
 @metric(
@@ -152,7 +152,7 @@ def _is_abandoned(task: Task) -> bool:
     group="trouble",
 )
 def loop_tasks(work: Assessment) -> float:
-    return sum(bool(looping(calls)) for calls in work.task_calls)
+    return sum(any(map(looping, threads(call for _, call in calls))) for calls in work.finished_calls)
 
 
 @metric(
@@ -256,7 +256,7 @@ _listed(
     base=measures.commands,
 )
 def exit_zero_commands(work: Assessment) -> float | None:
-    return work.if_commands_known(sum(call.status == "ok" and not call.exit_code for call in work.commands))
+    return work.if_commands_known(sum(call.exit_code == 0 for call in work.commands))
 
 
 @metric(

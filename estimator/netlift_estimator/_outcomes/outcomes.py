@@ -61,8 +61,7 @@ def _from_feedback(task: Task) -> Outcome:
     why = f"explicit feedback: {min(last.signals)}"
     if last.signals & NEGATIVE:
         return Outcome(0, 0, 1, "failed", why, lost=True)
-    by_turn = {verdict.turn: verdict.signals for verdict in task.explicit}
-    if any(signals & NEGATIVE for turn, signals in by_turn.items() if turn < last.turn):
+    if any(verdict.signals & NEGATIVE for verdict in task.explicit if verdict.turn < last.turn):
         return Outcome(0, 1, 0, "reworked", f"{why}, after an objection to an earlier turn")
     return Outcome(1, 0, 0, "clean", why)
 

@@ -4,6 +4,7 @@ from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._outcomes.assessment import Assessment
+from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.measures import FOR_CHECKS
 from netlift_estimator._outcomes.metrics import METRICS
 
@@ -13,10 +14,9 @@ _MEASURES = {
 }
 
 
-def score_session(session: Session, horizon: int = 0, *, commands_known: bool = True) -> SessionRow:
-    """Measures the first `horizon` nanoseconds of a session; 0 takes all of it."""
-    until = session.start + horizon if horizon else None
-    work = Assessment(session, until, commands_known=commands_known)
+def score_session(session: Session, horizon: int = 0, blindness: Blindness = SIGHTED) -> SessionRow:
+    """Measures all of a session. The row only notes whether it outlasted `horizon` nanoseconds."""
+    work = Assessment(session, blindness)
     first, last = session.turns[0], session.turns[-1]
     return SessionRow(
         agent=session.agent,
@@ -31,6 +31,6 @@ def score_session(session: Session, horizon: int = 0, *, commands_known: bool = 
         project=session.project,
         task_type=first.task_type,
         classifier=first.classifier,
-        active_at_horizon=until is not None and last.end > until,
+        active_at_horizon=0 < horizon < last.end - session.start,
         task_scores=tuple(ending.score if ending else None for ending in work.endings),
     )

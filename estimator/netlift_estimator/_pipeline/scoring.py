@@ -19,6 +19,7 @@ from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._model.table import SessionTable, tables_of
 from netlift_estimator._outcomes.activity import Work, count_activity, models_at_work, total_work, work_of
+from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.coding import shows_coding
 from netlift_estimator._outcomes.commands import Commands, commands_of
 from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
@@ -93,7 +94,7 @@ class Scored:
     row: SessionRow
     gaps: Gaps
     work: Work
-    commands_known: bool
+    blindness: Blindness
     end: int
     troubles: Troubles
     commands: tuple[Commands, ...]
@@ -102,17 +103,17 @@ class Scored:
     of_coding_agent: bool
 
     @classmethod
-    def of(cls, session: Session, horizon: timedelta, *, commands_known: bool) -> "Scored":
-        row = score_session(session, _nanoseconds(horizon), commands_known=commands_known)
+    def of(cls, session: Session, horizon: timedelta, blindness: Blindness = SIGHTED) -> "Scored":
+        row = score_session(session, _nanoseconds(horizon), blindness)
         return cls(
             session.start,
             shared_row(row),
             gaps_of(session),
             work_of(session),
-            commands_known,
+            blindness,
             end=session.turns[-1].end,
             troubles=troubles_of(session),
-            commands=commands_of(session) if commands_known else (),
+            commands=commands_of(session, blindness.tools),
             prompts=session.prompts or _NO_PROMPTS,
             shows_coding=shows_coding(session),
             of_coding_agent=session.of_coding_agent,
@@ -142,7 +143,7 @@ def session_rows(
     sessions: list[Session], notes: Notes, *, horizon: timedelta, now: int, families: Families
 ) -> Rows:
     blind = agents_blind_to_failure(list(map(gaps_of, sessions)), notes)
-    scored = [Scored.of(one, horizon, commands_known=one.agent not in blind) for one in sessions]
+    scored = [Scored.of(one, horizon, blind.get(one.agent, SIGHTED)) for one in sessions]
     return scored_rows(scored, notes, horizon=horizon, now=now, families=families)
 
 

@@ -3,7 +3,7 @@
 from netlift import attributes
 from netlift._shared.shell.describe import tool_attributes
 from netlift_estimator._model.event import UNKNOWN_TOOL, CallOutcome
-from netlift_estimator._model.session import ToolCall
+from netlift_estimator._model.session import ToolCall, shows_ending
 from netlift_estimator._model.span import Attributes
 
 
@@ -20,6 +20,7 @@ def judge_call(call: ToolCall, command: str | None, outcome: CallOutcome, *, she
     )
     call.shell = shell or outcome.exit_code is not None
     call.status, call.exit_code = found[attributes.STATUS], outcome.exit_code
+    call.ending_known = outcome.worked or shows_ending(call.status, call.exit_code, shell=call.shell)
     call.program = found.get(attributes.PROGRAM)
     call.programs = found.get(attributes.PROGRAMS, ())
     call.acts = found.get(attributes.ACTS, ())

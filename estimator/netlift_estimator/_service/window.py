@@ -8,6 +8,7 @@ from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
+from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.coding import coding_agents, marked
 from netlift_estimator._outcomes.gaps import agents_blind_to_failure
 from netlift_estimator._pipeline.scoring import Rows, Scored, scored_rows
@@ -38,7 +39,7 @@ class Window:
         self._families = Families.load(settings.models)
         self._scored: dict[SessionKey, Scored] = {}
         self._loaded = False
-        self._blind: set[str] = set()
+        self._blind: dict[str, Blindness] = {}
         self._coding: set[str] = set()
         self._since = 0
         self._dropped_at = 0
@@ -122,11 +123,11 @@ class Window:
     def _is_stale(self, agent: str, one: Scored) -> bool:
         """It was scored before the agent's other sessions showed what they now do."""
         retyped = one.of_coding_agent != (agent in self._coding) and one.row.task_type != "coding"
-        return retyped or one.commands_known == (agent in self._blind)
+        return retyped or one.blindness != self._blind.get(agent, SIGHTED)
 
     def _score(self, session: Session) -> Scored:
-        known = session.agent not in self._blind
-        return Scored.of(marked(session, self._coding), self._settings.horizon, commands_known=known)
+        blindness = self._blind.get(session.agent, SIGHTED)
+        return Scored.of(marked(session, self._coding), self._settings.horizon, blindness)
 
 
 def _before(now: int, length: timedelta) -> int:

@@ -8,6 +8,8 @@ from netlift_estimator._model.session import Assignment, Feedback, Session, Tool
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
 from netlift_estimator._readers.traces.registry import cures_for
 from netlift_estimator._sessions.grouping import SessionKey
+from netlift_estimator._sessions.retries import without_retries
+from netlift_estimator._sessions.subagents import settle_subagents
 
 
 def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | None:
@@ -19,9 +21,8 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
         if not calls:
             for given in (record for record in records if isinstance(record.work, Feedback)):
                 notes.add(
-                    "Left out {n} feedback span(s) for sessions that were not seen. "
-                    "When another service sends feedback, name the agent with agent=.",
-                    f"session {key[1]}",
+                    "Left out {n} feedback span(s) for sessions that were not seen.",
+                    f"session {key[1]} of {key[0]}" if given.vote == "addressed" else f"session {key[1]}",
                     trace=given.trace_id,
                 )
             if drawn := next((record for record in records if record.assignments), None):
@@ -42,12 +43,15 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
     session.user = next((record.user for record in records if record.user), None)
     session.project = next((record.project for record in records if record.project), None)
     # Only the first request's features: later ones may already be the arm's doing.
-    session.features = next((record.features for record in records if record.features is not None), {})
-    session.assignments = _first_assignments(records, turns)
+    main = [record for record in records if not record.subagent]
+    session.features = next((record.features for record in main if record.features is not None), {})
+    session.assignments = _first_assignments(main, turns)
     for record in records:
         if record.prompts:
             session.prompts = record.prompts | session.prompts
     _name_models(session)
+    settle_subagents(session, records)
+    session.turns = without_retries(turns, session.dialects)
     return session
 
 

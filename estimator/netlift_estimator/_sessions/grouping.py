@@ -9,36 +9,53 @@ from netlift_estimator._model.session import Feedback, ToolCall, Turn
 from netlift_estimator._readers.traces.chat.traces import settle
 from netlift_estimator._readers.traces.parts import Run, Use
 from netlift_estimator._readers.traces.records import UNNAMED, Record
+from netlift_estimator._sessions.delegation import mark_subagents
+from netlift_estimator._sessions.voting import Elsewhere, addressed
 
 SessionKey = tuple[str, str]
 """Agent and session id."""
 
 
-def by_session(records: Iterable[Record], notes: Notes) -> dict[SessionKey, list[Record]]:
+def by_session(
+    records: Iterable[Record], notes: Notes, elsewhere: Elsewhere
+) -> dict[SessionKey, list[Record]]:
     """Each session's records in time order, whatever the order of arrival, with repeats dropped."""
-    distinct: dict[tuple[str, str, int], Record] = {}
+    distinct: dict[tuple[int, str, str], Record] = {}
     for record in records:
         # Ids alone do not do: an SDK in a process that seeds `random` repeats them from run to run.
-        key = record.trace_id, record.span_id, record.start
+        place = _place(record)
         # A log that has grown since its last import sends its last turn again, with a later end.
-        if key not in distinct or _lateness(record) > _lateness(distinct[key]):
-            distinct[key] = record
-    ordered = sorted(distinct.values(), key=lambda record: (record.start, record.trace_id, record.span_id))
+        if place not in distinct or _lateness(record) > _lateness(distinct[place]):
+            distinct[place] = record
+    ordered = sorted(distinct.values(), key=_place)
     settle(ordered)
     _share_ids_within_traces(ordered)
-    agents = _Agents(ordered)
+    mark_subagents(ordered)
+    agents, votes = _Agents(ordered), []
     sessions: dict[SessionKey, list[Record]] = defaultdict(list)
     for record in ordered:
-        if record.session_id is not None:
+        if record.session_id is not None and record.vote:
+            votes.append(record)
+        elif record.session_id is not None:
             sessions[agents.of(record), record.session_id].append(record)
         elif isinstance(record.work, ToolCall | Feedback) or isinstance(record.part, Use):
             notes.add(
                 "Left out {n} tool call(s) or feedback span(s) that belong to no session. "
-                "Call them inside netlift.session(); in a thread pool, wrap the function in netlift.carry().",
+                "Call them inside netlift.session(), in another process too.",
                 f"trace {record.trace_id}",
                 trace=record.trace_id,
             )
+    voted = set()
+    for agent, vote in addressed(votes, sessions, elsewhere, notes):
+        voted.add(key := (agent, vote.session_id or ""))
+        sessions[key].append(vote)
+    for key in voted:
+        sessions[key].sort(key=_place)
     return sessions
+
+
+def _place(record: Record) -> tuple[int, str, str]:
+    return record.start, record.trace_id, record.span_id
 
 
 def _lateness(record: Record) -> tuple[int, ...]:
@@ -76,7 +93,7 @@ class _Agents:
             return record.agent
         if not record.native and record.trace_id in self._by_trace:
             owners = self._by_trace[record.trace_id]
-        elif record.work is None and record.assignments:
+        elif record.work is None and record.assignments and not record.subagent:
             owners = self._by_session.get(record.session_id, set())
         else:
             owners = self._by_turn.get((record.session_id, record.turn_id), set())

@@ -5,12 +5,13 @@ from collections import Counter
 from dataclasses import replace
 
 from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._sessions.retries import take_ending, without_retries
 
 
 def merged(known: Session, reading: Session) -> Session:
     """`known`, and what only `reading` has. Neither is changed."""
     turns = _turns(known, reading)
-    by_id = {turn.id: turn for turn in turns}
+    by_id = {id: turn for turn in turns for id in turn.ids}
     starts = [turn.start for turn in turns]
     calls = Counter(_identity(call) for turn in turns for call in turn.tools)
     sources = [*(turn for turn in known.turns if not turn.human), *reading.turns]
@@ -24,13 +25,17 @@ def merged(known: Session, reading: Session) -> Session:
             # A reading that lacks a call's turn has put the call in its own first turn.
             own = by_id.get(source.id) if source.human and call.start >= source.start else None
             turn = own or turns[max(0, bisect_right(starts, call.start) - 1)]
-            turn.tools.append(call if call.model or call.subagent else replace(call, model=turn.model))
+            if source.id in turn.delegated:
+                turn.tools.append(replace(call, subagent=True))
+            else:
+                turn.tools.append(call if call.model or call.subagent else replace(call, model=turn.model))
     for turn in turns:
         turn.tools.sort(key=lambda call: call.start)
+    known, reading = _without_borrowed_arms(known, reading), _without_borrowed_arms(reading, known)
     first, second = (reading, known) if _begins_earlier(reading, known) else (known, reading)
     return replace(
         with_feedback(known, reading.feedback),
-        turns=turns,
+        turns=without_retries(turns, known.dialects | reading.dialects),
         assignments=_assignments(first, second),
         features=first.features,
         prompts=second.prompts | first.prompts,
@@ -48,14 +53,16 @@ def with_feedback(known: Session, feedback: list[Feedback]) -> Session:
 
 def _turns(known: Session, reading: Session) -> list[Turn]:
     """With the calls of `known`'s messages only."""
-    turns = [replace(turn, tools=list(turn.tools)) for turn in known.turns if turn.human]
-    by_id = {turn.id: turn for turn in turns}
+    absorbed = {id for turn in reading.turns for id in turn.ids if id != turn.id}
+    turns = [
+        replace(turn, tools=list(turn.tools))
+        for turn in known.turns
+        if turn.human and turn.id not in absorbed
+    ]
+    by_id = {id: turn for turn in turns for id in turn.ids}
     for turn in reading.turns:
         if stored := by_id.get(turn.id):
-            if turn.end > stored.end:
-                stored.end, stored.status, stored.answered = turn.end, turn.status, turn.answered
-                stored.interrupted, stored.tokens = turn.interrupted, turn.tokens
-                stored.cues, stored.continuity = turn.cues, turn.continuity
+            _update(stored, turn)
         # Another instrumentation's turn that has lost its first spans comes back under a new id.
         elif turn.human and not (
             turn is reading.turns[0]
@@ -68,6 +75,32 @@ def _turns(known: Session, reading: Session) -> list[Turn]:
     both = known.turns + reading.turns
     start, end = min(turn.start for turn in both), max(turn.end for turn in both)
     return [replace(known.turns[0], start=start, end=end, tools=[])]
+
+
+def _update(stored: Turn, turn: Turn) -> None:
+    if turn.id in stored.delegated:
+        return
+    stored.retries = tuple(dict.fromkeys(stored.retries + turn.retries))
+    stored.delegated = tuple(dict.fromkeys(stored.delegated + turn.delegated))
+    if turn.end > stored.end and turn.id != stored.id:
+        take_ending(stored, turn)
+    elif turn.end > stored.end:
+        stored.end, stored.status, stored.answered = turn.end, turn.status, turn.answered
+        stored.interrupted, stored.tokens = turn.interrupted, turn.tokens
+        stored.cues, stored.continuity = turn.cues, turn.continuity
+
+
+def _without_borrowed_arms(session: Session, other: Session) -> Session:
+    """A reading that lacked a sub-agent's parent took the sub-agent's model for the session's."""
+    delegated = {id for turn in other.turns for id in turn.delegated}
+    own = [turn for turn in session.turns if turn.id not in delegated]
+    if len(own) == len(session.turns):
+        return session
+    if session.turns[0].id in delegated:
+        return replace(session, assignments={})
+    if (model := session.assignments.get("model")) and len({turn.model for turn in own}) == 1:
+        return replace(session, assignments=session.assignments | {"model": replace(model, switched=False)})
+    return session
 
 
 def _identity(call: ToolCall) -> tuple[str, int, str]:

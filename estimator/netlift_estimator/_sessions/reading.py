@@ -19,6 +19,7 @@ from netlift_estimator._sessions.assembly import assemble
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.grouping import SessionKey, by_session
 from netlift_estimator._sessions.overlap import without_overlap
+from netlift_estimator._sessions.voting import Elsewhere, nowhere
 
 
 class Reading(NamedTuple):
@@ -37,12 +38,16 @@ def read_sessions(
 
 
 def readings(
-    recorded: Iterable[Span | Entry], notes: Notes, labeller: Labeller = DEFAULT_LABELLER
+    recorded: Iterable[Span | Entry],
+    notes: Notes,
+    labeller: Labeller = DEFAULT_LABELLER,
+    elsewhere: Elsewhere = nowhere,
 ) -> Iterator[Reading]:
+    """`elsewhere` is asked only once all of `recorded` has been read."""
     queue, waiting = LabelQueue(labeller), []
     found = with_logged_work(recorded, notes, labeller)
     read = (_read(one, notes) if isinstance(one, Span) else one.record for one in found)
-    for key, records in by_session(read, notes).items():
+    for key, records in by_session(read, notes, elsewhere).items():
         settled = without_overlap(with_turns(_reconciled(records)))
         for record in settled:
             if record.message and isinstance(record.work, Turn):
@@ -79,6 +84,7 @@ def _read(span: Span, notes: Notes) -> Record:
             trace=span.trace_id,
         )
     if isinstance(record.part, Run) and not record.subagent:
+        record.name = native.agent_name(span)
         native.read_session(span, record, notes)
     return record
 

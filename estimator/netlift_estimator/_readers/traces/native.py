@@ -8,7 +8,15 @@ from netlift._shared.shell.acts import ACTS
 from netlift._shared.signals.cues import CUES
 from netlift._shared.signals.message import SIGNALS
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Assignment, Features, Feedback, Status, ToolCall, Turn
+from netlift_estimator._model.session import (
+    Assignment,
+    Features,
+    Feedback,
+    Status,
+    ToolCall,
+    Turn,
+    shows_ending,
+)
 from netlift_estimator._model.span import IMPORT_SCOPE, Span, as_number
 from netlift_estimator._readers.traces.dialect import Gap
 from netlift_estimator._readers.traces.messages import last_user_text
@@ -62,26 +70,33 @@ def read(span: Span, notes: Notes, *, own: bool) -> Record:
         record.work = ModelCall(span.text(attributes.MODEL), tokens(span), subagent)
     elif attributes.FEEDBACK_SIGNAL in span.attributes:
         _read_feedback(span, record, notes)
-    elif operation == attributes.INVOKE_AGENT and not span.flag(attributes.SUBAGENT):
-        record.work = turn(span)
-        record.turn_id = record.work.id
+    elif operation == attributes.INVOKE_AGENT:
+        record.name, record.subagent = agent_name(span), bool(span.flag(attributes.SUBAGENT))
+        if not record.subagent:
+            record.work = turn(span)
+            record.turn_id = record.work.id
         read_session(span, record, notes)
     elif span.name == attributes.ASSIGN_SPAN:
         read_session(span, record, notes)
     return record
 
 
+def agent_name(span: Span) -> str:
+    return span.text(attributes.AGENT_NAME) or span.name
+
+
 def _read_feedback(span: Span, record: Record, notes: Notes) -> None:
     signal = span.text(attributes.FEEDBACK_SIGNAL)
-    if signal not in SIGNALS:
+    if signal not in SIGNALS and signal != attributes.WITHDRAWN:
         notes.add(
             f"Skipped {{n}} feedback span(s) whose signal is not one of {', '.join(sorted(SIGNALS))}.",
             trace=span.trace_id,
         )
         return
-    record.agent = span.text(attributes.FEEDBACK_AGENT) or span.service
+    agent = span.text(attributes.FEEDBACK_AGENT)
+    record.agent, record.vote = agent or span.service, "addressed" if agent else "open"
     record.turn_id = span.text(attributes.FEEDBACK_TURN)
-    record.work = Feedback(signal, span.start, record.turn_id)
+    record.work = Feedback(None if signal == attributes.WITHDRAWN else signal, span.start, record.turn_id)
 
 
 def read_session(span: Span, record: Record, notes: Notes) -> None:
@@ -214,17 +229,19 @@ def tool_call(span: Span) -> ToolCall:
         call_hash=span.text(attributes.CALL_HASH),
         trace_id=span.trace_id,
     )
+    stated = None
     if not _RARE_ON_CALLS.isdisjoint(span.attributes):
         call.programs = tuple(map(str, span.array(attributes.PROGRAMS) or ()))
         call.acts = tuple(sorted(ACTS.intersection(map(str, span.array(attributes.ACTS) or ()))))
         call.model = span.text(attributes.MODEL)
         call.subagent = bool(span.flag(attributes.SUBAGENT))
-        call.ending_known = span.flag(attributes.ENDING_KNOWN) is not False
+        stated = span.flag(attributes.ENDING_KNOWN)
+    call.ending_known = shows_ending(call.status, exit_code, shell=call.shell) if stated is None else stated
     if call.status != "ok":
         fault = "cancelled" if call.status == "cancelled" else span.text(attributes.FAULT)
         call.fault = fault if fault in _FAULTS else None
         call.kind = span.text(attributes.FAILURE_KIND)
         call.template = span.text(attributes.FAILURE_TEMPLATE)
-    if call.model is None and not call.subagent:
+    if call.model is None:
         call.model = span.text(_MODEL_ARM)
     return call

@@ -1,6 +1,7 @@
 """What a dialect makes of one span."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
@@ -45,6 +46,12 @@ class Record:
     run: str | None = None
     """Names the outermost run of an agent that this is part of."""
     subagent: bool = False
+    thread: str = ""
+    """Names the sub-agent, where the span itself does."""
+    name: str = ""
+    """Of the function or agent, on the span of a turn or a run."""
+    vote: Literal["addressed", "open"] | None = None
+    """On feedback: whether it names its agent. If not, `agent` is its sender."""
     message: Unlabelled | None = None
     """Set where `work` is a turn that has no labels yet."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn, shows_ending
 from netlift_estimator._readers.traces.registry import cures_for
 from netlift_estimator._store.ledger import format2 as stored
 
@@ -75,6 +75,8 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         probabilities=turn.probabilities,
         cues=turn.cues,
         continuity=turn.continuity,
+        retries=turn.retries,
+        delegated=turn.delegated,
     )
 
 
@@ -96,6 +98,8 @@ def _stored_call(call: ToolCall) -> stored.ToolCall:
         trace_id=call.trace_id,
         ending_known=call.ending_known,
         acts=call.acts,
+        thread=call.thread,
+        worked=call.ending_known and not _shows_ending(call),
     )
 
 
@@ -143,6 +147,8 @@ def _live_turn(turn: stored.Turn) -> Turn:
         probabilities=turn.probabilities,
         cues=turn.cues,
         continuity=turn.continuity,
+        retries=turn.retries,
+        delegated=turn.delegated,
     )
 
 
@@ -162,6 +168,11 @@ def _live_call(call: stored.ToolCall) -> ToolCall:
         model=call.model,
         subagent=call.subagent,
         trace_id=call.trace_id,
-        ending_known=call.ending_known,
+        ending_known=call.ending_known and (call.worked or _shows_ending(call)),
         acts=call.acts,
+        thread=call.thread,
     )
+
+
+def _shows_ending(call: ToolCall | stored.ToolCall) -> bool:
+    return shows_ending(call.status, call.exit_code, shell=call.shell)

@@ -1,13 +1,18 @@
-"""A session's JSON in a ledger of format 2. It only adds optional fields, so it reads format 1 as it is."""
+"""A session's JSON in a ledger of format 2. It only allows more, so it reads format 1 as it is."""
+
+from msgspec import Struct
 
 from netlift_estimator._store.ledger import format1
-from netlift_estimator._store.ledger.format1 import Assignment, Feedback
+from netlift_estimator._store.ledger.format1 import Assignment
 
 __all__ = ["Assignment", "Feedback", "Session", "ToolCall", "Turn"]
 
 
 class ToolCall(format1.ToolCall, omit_defaults=True):
     acts: tuple[str, ...] = ()
+    thread: str = ""
+    worked: bool = False
+    """A command that ended well without an exit code. In format 1, `ending_known` is true without proof."""
 
 
 class Turn(format1.Turn, omit_defaults=True):
@@ -15,7 +20,16 @@ class Turn(format1.Turn, omit_defaults=True):
     probabilities: dict[str, float] | None = None
     cues: frozenset[str] = frozenset()
     continuity: float | None = None
+    retries: tuple[str, ...] = ()
+    delegated: tuple[str, ...] = ()
+
+
+class Feedback(Struct, forbid_unknown_fields=True):
+    signal: str | None
+    time: int
+    turn_id: str | None
 
 
 class Session(format1.Session):
     turns: tuple[Turn, ...]
+    feedback: tuple[Feedback, ...]  # type: ignore[assignment]

@@ -1,6 +1,7 @@
 """Brings the ledger up to date with a backend."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import reduce
@@ -15,6 +16,7 @@ from netlift_estimator._model.span import Span
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.merging import merged, with_feedback
 from netlift_estimator._sessions.reading import Reading, readings
+from netlift_estimator._sessions.voting import Holders
 from netlift_estimator._store.ledger.store import Ledger, Mark, Position, Remark
 
 Change = tuple[SessionKey, Session | None]
@@ -95,7 +97,7 @@ class _Batch:
         with ExitStack() as stack:
             _close_later(stack, spans)
             relabelled = classified_again(self._watched(spans, check), self._notes, labeller)
-            self._readings = list(readings(relabelled, self._notes, labeller))
+            self._readings = list(readings(relabelled, self._notes, labeller, self._stored_turns))
         self._traces = {trace: start for trace, _, start in self._seen}
         self._stored = ledger.marks(self._traces, {reading.key[1] for reading in self._readings})
         self._owners: dict[Mark, SessionKey] = {}
@@ -107,6 +109,7 @@ class _Batch:
                 yield self._remove(key)
             else:
                 self._owners.update(dict.fromkeys(marks, key))
+        yield from self._take_back_votes()
         for reading in self._readings:
             yield from self._enter(reading)
         remarks = [
@@ -123,9 +126,35 @@ class _Batch:
             self._seen.add((span.trace_id, span.span_id, span.start))
             yield span
 
+    def _stored_turns(self, id: str) -> Holders:
+        """Of the sessions with this id that the spans do not replace."""
+        return {
+            key[0]: {name for turn in self._ledger.get(key).turns for name in turn.ids}
+            for key, marks in self._ledger.marks((), [id]).items()
+            if not marks <= self._seen
+        }
+
+    def _take_back_votes(self) -> Iterator[Change]:
+        """A vote that joined the only session of its id may turn out not to be that one's."""
+        claimed: dict[SessionKey, set[Mark]] = defaultdict(set)
+        for reading in self._readings if self._owners else ():
+            for record in reading.records:
+                mark = record.trace_id, record.span_id, record.start
+                if record.vote and (owner := self._owners.get(mark, reading.key)) != reading.key:
+                    claimed[owner].add(mark)
+                    del self._owners[mark]
+        for key, marks in claimed.items():
+            session, times = self._ledger.get(key), {start for _, _, start in marks}
+            session.feedback = [given for given in session.feedback if given.time not in times]
+            self._stored[key] -= marks
+            self._ledger.remove(key)
+            self._ledger.add(session, self._stored[key])
+            yield key, session
+
     def _enter(self, reading: Reading) -> Iterator[Change]:
         firsts = {record.trace_id: record for record in reversed(reading.records)}
-        marks = {(first.trace_id, first.span_id, first.start) for first in firsts.values()}
+        marked = [*firsts.values(), *(record for record in reading.records if record.vote)]
+        marks = {(record.trace_id, record.span_id, record.start) for record in marked}
         session = reading.session
         if keys := self._continued(reading):
             parts = [self._ledger.get(key) for key in keys]
@@ -156,15 +185,6 @@ class _Batch:
         if self._owners:
             spans = ((record.trace_id, record.span_id, record.start) for record in reading.records)
             keys.update(self._owners[mark] for mark in spans if mark in self._owners)
-        if not keys and reading.session is None:
-            # Feedback from another service belongs to the agent whose turn it names.
-            named = {record.turn_id for record in reading.records} - {None}
-            keys = {
-                key
-                for key in (self._stored if named else ())
-                if key[1] == reading.key[1] and any(turn.id in named for turn in self._ledger.get(key).turns)
-            }
-            return list(keys) if len(keys) == 1 else []
         return sorted(keys)
 
     def _remove(self, key: SessionKey) -> Change:

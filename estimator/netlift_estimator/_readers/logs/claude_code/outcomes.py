@@ -36,9 +36,11 @@ def outcome_of(block: Record, details: Record, *, shell: bool) -> CallOutcome:
         return _error(output, interrupted=details.get("interrupted") is True)
     if details.get("interrupted") is True:
         return CallOutcome(output, cancelled=True)
-    # A background command has not exited yet, and an interpreted code ("No matches found") is not logged.
-    known = shell and not (details.get("backgroundTaskId") or details.get("returnCodeInterpretation"))
-    return CallOutcome(output, exit_code=0 if known else None)
+    if not shell or details.get("backgroundTaskId"):
+        return CallOutcome(output)
+    # A code that is an answer ("No matches found") is not logged.
+    interpreted = bool(details.get("returnCodeInterpretation"))
+    return CallOutcome(output, exit_code=None if interpreted else 0, worked=interpreted)
 
 
 def polled_outcome(details: Record) -> tuple[str, CallOutcome] | None:

@@ -80,14 +80,11 @@ def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> 
     call.programs = stated.programs or call.programs
     call.acts = stated.acts or call.acts
     call.template = stated.template or call.template
-    call.ending_known = (
-        not shell or call.status != "ok" or exit_code is not None or bool(result and result.whole)
-    )
     return call
 
 
 def as_unknown_tool(call: ToolCall) -> ToolCall:
-    return replace(call, shell=False, status="error", fault="model", kind=UNKNOWN_TOOL)
+    return replace(call, shell=False, status="error", fault="model", kind=UNKNOWN_TOOL, ending_known=True)
 
 
 def _is_shell(name: str) -> bool:

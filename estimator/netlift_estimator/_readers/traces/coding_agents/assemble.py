@@ -116,5 +116,4 @@ def _tool_call(record: Record, call: CallReport) -> ToolCall:
     if arguments := call.command or call.arguments:
         secret = sha256(f"calls {record.session_id}".encode()).digest()
         settled.call_hash = call_hash(secret, call.name, arguments)
-    settled.ending_known = not call.shell or settled.status != "ok" or settled.exit_code is not None
     return settled

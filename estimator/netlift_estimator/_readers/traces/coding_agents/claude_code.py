@@ -35,6 +35,7 @@ def _recognises(span: Span) -> bool:
 
 def _read(span: Span, record: Record) -> None:
     event = span.name.removeprefix(_PREFIX)
+    record.thread = span.text("agent_id") or ""
     if event in ("user_prompt", "interaction"):
         asked = prompt(span, "prompt" if is_log(span) else "user_prompt")
         asked.command |= "command_name" in span.attributes

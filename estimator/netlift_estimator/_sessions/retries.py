@@ -1,0 +1,68 @@
+"""A message that a retry or a queue hands to the agent again is one turn."""
+
+from collections.abc import Collection
+
+from netlift._shared.signals.cues import REPEATS
+from netlift_estimator._model.session import Turn
+from netlift_estimator._model.span import SECOND
+from netlift_estimator._readers.traces import coding_agents, native
+
+_LONGEST_WAIT = 3600 * SECOND
+"""The longest that common queues hold a job back. After it, a person has come back to a failure."""
+_TOO_QUICK_TO_TYPE = SECOND
+# These retry within the turn, so a message that comes twice was sent twice.
+_RETRYING_INSIDE = frozenset({native.IMPORTED, *(dialect.name for dialect in coding_agents.DIALECTS)})
+
+
+def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
+    """`turns` are in time order. A first try is changed to hold the later ones."""
+    if not _RETRYING_INSIDE.isdisjoint(dialects):
+        return turns
+    kept: list[Turn] = []
+    for turn in turns:
+        if kept and _tries_again(kept[-1], turn):
+            first = kept[-1]
+            first.retries += (turn.id, *turn.retries)
+            first.delegated += turn.delegated
+            first.tools += turn.tools
+            if turn.tokens is not None:
+                first.tokens = (first.tokens or 0) + turn.tokens
+            take_ending(first, turn)
+        else:
+            kept.append(turn)
+    return kept
+
+
+def take_ending(first: Turn, retry: Turn) -> None:
+    """The labels stay the first try's, which alone was read against the answer before it."""
+    first.end = max(first.end, retry.end)
+    if _failed(first):
+        first.status, first.answered, first.interrupted = retry.status, retry.answered, retry.interrupted
+        first.cues |= retry.cues - {REPEATS}
+        first.model = first.model or retry.model
+
+
+def _failed(turn: Turn) -> bool:
+    """A time-out cancels a turn, and so does a worker that is shut down."""
+    return turn.status == "error" or (turn.status == "cancelled" and not (turn.interrupted or turn.answered))
+
+
+def _tries_again(first: Turn, turn: Turn) -> bool:
+    wait = turn.start - first.end
+    if not (_failed(first) or wait < 0) or wait > _LONGEST_WAIT or turn.task_id != first.task_id:
+        return False
+    if first.text is not None and turn.text is not None:
+        return first.text == turn.text
+    if (first.features, first.language, first.task_type) != (turn.features, turn.language, turn.task_type):
+        return False
+    if not _failed(first):
+        # A queue that tires of waiting hands the job out again while the first worker is still at it.
+        return bool(turn.features) and (first.signals, first.probabilities) == (
+            turn.signals,
+            turn.probabilities,
+        )
+    if not turn.features:
+        return turn.id == first.id or (wait < _TOO_QUICK_TO_TYPE and turn.signals == first.signals)
+    # A retry may be read without the answer before it, and so lose a signal.
+    says_no_more = (turn.signals or frozenset()) <= (first.signals or frozenset())
+    return says_no_more or REPEATS in turn.cues or wait < _TOO_QUICK_TO_TYPE
