@@ -61,7 +61,7 @@ class Assessment:
 
     @cached_property
     def recovered(self) -> list[bool]:
-        """For each task with a shell error, whether every one was made good, unless unknown endings hide it."""
+        """For each task with a shell error, whether all were made good, unless unknown endings hide it."""
         return [
             not _any_command(left)
             for finished, calls, left in zip(

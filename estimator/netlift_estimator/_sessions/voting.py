@@ -20,7 +20,7 @@ def nowhere(_: str) -> Holders:
 def addressed(
     votes: list[Record], sessions: Mapping[tuple[str, str], list[Record]], elsewhere: Elsewhere, notes: Notes
 ) -> list[tuple[str, Record]]:
-    """Each vote with its agent. One that several agents could claim stays its sender's, and counts for none."""
+    """Each vote with its agent. One that several agents could claim stays its sender's, uncounted."""
     holders = _holders({vote.session_id for vote in votes}, sessions, elsewhere)
     found = []
     for vote in votes:

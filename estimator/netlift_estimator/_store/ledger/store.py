@@ -44,7 +44,7 @@ _SCHEMA = f"""
 _LISTED = "(SELECT value FROM json_each(?))"
 
 Mark = tuple[str, str, int]
-"""Trace id, span id and start of a session's first span in one trace, or of a vote, by which it is known again."""
+"""Trace id, span id and start by which a vote, or a session's first span in one trace, is known again."""
 
 
 class Remark(NamedTuple):
