@@ -95,15 +95,15 @@ def _tool_call(record: Record, call: CallReport) -> ToolCall:
     ending = call.ending or Ending(None)
     if not call.shell:
         ending = Ending(None, ending.output)
-    elif call.succeeded and call.success_is_zero and ending.exit_code is None:
+    elif call.success and call.success_is_zero and ending.exit_code is None:
         ending = Ending(0)
     # A call without a result counts as neither a success nor a failure.
-    unfinished = ending.exit_code is None and (call.succeeded is None or call.process is not None)
+    unfinished = ending.exit_code is None and (call.success is None or call.process is not None)
     rejected = call.refused and not call.by_rule and call.name not in QUESTION_TOOLS
     outcome = CallOutcome(
         ending.output,
         None if call.refused else ending.exit_code,
-        failed=call.succeeded is False,
+        failed=call.success is False,
         cancelled=call.refused or unfinished,
         timed_out=ending.timed_out,
         kind=REJECTED if rejected else None,

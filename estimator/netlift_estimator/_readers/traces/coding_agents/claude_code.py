@@ -77,11 +77,11 @@ def _call(span: Span, event: str) -> CallReport:
     )
     call.refused = span.text("decision") == "reject"
     call.by_rule = call.refused and span.text("source") in ("config", "hook")
-    call.succeeded = False if span.error else span.flag("success")
-    if call.succeeded is False:
+    call.success = False if span.error else span.flag("success")
+    if call.success is False:
         call.ending = ending_of(shown(span, "error") or "", shell=True)
     elif any(one.name == "tool.output" for one in span.events):
-        call.succeeded = True
+        call.success = True
     return call
 
 

@@ -70,8 +70,8 @@ def _result(span: Span) -> CallReport:
     call.arguments = shown(span, "arguments")
     arguments = fields(call.arguments)
     output = shown(span, "output") or ""
-    call.succeeded = span.flag("success")
-    call.refused = not call.succeeded and bool(_is_rejection(output))
+    call.success = span.flag("success")
+    call.refused = not call.success and bool(_is_rejection(output))
     # What follows "Output:" is the command's own, and may speak of other exit codes.
     running = _still_running(output.partition("\nOutput:")[0])
     if not running:

@@ -58,12 +58,12 @@ def _logged_call(span: Span) -> CallReport:
     call = CallReport(name, span.start, name == _SHELL, logged=True, arguments=shown(span, "function_args"))
     call.command = command_text(fields(call.arguments).get("command"))
     call.refused = span.text("decision") == "reject"
-    call.succeeded = span.flag("success")
+    call.success = span.flag("success")
     if error := span.text("error"):
         call.ending = Ending(None, edges(error))
-    elif not call.succeeded and "error_type" not in span.attributes:
+    elif not call.success and "error_type" not in span.attributes:
         # A call that the user stopped is logged as unsuccessful, with no error.
-        call.succeeded = None
+        call.success = None
     return call
 
 
@@ -75,7 +75,7 @@ def _traced_call(span: Span) -> CallReport:
     )
     result = fields(span.text(attributes.OUTPUT_MESSAGES))
     if result.get("status") != "cancelled":
-        call.succeeded = not span.error and result.get("status") != "error"
+        call.success = not span.error and result.get("status") != "error"
     parts = fields(result.get("response")).get("responseParts")
     for part in parts if isinstance(parts, list) else ():
         output = fields(fields(fields(part).get("functionResponse")).get("response")).get("output")

@@ -71,8 +71,8 @@ def _absorb(kept: Record, dropped: Record) -> None:
     call.subagent |= other.subagent
     call.refused |= other.refused
     call.by_rule |= other.by_rule
-    if call.succeeded is not False and other.succeeded is not None:
-        call.succeeded = other.succeeded
+    if call.success is not False and other.success is not None:
+        call.success = other.success
     endings = [ending for ending in (call.ending, other.ending) if ending is not None]
     call.ending = max(endings, key=lambda one: (one.exit_code is not None, len(one.output)), default=None)
     dropped.work = None
@@ -136,7 +136,7 @@ def _call_distance(span: Record, log: Record) -> int | None:
         one.name != other.name
         or (one.key and other.key)
         or (one.command and other.command and one.command != other.command)
-        or (other.refused and one.succeeded is not None)
+        or (other.refused and one.success is not None)
     )
     near = span.start - _SAME_MOMENT <= log.start <= span.end + _SAME_BATCH
     return abs(log.start - span.end) if near and not differ else None

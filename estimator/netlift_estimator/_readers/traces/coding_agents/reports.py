@@ -41,7 +41,8 @@ class CallReport(ToolCall):
     """A step of the call whose span is this one's parent."""
     arguments: str | None = None
     command: str | None = None
-    succeeded: bool | None = None
+    success: bool | None = None
+    """What the agent says of the call; None if it says nothing."""
     success_is_zero: bool = False
     """Whether this agent reports a command that exits with another code as a failed call."""
     ending: Ending | None = None
