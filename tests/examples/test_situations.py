@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._outcomes.votes import standing_votes
 from netlift_estimator._sessions.reading import read_sessions
 from tests.support.endpoint import serving
 
@@ -97,4 +98,5 @@ def test_streams_at_once_keep_their_sessions_and_the_last_vote_counts(collector,
         "bob": [("error", [])],
         "carol": [("ok", [])],
     }
-    print({name: session.feedback for name, session in sessions.items()})
+    votes = {name: [vote.signal for vote in standing_votes(session)] for name, session in sessions.items()}
+    assert votes == {"alice": ["complaint"], "bob": [], "carol": []}

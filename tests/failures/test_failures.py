@@ -41,11 +41,10 @@ def test_an_id_never_changes():
     assert [each.id for each in clusters(([MISSING],))] == ["4c1f9dc5"]
 
 
-def test_answers_cancellations_and_sub_agents_are_no_failures():
+def test_answers_and_cancellations_are_no_failures():
     calls = [
         command("grep", "no_match", fault="expected"),
         command("sleep", "signal", fault="cancelled", status="cancelled"),
-        command("cat", "missing_file", subagent=True),
     ]
     assert titles((calls,)) == []
 

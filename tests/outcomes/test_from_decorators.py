@@ -3,7 +3,6 @@
 import random
 import subprocess
 import time
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -70,17 +69,6 @@ def test_feedback_comes_later_from_outside_the_session(recording):
     assert (first > 0.5, second) == (True, 0)
 
 
-def test_feedback_from_another_service_names_the_agent(recording):
-    converse()
-    with netlift.testing.record(agent="web") as web:
-        netlift.feedback("praise", session="chat-7", agent="test")
-        netlift.feedback("complaint", session="chat-7")
-    notes = Notes()
-    (session,) = scoring.read_sessions(received(recording) + received(web), notes)
-    assert [given.signal for given in session.feedback] == ["praise"]
-    assert "agent=" in notes.messages()[0]
-
-
 def test_the_first_arm_counts_and_commands_are_charged_to_the_fallback(recording):
     with netlift.session("s"):
         netlift.assign("model", ["large"])
@@ -100,19 +88,6 @@ def test_order_and_repetition_of_spans_change_nothing(rng):
     shuffled = spans + rng.choices(spans, k=4)
     rng.shuffle(shuffled)
     assert scoring.read_sessions(shuffled, Notes()) == scoring.read_sessions(spans, Notes())
-
-
-def test_commands_that_never_show_an_ending_give_no_reliability(recording):
-    blind = netlift.tool(kind="shell")(lambda command: "some output")
-    with netlift.session("s"), netlift.turn("Hello"):
-        netlift.observe("model", "m")
-        blind("ls")
-        with suppress(KeyError), netlift.tool("read"):
-            raise KeyError
-    report = scoring.estimate(sessions_of(recording), Notes(), horizon=timedelta(0), now=time.time_ns())
-    assert not [e for e in report.estimates if e.metric == "bash_reliability" and e.value is not None]
-    assert {e.value for e in report.estimates if e.metric == "tool_reliability" and not e.refused} == {0}
-    assert any("No command shows an exit code" in warning for warning in report.warnings)
 
 
 def test_a_young_session_is_only_a_preview(recording):

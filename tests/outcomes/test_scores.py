@@ -81,7 +81,11 @@ def test_scores_are_in_the_order_of_the_evidence():
         pytest.param(
             [said("", run("grep", 1, "expected"), run("curl", 6, "environment"))], None, id="no fault"
         ),
-        pytest.param([said("", run("ls", 2, "model", subagent=True))], None, id="a sub-agent's error"),
+        pytest.param([said("", run("ls", 2, "model", subagent=True))], 0, id="a sub-agent on the same model"),
+        pytest.param([said("", run("ls", 2, "model", subagent=True, model="small"))], None, id="on another"),
+        pytest.param(
+            [said("", run("ls", 2, "model"), run("ls", None, ending_known=False))], None, id="no known ending"
+        ),
     ],
 )
 def test_what_recovers_an_error(turns, recovered):
@@ -127,10 +131,10 @@ def test_feedback_without_a_turn_judges_the_latest_one_before_it():
     assert (found["first_task_score"], found["score"]) == (0, outcomes(said())["score"] / 2)
 
 
-def test_the_horizon_hides_later_events_but_not_later_feedback():
-    row = score_session(session(said(), said("praise")), horizon=8)
-    assert (row.outcomes["score"], row.active_at_horizon) == (outcomes(said())["score"], True)
-    late = [Feedback("complaint", 10**6, "t0"), Feedback("praise", 10**6, "t1")]
+def test_what_comes_after_the_horizon_counts_too():
+    row = score_session(session(said(), said("complaint")), horizon=8)
+    assert (row.outcomes, row.active_at_horizon) == (outcomes(said(), said("complaint")), True)
+    late = [Feedback("complaint", 10**6, "t1")]
     assert outcomes(said(), said("praise"), horizon=8, feedback=late)["score"] == 0
 
 

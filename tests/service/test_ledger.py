@@ -16,6 +16,7 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
+from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._pipeline import scoring
 from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._service import Service, Settings, lifecycle
@@ -131,6 +132,37 @@ def test_late_feedback_from_another_service_finds_the_expired_turn(ledger):
     said = turn("s")
     rows = after(ledger, [said], [feedback(said, service="web")])
     assert ([row.outcomes["score"] for row in rows.settled], rows.warnings) == ([0], [])
+
+
+def test_a_late_vote_finds_its_session_by_the_id_alone_and_can_be_withdrawn(ledger):
+    said = turn("s")
+    down = without(feedback(said, service="web"), attributes.FEEDBACK_TURN)
+    undone = beside(down, 1, {attributes.FEEDBACK_SIGNAL: attributes.WITHDRAWN})
+    shelf = Shelf()
+    window, scores = Window(shelf, ledger, Settings()), []
+    for batch in ([said], [down], [undone]):
+        shelf.batches.append(batch)
+        scores += [row.outcomes["score"] for row in window.refreshed(time.time_ns()).settled]
+    assert scores == [scores[0], 0, scores[0]] != [0, 0, 0]
+
+
+def test_a_complaint_after_the_horizon_judges_the_work_before_it(ledger):
+    asked, complained = turn("s", 9), turn("s", 6, signals=["complaint"])
+    (row,) = after(ledger, [asked], [asked, complained]).settled
+    (whole,) = scoring.read_sessions([asked, complained], Notes())
+    assert row.outcomes == score_session(whole).outcomes
+    assert row.outcomes["complaint_tasks"] == 1
+
+
+@pytest.mark.parametrize("read_again", [True, False])
+def test_a_retry_that_arrives_in_a_later_run_is_still_one_turn(ledger, read_again):
+    first = turn("s")
+    first = replace(first, attributes=first.attributes | {"netlift.message.length": 4.0})
+    failed = replace(first, attributes=first.attributes | {"netlift.status": "error"}, error=True)
+    again = replace(first, span_id="2" * 16, trace_id="3" * 32, start=first.end + 1, end=first.end + SECOND)
+    rows = after(ledger, [failed], [failed] * read_again + [again], [again])
+    assert values(rows) == values(at_once([failed, again]))
+    assert [(each.status, each.retries) for each in next(ledger.sessions()).turns] == [("ok", ("2" * 16,))]
 
 
 def test_a_late_span_that_names_a_trace_leaves_one_session(ledger):

@@ -80,13 +80,16 @@ def full_session(call=(), turn=()):
 
 FORMAT_1 = full_session()
 TODAY = full_session(
-    call={"acts": ("check", "ship")},
+    call={"acts": ("check", "ship"), "thread": "e" * 16},
     turn={
         "probabilities": {"negative": 0.9, "praise": 0.55},
         "cues": frozenset({"concedes"}),
         "continuity": 0.35,
+        "retries": ("again",),
+        "delegated": ("queued",),
     },
 )
+TODAY.feedback.append(Feedback(None, 60, "t1"))
 
 
 @pytest.fixture
