@@ -40,6 +40,8 @@ def take_ending(first: Turn, retry: Turn) -> None:
         first.status, first.answered, first.interrupted = retry.status, retry.answered, retry.interrupted
         first.cues |= retry.cues - {REPEATS}
         first.model = first.model or retry.model
+        if retry.continuity is not None:
+            first.continuity = retry.continuity
 
 
 def _failed(turn: Turn) -> bool:

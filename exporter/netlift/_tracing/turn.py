@@ -159,7 +159,10 @@ class Turn(Operation):
         if answer and self._runtime.capture_content:
             described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
         if (session := self._state.session) is not None:
-            described |= session.thread.follow(self._asked, [answer] if answer else []).attributes()
+            failed = status != "ok" and not stopped
+            described |= session.thread.follow(
+                self._asked, [answer] if answer else [], failed=failed
+            ).attributes()
             session.last_answer = answer[-_END_OF_ANSWER:] if answer else None
             log_choices(session)
         elif not self._subagent:

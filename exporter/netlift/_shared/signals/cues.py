@@ -60,9 +60,10 @@ class Thread:
 
     def __init__(self) -> None:
         self._asked: set[str] = set()
-        self._stems: deque[set[str]] = deque(maxlen=_TURNS_KEPT)
+        self._stems: deque[set[str]] = deque(maxlen=_TURNS_KEPT + 1)
+        self._failed = False
 
-    def follow(self, message: str | None, replies: Sequence[str]) -> Context:
+    def follow(self, message: str | None, replies: Sequence[str], *, failed: bool = False) -> Context:
         """Takes the next turn. Of what the agent said in it, the first and the last text are read."""
         asked = (message or "")[:_COMPARED].lower()
         said = [abridged(reply).lower().replace("’", "'") for reply in {*replies[:1], *replies[-1:]}]
@@ -71,11 +72,14 @@ class Thread:
         # Short messages recur anyway.
         if len(before) >= _FEWEST_WORDS and len(words & before) >= _ALIKE * len(words | before):
             cues.add(REPEATS)
-        self._asked = words
+        if self._failed and words == before:
+            # A retry takes the place of the try that failed.
+            self._stems.pop()
+        self._asked, self._failed = words, failed
         return Context(frozenset(cues), self._continuity(set(_STEM.findall(" ".join([asked, *said])))))
 
     def _continuity(self, stems: set[str]) -> float | None:
-        known: set[str] = set().union(*self._stems)
+        known: set[str] = set().union(*list(self._stems)[-_TURNS_KEPT:])
         self._stems.append(stems)
         if not (known and stems):
             return None
