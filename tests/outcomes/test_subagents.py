@@ -124,3 +124,15 @@ def test_a_user_who_writes_while_the_agent_works_is_heard(end):
     spans = process("shop", 0, 60, asked, user="u") + process("shop", 10, end, lambda: reply(BRIEF), user="u")
     (session,) = read_sessions(spans, Notes())
     assert session.turns[1].signals & {"complaint", "correction"}
+
+
+@pytest.mark.parametrize(
+    ("message", "user"),
+    [
+        pytest.param("Add a dark mode to the settings page", None, id="a shadow that gets the same message"),
+        pytest.param(BRIEF, "u", id="a stranger whose ids are alike"),
+    ],
+)
+def test_another_agent_at_work_meanwhile_is_not_swallowed(message, user):
+    spans = process("shop", 0, 60, asked) + process("other", 1, 50, lambda: explorer(message), user=user)
+    assert [session.agent for session in read_sessions(spans, Notes())] == ["shop", "other"]

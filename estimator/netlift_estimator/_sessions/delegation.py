@@ -95,6 +95,7 @@ class _Evidence:
     def _serves(self, turn: Record, host: Record, stranger: bool) -> bool:
         if self._lineage.above(turn) is host and turn.start < host.end:
             return True
+        stranger = stranger and not _is_a_peer(turn, host)
         if _lies_within(turn, host):
             return stranger or self._fills_a_call(turn, host)
         # It outlasts the host, as a job that nobody waits for does, and as a user's next message does.
@@ -117,6 +118,18 @@ def _may_serve(turn: Record, host: Record) -> bool:
     """Unrelated agents may number their sessions alike."""
     same_user = turn.user is None or host.user is None or turn.user == host.user
     return same_user and turn.start > host.start and _label(turn) != _label(host)
+
+
+def _is_a_peer(turn: Record, other: Record) -> bool:
+    """Another agent that has the user first-hand: it alone knows who that is, or it got the same message."""
+    if turn.agent == other.agent:
+        return False
+    if turn.user is not None and other.user is None:
+        return True
+    if isinstance(turn.work, Turn) and isinstance(other.work, Turn):
+        said = [(each.features, each.probabilities) for each in (turn.work, other.work)]
+        return bool(turn.work.features) and said[0] == said[1]
+    return False
 
 
 def _lies_within(inner: Record, outer: Record) -> bool:

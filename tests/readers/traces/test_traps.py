@@ -166,11 +166,9 @@ def test_a_command_without_a_result_does_not_raise_reliability():
         return score_session(read([root, *(tool("bash", root, **one) for one in results)])[0]).outcomes
 
     failure = {"tool_call_result": {"exit_code": 127, "stderr": "x: command not found"}}
-    assert (
-        outcomes(failure, {})
-        == outcomes(failure)
-        != outcomes(failure, {"tool_call_result": {"exit_code": 0}})
-    )
+    # Whether the second command made the failure good is not known either.
+    assert outcomes(failure, {}) == outcomes(failure) | {"recovery_trigger": 0}
+    assert outcomes(failure, {"tool_call_result": {"exit_code": 0}})["bash_success"] == 0.5
 
 
 def test_memory_does_not_grow_with_the_repeated_histories():
