@@ -7,7 +7,7 @@ import pytest
 
 from netlift_estimator._stats.drift import DAY, HOUR, alarm_level, shift_at
 from netlift_estimator._stats.mismatch import mismatched
-from netlift_estimator._stats.sequential import Tally, earlier_in_group
+from netlift_estimator._stats.sequential import always_valid
 
 USERS = 4_000
 
@@ -18,17 +18,17 @@ def runs(quick, full):
 
 @runs(60, 1_000)
 def test_equal_arms_seldom_show_a_winner_in_200_looks(runs):
-    always_valid = fixed = 0
+    valid = fixed = 0
     looks, size = np.arange(99, 20_000, 100), 20_000
     for seed in range(runs):
         rng = np.random.default_rng(seed)
         user, contrast = rng.integers(USERS, size=size), rng.choice([-2.0, 2.0], size)
         score = rng.binomial(2, rng.uniform(0.35, 0.75, USERS)[user]) / 2
-        path = Tally().add(contrast, score, user, earlier_in_group(user, np.ones(size)), 0.05)
-        always_valid += (np.abs(path.value) > path.margin)[looks].any()
+        path = always_valid(contrast, score, user, 0.05)
+        valid += (np.abs(path.value) > path.margin)[looks].any()
         fixed += (np.abs(path.value[looks]) > 1.96 * 2 * score.std() / np.sqrt(looks + 1)).any()
-    print(f"\nEqual arms ({runs} runs): false winner {always_valid / runs:.1%}, fixed {fixed / runs:.1%}")
-    assert always_valid / runs <= 0.05
+    print(f"\nEqual arms ({runs} runs): false winner {valid / runs:.1%}, fixed {fixed / runs:.1%}")
+    assert valid / runs <= 0.05
     assert fixed / runs > 0.25
 
 

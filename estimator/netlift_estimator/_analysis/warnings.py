@@ -61,7 +61,7 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
             "too many. Leave out ids, and group other values into fewer kinds."
         )
     if active := _notable(cohort, cohort.table.active_at_horizon):
-        yield f"Sessions outlast the horizon under {active}, so the newest count before they end. Lengthen it."
+        yield f"Sessions outlast the horizon under {active}, so the newest count unfinished. Lengthen it."
     yield from _silence(scope)
 
 

@@ -44,9 +44,8 @@ class Troubles:
     used: tuple[str, ...]
     """A program or tool for each task that called it, from which follows how often it is retried."""
 
-    def has(self, cluster: str, before: int | None = None) -> bool:
-        firsts = (each.first for each in self.sightings)
-        return any(one.pattern.id == cluster and (before is None or one.time < before) for one in firsts)
+    def has(self, cluster: str) -> bool:
+        return any(each.first.pattern.id == cluster for each in self.sightings)
 
 
 def troubles_of(session: Session) -> Troubles:

@@ -14,7 +14,7 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._stats.mismatch import mismatched
 from netlift_estimator._stats.propensity import ELIGIBLE_FROM
 from netlift_estimator._stats.refusals import MIN_SESSIONS
-from netlift_estimator._stats.sequential import RHO, Interval, Path, Tally, boundary
+from netlift_estimator._stats.sequential import RHO, Interval, Path, always_valid, boundary
 from netlift_estimator._stats.study import Floats, Ints, Mask
 
 INCUMBENT, CHALLENGER = 0, 1
@@ -101,14 +101,14 @@ class Decision:
 def decide(plan: Plan, sample: Sample) -> Decision:
     """The first look that ends the experiment, or else the latest."""
     decision = Decision()
-    rows, user, earlier = _admit(sample, plan.most_sessions)
+    rows, user = _admit(sample, plan.most_sessions)
     if not len(rows):
         return decision
     got = sample.arm[rows, None] == np.array([INCUMBENT, CHALLENGER])
     chance = sample.probabilities[rows]
     contrast = got[:, CHALLENGER] / chance[:, CHALLENGER] - got[:, INCUMBENT] / chance[:, INCUMBENT]
     paths = [
-        _widened(Tally().add(contrast, each[rows], user, earlier, plan.alpha), each[rows], chance, plan)
+        _widened(always_valid(contrast, each[rows], user, plan.alpha), each[rows], chance, plan)
         for each in sample.outcomes
     ]
     smaller_arm, alarm = got.cumsum(axis=0).min(axis=1), _alarms(got, chance, plan)
@@ -124,22 +124,20 @@ def decide(plan: Plan, sample: Sample) -> Decision:
     return decision
 
 
-def _admit(sample: Sample, most: int) -> tuple[Ints, Ints, Floats]:
-    """The rows that count, their users' numbers, and how many sessions those users had before."""
+def _admit(sample: Sample, most: int) -> tuple[Ints, Ints]:
+    """The rows that count, and their users' numbers."""
     eligible = (sample.probabilities >= ELIGIBLE_FROM).all(axis=1) & ~np.isnan(sample.outcomes).any(axis=0)
     rows: list[int] = []
-    earlier: list[int] = []
     counts: dict[str, int] = {}
     for at in np.flatnonzero(eligible).tolist():
         if (had := counts.get(sample.user[at], 0)) < USER_SESSIONS + USER_SHARE * len(rows):
             counts[sample.user[at]] = had + 1
             rows.append(at)
-            earlier.append(had)
             if len(rows) == most:
                 break
     numbers = {name: number for number, name in enumerate(counts)}
     user = [numbers[sample.user[at]] for at in rows]
-    return np.array(rows, dtype=np.intp), np.array(user, dtype=np.intp), np.array(earlier, dtype=np.float64)
+    return np.array(rows, dtype=np.intp), np.array(user, dtype=np.intp)
 
 
 def _widened(path: Path, outcome: Floats, chance: Floats, plan: Plan) -> Path:

@@ -1,14 +1,12 @@
 """An interval for a difference between two arms that stays valid however often one looks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from netlift_estimator._stats.study import Floats, Ints
 
 RHO = 250
-GRAIN = 2.0**-24
-"""Each x is a multiple of this. Its sums are then exact, however the sessions are batched."""
 
 
 def boundary(variance: Floats | float, rho: float, alpha: float) -> Floats:
@@ -19,12 +17,7 @@ def boundary(variance: Floats | float, rho: float, alpha: float) -> Floats:
     return np.asarray(np.sqrt((variance + rho) * np.log((variance + rho) / (rho * alpha**2))))
 
 
-def running(start: float, steps: Floats) -> Floats:
-    """The total after each step. Adding strictly in order makes a resumed total the same to the last bit."""
-    return np.cumsum(np.concatenate([[start], steps]))[1:]
-
-
-def earlier_in_group(group: Ints, values: Floats) -> Floats:
+def _earlier_in_group(group: Ints, values: Floats) -> Floats:
     """For each row, the sum of `values` over the rows of its group that come before it."""
     order = np.argsort(group, kind="stable")
     before = np.cumsum(values[order]) - values[order]
@@ -43,7 +36,7 @@ class Interval:
 
 @dataclass(frozen=True, slots=True)
 class Path:
-    """The estimate and its margin after each session of a batch."""
+    """The estimate and its margin after each session."""
 
     value: Floats
     margin: Floats
@@ -53,50 +46,24 @@ class Path:
         return Interval(value, value - margin, value + margin)
 
 
-@dataclass(slots=True)
-class Tally:
-    """Sums of x = contrast (Y - m), where m is the arm-blind mean of earlier sessions, and 1/2 at first.
+def always_valid(contrast: Floats, outcome: Floats, user: Ints, alpha: float) -> Path:
+    """From sums of x = contrast (Y - m), where m is the arm-blind mean of earlier sessions, and 1/2 at first.
 
-    The interval is (S +/- B(V)) / n, with S the sum of x, and V the larger of its centred sums of squares
-    by session and by user. Every field is a plain JSON value.
+    `contrast` is [got challenger] / p(challenger) - [got incumbent] / p(incumbent). The interval is
+    (S +/- B(V)) / n, with S the sum of x, and V the larger of its centred sums of squares by session and by
+    user.
     """
+    sessions = 1 + np.arange(len(user))
+    x = contrast * (outcome - (0.5 + outcome.cumsum() - outcome) / sessions)
+    total = x.cumsum()
+    mean = total / sessions
 
-    sessions: int = 0
-    outcomes: float = 0.0
-    total: float = 0.0
-    squares: float = 0.0
-    user_totals: list[float] = field(default_factory=list)
-    user_squares: float = 0.0
-    """Sum over users of total^2. The next two are of total x sessions and of sessions^2."""
-    user_products: float = 0.0
-    user_sizes: float = 0.0
+    # Sums over users of total^2, total x sessions and sessions^2, as each session adds to them.
+    own, earlier = _earlier_in_group(user, x), _earlier_in_group(user, np.ones(len(user)))
+    squares = (x * (2 * own + x)).cumsum()
+    products = (own + x * (earlier + 1)).cumsum()
+    sizes = (2 * earlier + 1).cumsum()
 
-    def add(self, contrast: Floats, outcome: Floats, user: Ints, earlier: Floats, alpha: float) -> Path:
-        """Counts one or more sessions, in order.
-
-        `contrast` is [got challenger] / p(challenger) - [got incumbent] / p(incumbent). Users are numbered
-        from 0, and `earlier` is how many sessions of the same user were counted before.
-        """
-        sessions = running(self.sessions, np.ones(len(user)))
-        outcomes = running(self.outcomes, outcome)
-        expected = (0.5 + np.concatenate([[self.outcomes], outcomes[:-1]])) / sessions
-        x = np.round(contrast * (outcome - expected) / GRAIN) * GRAIN
-
-        user_totals = np.zeros(max(len(self.user_totals), int(user.max()) + 1))
-        user_totals[: len(self.user_totals)] = self.user_totals
-        own = user_totals[user] + earlier_in_group(user, x)
-        total, squares = running(self.total, x), running(self.squares, x * x)
-        user_squares = running(self.user_squares, x * (2 * own + x))
-        user_products = running(self.user_products, own + x * (earlier + 1))
-        user_sizes = running(self.user_sizes, 2 * earlier + 1)
-
-        self.sessions += len(user)
-        self.outcomes, self.total, self.squares = float(outcomes[-1]), float(total[-1]), float(squares[-1])
-        self.user_totals = (user_totals + np.bincount(user, x, len(user_totals))).tolist()
-        self.user_squares, self.user_products = float(user_squares[-1]), float(user_products[-1])
-        self.user_sizes = float(user_sizes[-1])
-
-        mean = total / sessions
-        by_user = user_squares - 2 * mean * user_products + mean**2 * user_sizes
-        variance = np.maximum(squares - mean * total, by_user)
-        return Path(mean, boundary(variance, RHO, alpha) / sessions)
+    by_user = squares - 2 * mean * products + mean**2 * sizes
+    variance = np.maximum((x * x).cumsum() - mean * total, by_user)
+    return Path(mean, boundary(variance, RHO, alpha) / sessions)

@@ -14,7 +14,7 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Plan, Sample
 from netlift_estimator._tuning.history import Trial
-from netlift_estimator._tuning.traffic import failures_of, had_cluster
+from netlift_estimator._tuning.traffic import failures_of
 
 MOST_SEEN = 2 * Plan().most_sessions
 
@@ -42,7 +42,7 @@ class Counts:
     def __bytes__(self) -> bytes:
         return msgspec.msgpack.encode(self._sessions)
 
-    def add(self, sessions: Iterable[Scored], component: str, horizon: float) -> None:
+    def add(self, sessions: Iterable[Scored], component: str) -> None:
         trial = self._trial
         arms = {trial.incumbent: INCUMBENT, trial.challenger: CHALLENGER}
         for one in sessions:
@@ -58,7 +58,7 @@ class Counts:
                 arms.get(drawn.arm, -1),
                 (chances.get(trial.incumbent, 0), chances.get(trial.challenger, 0)),
                 failures_of(one),
-                trial.cluster is not None and had_cluster(one, trial.cluster, horizon),
+                trial.cluster is not None and one.troubles.has(trial.cluster),
             )
 
     def sample(self) -> Sample:

@@ -38,8 +38,8 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
     settled = [one for one in own if one.start / SECOND + horizon <= at.now]
     alike = (horizon, SCORE_VERSION) == (trial.horizon, trial.score)
     pooled, apart = Counts(trial, trial.counts), Counts(trial)
-    pooled.add((one for one in settled if alike and _read_alike(trial, one)), component, horizon)
-    apart.add((one for one in settled if not (alike and _read_alike(trial, one))), component, horizon)
+    pooled.add((one for one in settled if alike and _read_alike(trial, one)), component)
+    apart.add((one for one in settled if not (alike and _read_alike(trial, one))), component)
     plan = Plan(promoted=trial.holdback)
     # Sessions that were measured in another way cannot join the others, but they can prove harm.
     if (decision := decide(plan, apart.sample())).verdict != "roll back":

@@ -68,7 +68,7 @@ class Usage:
         failed, first, worst = np.array(list(map(failures_of, known))).T
         margin = Plan().margin
         if cluster:
-            rate = fmean(had_cluster(one, cluster, horizon) for one in known)
+            rate = fmean(one.troubles.has(cluster) for one in known)
             both = 0.75 * rate
             hurdles = [
                 Hurdle(both * (1 - both), rate / 2),
@@ -104,7 +104,3 @@ def failures_of(session: Scored) -> tuple[float, float, float]:
         measured.get("first_task_failed", math.nan),
         measured.get("worst_task_failed", math.nan),
     )
-
-
-def had_cluster(session: Scored, cluster: str, horizon: float) -> bool:
-    return session.troubles.has(cluster, session.start + round(horizon * SECOND) if horizon else None)
