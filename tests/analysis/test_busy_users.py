@@ -2,12 +2,14 @@
 
 import random
 
+import numpy as np
 import pytest
 
+from netlift_estimator._analysis.covariates import covariates_of
 from netlift_estimator._analysis.head_to_head import head_to_head
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
-from netlift_estimator._model.table import SessionTable
+from netlift_estimator._model.table import SessionTable, tables_of
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._views.standings import Standings
 from tests.support.analysis import report_on
@@ -99,3 +101,14 @@ def test_one_users_burst_of_failures_is_no_drift():
     robot = sessions("robot", range(7 * DAY, 8 * DAY, 20), lambda _: {"a": 0.0, "b": 0.0})
     drifts = report_on([*people, *robot], metrics=[NET_IMPROVEMENT]).drifts
     assert [each.alarm for each in drifts] == [False, False]
+
+
+def test_a_count_of_earlier_sessions_that_one_user_alone_reaches_is_cut_to_the_others():
+    def steady(_):
+        return {"a": 0.5, "b": 0.5}
+
+    rows = sorted([*crowd(40, 4, steady), *sessions("robot", range(500), steady)], key=lambda row: row.start)
+    [table] = tables_of(rows)
+    covariates = covariates_of(table, table.start, np.full(len(table), -1))
+    earlier = covariates.columns[covariates.names.index("the user's earlier sessions")]
+    assert earlier.max() == pytest.approx(np.log1p(4))

@@ -10,7 +10,8 @@ import numpy as np
 from netlift_estimator._analysis.nonlinearity import bands_of, is_nonlinear
 from netlift_estimator._model.column import Coded, commonest_first
 from netlift_estimator._model.table import SessionTable
-from netlift_estimator._stats.study import Floats, Ints
+from netlift_estimator._stats.refusals import MIN_USERS
+from netlift_estimator._stats.study import FOLDS, Floats, Ints
 
 LARGEST = 1e100
 """Squares of larger numbers would overflow."""
@@ -115,4 +116,7 @@ def _history(table: SessionTable, time: Floats) -> tuple[Floats, Floats]:
             count, scored, total = past.get(users[at], (0, 0, 0.0))
             usable = abs(outcomes[at]) <= LARGEST
             past[users[at]] = (count + 1, scored + usable, total + (outcomes[at] if usable else 0.0))
-    return np.array(sessions), np.array(score)
+    # Folds hold out whole users, so a count that few reach would be predicted from users who never did.
+    totals = sorted(count for count, _, _ in past.values())
+    most = math.log1p(totals[-FOLDS]) if len(totals) >= MIN_USERS else math.inf
+    return np.minimum(sessions, most), np.array(score)
