@@ -52,6 +52,7 @@ MESSAGE_FEATURE: Final = "netlift.message."
 ANSWERED: Final = "netlift.answered"
 CUES: Final = "netlift.cues"
 CONTINUITY: Final = "netlift.continuity"
+TURN_HASH: Final = "netlift.turn.hash"
 
 # Tool calls.
 TOOL_NAME: Final = "gen_ai.tool.name"

@@ -1,11 +1,13 @@
 """A message that is handed to the agent again is one turn."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
 import pytest
 
 import netlift
+import netlift.testing
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.scores import score_session
@@ -75,3 +77,48 @@ def test_a_vote_on_the_try_that_answered_judges_the_turn(recording):
         tried(TALK[0])
         netlift.feedback("praise")
     assert score_session(sessions_of(recording)[0]).outcomes["score"] == 1
+
+
+@pytest.mark.parametrize(
+    ("keys", "second", "turns"),
+    [
+        pytest.param("aa", "Show my invoice", 2, id="another message of the same length"),
+        pytest.param("ab", "Cancel my order", 1, id="a retry on a host with another key"),
+    ],
+)
+def test_a_hash_tells_messages_apart_where_workers_share_a_key(monkeypatch, keys, second, turns):
+    spans = []
+    for key, message, busy in zip(keys, ["Cancel my order", second], [True, False], strict=True):
+        monkeypatch.setenv("NETLIFT_HASH_KEY", key)
+        with netlift.testing.record() as recording, netlift.session("s"):
+            tried(message, busy=busy)
+        spans += received(recording)
+    assert len(read_sessions(spans, Notes())[0].turns) == turns
+
+
+def test_a_messages_hash_links_no_two_sessions(recording):
+    for name in "ab":
+        with netlift.session(name):
+            tried("Yes")
+    first, second = (set(turn.attributes["netlift.turn.hash"].split(":")) for turn in recording.turns)
+    assert len(first | second) == 4
+
+
+@pytest.mark.parametrize(("wait", "statuses"), [(0, ["ok"]), (5, ["cancelled", "ok"])])
+def test_a_stream_that_times_out_halfway_is_retried_sooner_than_a_person_asks(recording, wait, statuses):
+    @netlift.turn
+    async def stream(message, stall):
+        yield "I "
+        await asyncio.sleep(stall)
+        yield "changed it."
+
+    async def talk():
+        for stall, patience in ((60, 0.01), (0, None)):
+            with suppress(TimeoutError), netlift.session("s"):
+                async with asyncio.timeout(patience):
+                    _ = [piece async for piece in stream(TALK[1], stall)]
+
+    asyncio.run(talk())
+    first, later = received(recording)
+    later = replace(later, start=first.end + wait * SECOND, end=first.end + (wait + 1) * SECOND)
+    assert [turn.status for turn in read_sessions([first, later], Notes())[0].turns] == statuses

@@ -136,3 +136,16 @@ def test_a_user_who_writes_while_the_agent_works_is_heard(end):
 def test_another_agent_at_work_meanwhile_is_not_swallowed(message, user):
     spans = process("shop", 0, 60, asked) + process("other", 1, 50, lambda: explorer(message), user=user)
     assert [session.agent for session in read_sessions(spans, Notes())] == ["shop", "other"]
+
+
+@pytest.mark.parametrize(("name", "end", "turns"), [("reply", 50, 2), ("steer", 11, 2), ("worker", 50, 1)])
+def test_a_turn_that_names_the_user_during_a_tool_call(name, end, turns):
+    def waiting():
+        reply("Add a dark mode to the settings page", netlift.tool(lambda: None))
+
+    def meanwhile():
+        with netlift.turn(BRIEF, name=name):
+            pass
+
+    spans = process("shop", 0, 60, waiting, user="u") + process("shop", 10, end, meanwhile, user="u")
+    assert len(read_sessions(spans, Notes())[0].turns) == turns

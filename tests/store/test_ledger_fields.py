@@ -85,6 +85,7 @@ TODAY = full_session(
         "probabilities": {"negative": 0.9, "praise": 0.55},
         "cues": frozenset({"concedes"}),
         "continuity": 0.35,
+        "message_hash": "ab:cd",
         "retries": ("again",),
         "delegated": ("queued",),
     },

@@ -224,7 +224,16 @@ def test_a_line_may_use_the_defaults_placeholders(served, default, line, fill):
 
 
 @pytest.mark.parametrize(
-    "default", ["Be brief.", 'Answer {"a": {"b": 1}}.', "Be 100% sure.", "It costs $5.", "Stay in $HOME."]
+    "default",
+    [
+        "Be brief.",
+        'Answer {"a": {"b": 1}}.',
+        "Be 100% sure.",
+        "It costs $5.",
+        "Stay in $HOME.",
+        "Connect to $DATABASE_URL.",
+        "Get the time with date +%s.",
+    ],
 )
 def test_lines_stay_as_they_are_where_the_default_is_no_template(served, default):
     line = 'Answer {"items": [{{x}}]} for 5% of $PATH.'

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import io
 import sqlite3
 
+import pydantic
 import pytest
 
 import netlift
@@ -172,13 +174,53 @@ def test_a_stream_from_a_returned_coroutine_is_followed(recording):
     assert recording.turns[0].attributes["netlift.status"] == "error"
 
 
-@pytest.mark.parametrize("result", [io.StringIO("text"), iter([1, 2]), range(3), {"a": 1}.items()])
+class LiveStream(pydantic.BaseModel):
+    title: str = "chess"
+
+
+class Page(pydantic.BaseModel):
+    async def __aiter__(self):
+        yield "file"
+
+
+@dataclasses.dataclass
+class LogStreams:
+    names: list
+
+    def __iter__(self):
+        return iter(self.names)
+
+
+@dataclasses.dataclass
+class Reply:
+    text: str
+
+    async def __aiter__(self):
+        yield self.text
+
+
+def test_a_stream_that_is_a_dataclass_stays_one(recording):
+    reply = netlift.tool(lambda: Reply("Hi"))()
+    assert (reply == Reply("Hi"), dataclasses.asdict(reply)) == (True, {"text": "Hi"})
+    assert dataclasses.replace(reply, text="Bye") == Reply("Bye")
+
+
+def test_a_tool_whose_stream_nobody_reads_has_succeeded(recording):
+    netlift.tool(lambda: Words())()
+    assert recording.tools[0].attributes["netlift.status"] == "ok"
+
+
+@pytest.mark.parametrize(
+    "result",
+    [io.StringIO("text"), iter([1, 2]), range(3), {"a": 1}.items(), LiveStream(), Page(), LogStreams([])],
+)
 def test_what_is_already_there_is_returned_itself(recording, result):
     assert netlift.tool(lambda: result)() is result
     assert recording.tools[0].attributes["netlift.status"] == "ok"
 
 
-def test_a_cursor_that_is_read_by_its_own_methods_is_a_success(recording):
+def test_a_cursor_is_returned_itself(recording):
     with contextlib.closing(sqlite3.connect(":memory:")) as database:
-        assert netlift.tool(lambda: database.execute("select 7"))().fetchone() == (7,)
+        cursor = database.execute("select 7")
+        assert netlift.tool(lambda: cursor)() is cursor
     assert recording.tools[0].attributes["netlift.status"] == "ok"

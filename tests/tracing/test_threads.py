@@ -139,6 +139,24 @@ def test_a_thread_leaves_the_turn_and_the_session_when_their_blocks_end(recordin
     assert "netlift.carry" in caplog.text
 
 
+@pytest.mark.parametrize(("kind", "later"), [(queue.Queue, None), (queue.LifoQueue, "alice")])
+def test_a_job_that_serves_a_queue_leaves_the_session_with_its_block(recording, kind, later):
+    jobs = kind()
+
+    def serve():
+        for _ in range(2):
+            look(jobs.get())
+            jobs.task_done()
+
+    with ThreadPoolExecutor(1) as pool:
+        with netlift.session("alice"):
+            pool.submit(serve)
+            jobs.put("hers")
+            jobs.join()
+        jobs.put("another's")
+    assert sessions(recording.tools) == ["alice", later]
+
+
 def test_a_thread_whose_target_is_a_turn_keeps_the_session_for_it(recording):
     go = threading.Event()
 

@@ -191,3 +191,12 @@ def test_a_repeat_does_not_hit_the_version_that_the_service_started_meanwhile(sh
     for action in ("rollback", "promote", "stop"):
         with pytest.raises(InputError, match="name the one that you mean"):
             act(shop, action)
+
+
+def test_a_rollback_takes_its_line_from_an_earlier_try_too(shop):
+    shop.tuner.start(Start(lines=["A"], share=0.1))
+    shop.now += 600
+    act(shop, "stop", "v1")
+    shop.tuner.start(Start(lines=["A"]))
+    act(shop, "rollback", "v2")
+    assert ever_served(shop) == set()

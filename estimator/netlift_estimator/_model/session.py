@@ -76,6 +76,8 @@ class Turn:
     """The agent's reply `concedes` a mistake or `repairs` a fault; the message `repeats` the one before."""
     continuity: float | None = None
     """How much of the turn's vocabulary the turns before it had."""
+    message_hash: str | None = None
+    """KEY:MESSAGE. Two with the same first part tell whether their messages are the same."""
     retries: tuple[str, ...] = ()
     """The ids of the further tries at the same message, whose work this turn holds."""
     delegated: tuple[str, ...] = ()

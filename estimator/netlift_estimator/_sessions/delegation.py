@@ -17,6 +17,8 @@ from netlift_estimator._readers.traces.records import ModelCall, Record
 
 _NEIGHBOURS = 16
 """How many running turns, or calls, are looked at. An id that many users share can have thousands."""
+_LEAST_WORK = 0.05
+"""As a share of the turn that it serves."""
 
 
 def mark_subagents(records: list[Record]) -> None:
@@ -96,8 +98,13 @@ class _Evidence:
         if self._lineage.above(turn) is host and turn.start < host.end:
             return True
         stranger = stranger and not _is_a_peer(turn, host)
+        alike = (turn.agent, turn.user) == (host.agent, host.user)
         if _lies_within(turn, host):
-            return stranger or self._fills_a_call(turn, host)
+            if alike and turn.name == host.name:
+                return False
+            # An endpoint that only passes the user's words to the running turn returns at once.
+            works = not alike or turn.end - turn.start >= _LEAST_WORK * (host.end - host.start)
+            return (stranger and works) or self._fills_a_call(turn, host)
         # It outlasts the host, as a job that nobody waits for does, and as a user's next message does.
         apart = turn.agent != host.agent or (host.user is not None and turn.user is None)
         return stranger and apart and turn.name != host.name

@@ -36,7 +36,7 @@ def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
 def take_ending(first: Turn, retry: Turn) -> None:
     """The labels stay the first try's, which alone was read against the answer before it."""
     first.end = max(first.end, retry.end)
-    if _failed(first):
+    if first.status != "ok":
         first.status, first.answered, first.interrupted = retry.status, retry.answered, retry.interrupted
         first.cues |= retry.cues - {REPEATS}
         first.model = first.model or retry.model
@@ -49,12 +49,22 @@ def _failed(turn: Turn) -> bool:
     return turn.status == "error" or (turn.status == "cancelled" and not (turn.interrupted or turn.answered))
 
 
+def _same_message(one: Turn, other: Turn) -> bool | None:
+    """None if only their features can tell, as where hosts share no key."""
+    first, second = one.message_hash, other.message_hash
+    if first and second and first.partition(":")[0] == second.partition(":")[0]:
+        return first == second
+    return None if one.text is None or other.text is None else one.text == other.text
+
+
 def _tries_again(first: Turn, turn: Turn) -> bool:
     wait = turn.start - first.end
-    if not (_failed(first) or wait < 0) or wait > _LONGEST_WAIT or turn.task_id != first.task_id:
+    # A time-out in the middle of a stream looks like the user's stop, but is tried again at once.
+    broke_off = _failed(first) or (first.status == "cancelled" and wait < _TOO_QUICK_TO_TYPE)
+    if not (broke_off or wait < 0) or wait > _LONGEST_WAIT or turn.task_id != first.task_id:
         return False
-    if first.text is not None and turn.text is not None:
-        return first.text == turn.text
+    if (same := _same_message(first, turn)) is not None:
+        return same
     if (first.features, first.language, first.task_type) != (turn.features, turn.language, turn.task_type):
         return False
     if not _failed(first):

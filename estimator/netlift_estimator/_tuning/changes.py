@@ -76,10 +76,19 @@ def roll_back(prompt: Prompt, name: str, decision: Decision, reason: str, at: Mo
         _close(trial, decision, reason, at)
     if prompt.current == name:
         prompt.current = parent
+    withdrawn = {name, *_earlier_tries(prompt, name)}
     for period in prompt.periods:
         # A stopped challenger that was built on it has its lines too.
-        if any(name in prompt.lineage(arm) for arm in period.shares):
+        if any(withdrawn.intersection(prompt.lineage(arm)) for arm in period.shares):
             period.shares = {parent: 1.0}
+
+
+def _earlier_tries(prompt: Prompt, name: str) -> list[str]:
+    """Versions with the same lines, which sessions under way may still have."""
+    version = prompt.version(name)
+    earlier = prompt.versions[: prompt.versions.index(version)]
+    alike = (each.name for each in earlier if (each.parent, each.added) == (version.parent, version.added))
+    return [each for each in alike if each not in prompt.lineage(prompt.current)]
 
 
 def _running(prompt: Prompt) -> Trial:

@@ -13,8 +13,10 @@ from typing import NamedTuple
 _FIELD = re.compile(r"(?:[^\W\d]\w*|\d*)(?:\.\w+|\[[^\]]+\])*")
 _TAG = re.compile(r"\{\{-?\s*[^\W\d][^{}]*\}\}")
 _STATEMENT = re.compile(r"\{%.*?%\}|\{\{[#/^>!$.]", re.DOTALL)
-_PERCENT = re.compile(r"%%|%(\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sradifgex]")
-_SHELL_VARIABLES = frozenset({"HOME", "PATH", "PWD", "SHELL", "USER", "TMPDIR", "EDITOR"})
+_PERCENT = re.compile(r"%%|(?<!date \+)%(\(\w+\))?[-+#0]*\d*(?:\.\d+)?[sradifgex]")
+_SHELL_VARIABLE = re.compile(
+    r"HOME|PATH|PWD|SHELL|USER|TMPDIR|EDITOR|\w+_(?:URL|KEY|TOKEN|HOME|DIR|PATH|ENV)"
+)
 
 
 class _Syntax(NamedTuple):
@@ -70,6 +72,6 @@ def _percent(default: str) -> _Syntax | None:
 def _dollar(default: str) -> _Syntax | None:
     template = Template(default)
     names = template.get_identifiers()
-    if not template.is_valid() or _SHELL_VARIABLES.issuperset(names):
+    if not template.is_valid() or all(map(_SHELL_VARIABLE.fullmatch, names)):
         return None
     return _Syntax({rf"\${name}(?![A-Za-z0-9_])|\$\{{{name}\}}" for name in names}, r"\$")

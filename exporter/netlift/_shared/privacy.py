@@ -110,6 +110,12 @@ def identifier(value: object, limit: int = 200) -> str:
     return f"{fit(text, limit - 17)}~{digest}"
 
 
+def message_hash(key: bytes, session: str, message: str) -> str:
+    """Of the key and the message, both for this session alone. Only hashes under one key can be compared."""
+    ends = f"{len(message)}\0{message[:MARGIN]}\0{message[-MARGIN:]}"
+    return f"{call_hash(key, session, '')[:8]}:{call_hash(key, session, ends)}"
+
+
 def call_hash(key: bytes, name: str, arguments: str) -> str:
     """Equal for equal calls, and useless for guessing the arguments without `key`."""
     call = f"{name}\0{arguments}".encode(errors="surrogatepass")

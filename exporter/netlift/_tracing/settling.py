@@ -10,6 +10,7 @@ from typing import Any
 from netlift._shared.log import report_failure
 from netlift._tracing import current
 from netlift._tracing.operation import Operation
+from netlift._tracing.state import CallState
 from netlift._tracing.stream_objects import defines, followed
 from netlift._tracing.streams import Stream, follow_generator
 
@@ -21,7 +22,7 @@ _BODIES = {
     ("django", "StreamingHttpResponse"): "streaming_content",
 }
 _OPENING = ("__enter__", "__aenter__")
-_READING = ("__iter__", *_OPENING, "stream_events", "stream_text")
+_READING = (*_OPENING, "stream_events", "stream_text")
 _Follow = Callable[[Operation, Any], Any]
 
 
@@ -47,21 +48,28 @@ def _follower(kind: type) -> _Follow | None:
 
 
 def _streams(kind: type) -> bool:
-    # Files and what has a length are there already, and are often handed to code that wants the thing itself.
-    if issubclass(kind, io.IOBase) or defines(kind, "__len__", "__length_hint__", "readinto"):
+    # Files, cursors and what has a length are there already, and are often handed to code that wants them.
+    if issubclass(kind, io.IOBase) or defines(kind, "__len__", "__length_hint__", "readinto", "fetchone"):
         return False
+    # Every pydantic model can be iterated, and so can an SDK's page of results.
+    if defines(kind, "__pydantic_validator__"):
+        return defines(kind, "__next__", "__anext__")
+    readable = defines(kind, *_READING) or (defines(kind, "__iter__") and defines(kind, "close"))
     made_by_contextlib = kind.__module__ == contextlib.__name__ and "GeneratorContextManager" in kind.__name__
     return (
         defines(kind, "__next__", "__aiter__")
         or made_by_contextlib
-        or ("Stream" in kind.__name__ and defines(kind, *_READING))
+        or ("Stream" in kind.__name__ and readable)
     )
 
 
 def _follow(operation: Operation, result: Any) -> Any:
     if type(result) in (GeneratorType, AsyncGeneratorType):
         return follow_generator(result, Stream(operation))
-    return followed(result, Stream(operation))
+    stream = Stream(operation)
+    # A tool has done its work in making the object, whereas a turn has not answered until it is read.
+    stream.used = isinstance(operation._state, CallState)
+    return followed(result, stream)
 
 
 def _follow_body(operation: Operation, response: Any, name: str) -> Any:

@@ -12,6 +12,7 @@ _CLOSING = ("close", "aclose", "cancel")
 _READING = ("__iter__", "__next__", "__aiter__", "__anext__", "__await__")
 _BLOCK = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 _PASSED_ON = ("__getitem__", "__contains__", "__call__", "__bool__", "__str__", "__repr__", "__reduce_ex__")
+_READ_FROM_THE_CLASS = ("__dataclass_fields__", "__match_args__")
 
 
 def followed(target: Any, stream: Stream) -> Any:
@@ -34,7 +35,8 @@ def _stand_in_for(kind: type) -> type["_StandIn"]:
         name: _passing_on(name) for name in _PASSED_ON
     }
     methods = {name: method for name, method in known.items() if defines(kind, name)}
-    return type(kind.__name__, (_StandIn,), {"__slots__": (), **methods})
+    fields = {name: getattr(kind, name) for name in _READ_FROM_THE_CLASS if defines(kind, name)}
+    return type(kind.__name__, (_StandIn,), {"__slots__": (), **methods, **fields})
 
 
 def _passing_on(name: str) -> Callable[..., Any]:
@@ -53,6 +55,12 @@ class _StandIn:
     @property  # type: ignore[misc]
     def __class__(self) -> type[Any]:
         return type(self._netlift_target)
+
+    def __eq__(self, other: object) -> Any:
+        return self._netlift_target == (other._netlift_target if isinstance(other, _StandIn) else other)
+
+    def __hash__(self) -> int:
+        return hash(self._netlift_target)
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self._netlift_target, name, value)

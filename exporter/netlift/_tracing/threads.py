@@ -2,9 +2,11 @@
 
 import functools
 import inspect
+import queue
 import sys
 import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar, cast
 
 from opentelemetry import context as otel_context
@@ -21,6 +23,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _POOL_METHODS = ("apply_async", "map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered")
+_running: ContextVar[tuple[Frame, Frame] | None] = ContextVar("netlift.job", default=None)
+"""The frame of the job that this thread runs, and the place where that was handed over."""
 
 
 def carry(function: Callable[P, R]) -> Callable[P, R]:
@@ -64,9 +68,12 @@ class _Job:
         # The function may switch to a copy of its sender's context, which lacks what a generator held.
         block = Block()
         leave = blocks.enter(self._place._replace(block=block), sys._getframe() if self._held else None)
+        # A job from another process cannot tell when its block ends.
+        token = _running.set((current.frame.get(), self._place) if self._place.block else None)
         try:
             return self.__wrapped__(*args, **kwargs)
         finally:
+            _running.reset(token)
             block.open = False
             leave()
 
@@ -149,6 +156,14 @@ def _apply(method: Callable[..., Any], pool: object, /, *args: Any, **kwargs: An
     return method(pool, *map(_job, args[:1]), *args[1:], **kwargs)
 
 
+def _get(method: Callable[..., Any], source: object, /, *args: Any, **kwargs: Any) -> Any:
+    """A job that takes its work from a queue may serve everyone, so it is treated as any other thread."""
+    # Pools of connections are stacks.
+    if (job := _running.get()) and job[0] is current.frame.get() and not isinstance(source, queue.LifoQueue):
+        current.frame.set(job[1]._replace(lent=True))
+    return method(source, *args, **kwargs)
+
+
 def _start(method: Callable[..., Any], thread: threading.Thread, /, *args: Any, **kwargs: Any) -> Any:
     if thread.ident is None and (place := _place()) is not None:
         _lend(place, thread)
@@ -184,6 +199,7 @@ def _install() -> None:
     for name in _POOL_METHODS:
         patch(Pool, name, _apply)
     patch(threading.Thread, "start", _start)
+    patch(queue.Queue, "get", _get)
 
 
 follow = once("follow sessions into threads", _install)

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, Self, TypeVar, overload
 from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.messages import Said, answer_in, as_messages, find_message, find_previous, said_in
-from netlift._shared.privacy import identifier
+from netlift._shared.privacy import identifier, message_hash
 from netlift._shared.signals.message import labels_of
 from netlift._tracing.classifying import in_use
 from netlift._tracing.endings import error_type, meaning_of
@@ -136,6 +136,10 @@ class Turn(Operation):
             previous = said.previous or (session.last_answer if session else None)
             described |= labels_of(said.message, previous, in_use()).attributes()
             self._asked = said.message
+            if session is not None:
+                described[attributes.TURN_HASH] = message_hash(
+                    self._runtime.hash_key, session.id, said.message
+                )
             if self._runtime.capture_content:
                 described[attributes.INPUT_MESSAGES] = self._as_content("user", said.message)
         except Exception as error:
@@ -159,10 +163,8 @@ class Turn(Operation):
         if answer and self._runtime.capture_content:
             described[attributes.OUTPUT_MESSAGES] = self._as_content("assistant", answer)
         if (session := self._state.session) is not None:
-            failed = status != "ok" and not stopped
-            described |= session.thread.follow(
-                self._asked, [answer] if answer else [], failed=failed
-            ).attributes()
+            said = [answer] if answer else []
+            described |= session.thread.follow(self._asked, said, failed=status != "ok").attributes()
             session.last_answer = answer[-_END_OF_ANSWER:] if answer else None
             log_choices(session)
         elif not self._subagent:

@@ -214,6 +214,7 @@ def turn(span: Span) -> Turn:
         probabilities=_signal_probabilities(span),
         cues=CUES.intersection(map(str, span.array(attributes.CUES) or ())),
         continuity=_share(span.number(attributes.CONTINUITY)),
+        message_hash=span.text(attributes.TURN_HASH),
     )
 
 

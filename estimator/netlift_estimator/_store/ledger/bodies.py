@@ -75,6 +75,7 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         probabilities=turn.probabilities,
         cues=turn.cues,
         continuity=turn.continuity,
+        message_hash=turn.message_hash,
         retries=turn.retries,
         delegated=turn.delegated,
     )
@@ -147,6 +148,7 @@ def _live_turn(turn: stored.Turn) -> Turn:
         probabilities=turn.probabilities,
         cues=turn.cues,
         continuity=turn.continuity,
+        message_hash=turn.message_hash,
         retries=turn.retries,
         delegated=turn.delegated,
     )

@@ -20,6 +20,7 @@ class Turn(format1.Turn, omit_defaults=True):
     probabilities: dict[str, float] | None = None
     cues: frozenset[str] = frozenset()
     continuity: float | None = None
+    message_hash: str | None = None
     retries: tuple[str, ...] = ()
     delegated: tuple[str, ...] = ()
 
