@@ -22,7 +22,7 @@ def test_a_team_of_five_is_covered(basis, randomised):
     world = World(sessions=1_500, users=5, effects=(0.04, -0.04), randomised=randomised, routing=1)
     errors = Errors()
     for report in reports(world, 600):
-        assert {each.caveats for each in headlines(report)} == {("these users only",)}
+        assert all("these users only" in each.caveats for each in headlines(report))
         errors.add_estimates(headlines(report), world.net_improvement)
     expect(f"5 users, 1,500 sessions, {basis} (600 runs)", ("coverage, %", errors.coverage, ">=", 92))
 

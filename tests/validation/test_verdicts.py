@@ -82,13 +82,13 @@ def test_lost_sessions_make_no_wrong_winner_and_leave_a_wide_lead_standing():
 
     worse = runs((-0.02, 0.02), lambda score: 0.8 * (score < 0.5))
     equal = runs((0.0, 0.0), lambda score: 0.8 * (score < 0.5))
-    better = runs((0.12, -0.12), lambda _: 0.2)
+    better = runs((0.1, -0.1), lambda _: 0.2)
     expect(
         "One of two models loses sessions, of 4,000 (200 runs each)",
         ("4 points worse, most failures lost: alarm, %", worse[0], ">=", 95),
         ("  it wins, %", worse[1], "<=", 2.5),
         ("  coverage, %", worse[2], ">=", 95),
         ("equal, most failures lost: it wins, %", equal[1], "<=", 2.5),
-        ("24 points better, 20% lost: alarm, %", better[0]),
+        ("20 points better, 20% lost: alarm, %", better[0]),
         ("  it wins, %", better[1], ">=", 90),
     )
