@@ -8,6 +8,8 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._outcomes.votes import standing_votes
 from netlift_estimator._sessions.reading import read_sessions
+from netlift_estimator._views.documents import session_document
+from netlift_estimator._views.transcript import transcript
 from tests.support.recorded import received
 
 
@@ -70,3 +72,10 @@ def test_the_agent_or_the_turn_settles_a_shared_id():
     (shop, (turn,)), (desk, _) = chat_of("shop"), chat_of("desk")
     votes = votes_from("web", "praise", turn=turn) + votes_from("web", "complaint", agent="desk")
     assert standing(shop + desk + votes) == {"shop": ["praise"], "desk": ["complaint"]}
+
+
+def test_a_transcript_shows_that_a_vote_was_withdrawn():
+    (session,) = read_sessions(chat_of("shop")[0] + votes_from("web", "complaint", None), Notes())
+    assert transcript(session_document(session)).plain.endswith(
+        "feedback: complaint\n  feedback: withdrawn\n"
+    )

@@ -4,6 +4,7 @@ from collections import Counter
 
 from rich.text import Text
 
+from netlift.attributes import WITHDRAWN
 from netlift_estimator._views.console import printable
 from netlift_estimator._views.documents import Document
 
@@ -38,7 +39,7 @@ def transcript(session: Document) -> Text:
     if session["tools_outside_turns"]:
         text.append(f"  outside any turn: {_calls(session['tools_outside_turns'])}\n", "dim")
     for given in session["feedback"]:
-        text.append(f"  feedback: {printable(given['signal'])}\n")
+        text.append(f"  feedback: {printable(given['signal'] or WITHDRAWN)}\n")
     return text
 
 
