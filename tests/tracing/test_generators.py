@@ -14,16 +14,7 @@ from opentelemetry import trace
 import netlift
 from netlift._tracing.generators import holders
 from tests.support.recorded import sessions_of
-
-
-@netlift.tool
-def look(name):
-    return name
-
-
-@netlift.turn
-def reply(message):
-    return "Done."
+from tests.support.traced import look, reply
 
 
 @contextlib.contextmanager

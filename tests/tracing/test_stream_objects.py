@@ -10,11 +10,7 @@ import pydantic
 import pytest
 
 import netlift
-
-
-@netlift.tool
-def look(name):
-    return name
+from tests.support.traced import look
 
 
 class Words:

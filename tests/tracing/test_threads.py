@@ -17,16 +17,7 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._sessions.reading import read_sessions
 from tests.support.collector import http_collector, run_agent
 from tests.support.recorded import sessions_of
-
-
-@netlift.tool
-def look(name):
-    return name
-
-
-@netlift.turn
-def reply(message):
-    return "Done."
+from tests.support.traced import look, reply
 
 
 def sessions(spans):

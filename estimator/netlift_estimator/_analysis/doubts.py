@@ -18,6 +18,7 @@ from netlift_estimator._model.results import (
     UNEQUALLY_SCORED,
 )
 from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.ranks import gap_errors
 from netlift_estimator._stats.reversals import reversals
 from netlift_estimator._stats.study import Floats
 
@@ -115,9 +116,7 @@ def _gaps(figures: Figures) -> Floats:
 
 
 def _gap_errors(comparison: Comparison, figures: Figures) -> Floats:
-    covariance = comparison.covariance(figures)
-    variance = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
-    return np.asarray(np.sqrt(np.maximum(variance, 0)))
+    return gap_errors(comparison.covariance(figures))
 
 
 def _clear_excess(comparison: Comparison, figures: Figures) -> Floats:

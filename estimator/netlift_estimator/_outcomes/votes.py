@@ -12,8 +12,6 @@ class Vote(NamedTuple):
     signal: str
     turn: int | None
     """Its number in the session. None if the feedback names a turn that was not seen."""
-    turn_id: str | None
-    """As the feedback gave it."""
 
 
 def standing_votes(session: Session) -> list[Vote]:
@@ -35,5 +33,5 @@ def standing_votes(session: Session) -> list[Vote]:
         ballot = given.turn_id if number is None else number, given.signal == NEW_TASK
         standing.pop(ballot, None)
         if given.signal is not None:
-            standing[ballot] = Vote(given.signal, number, given.turn_id)
+            standing[ballot] = Vote(given.signal, number)
     return list(standing.values())

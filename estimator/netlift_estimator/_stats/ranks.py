@@ -16,6 +16,12 @@ def tail_among(arms: int) -> float:
     return ALPHA / max(2, arms * (arms - 1))
 
 
+def gap_errors(covariance: Floats) -> Floats:
+    """[a, b]: the standard error of a's figure minus b's."""
+    variance = np.diag(covariance)[:, None] + np.diag(covariance) - 2 * covariance
+    return np.asarray(np.sqrt(np.maximum(variance, 0)))
+
+
 def rank_intervals(
     values: Floats,
     covariance: Floats,
@@ -33,12 +39,10 @@ def rank_intervals(
     arms = list(range(len(values)) if among is None else among)
     if len(arms) < 2:
         return dict.fromkeys(arms, (1, 1))
-    within = covariance[np.ix_(arms, arms)]
-    variance = np.diag(within)[:, None] + np.diag(within) - 2 * within
     degrees = np.inf if freedom is None else np.minimum.outer(freedom[arms], freedom[arms])
     quantile = stdtrit(degrees, 1 - tail_among(len(arms)))
     gaps = values[arms][:, None] - values[arms] - (0 if allowance is None else allowance[np.ix_(arms, arms)])
-    beats = gaps > quantile * np.sqrt(np.maximum(variance, 0)) + ROUNDING
+    beats = gaps > quantile * gap_errors(covariance[np.ix_(arms, arms)]) + ROUNDING
     return {
         arm: (1 + int(beats[:, at].sum()), len(arms) - int(beats[at].sum())) for at, arm in enumerate(arms)
     }

@@ -21,7 +21,7 @@ def reversals(comparison: Comparison, outcome: int) -> Floats:
     either arm.
     """
     effect, scores = comparison.effect(outcome).value, comparison.scores(outcome)
-    study, count = comparison.fit.study, len(comparison.arms)
+    study, weight, count = comparison.fit.study, comparison.fit.weight, len(comparison.arms)
     eligible = comparison.fit.chances.eligible[:, comparison.arms][comparison.rows]
     found, parts = np.zeros((count, count)), list(_parts(comparison))
     leads = np.argwhere(effect[:, None] > effect).tolist()
@@ -33,7 +33,7 @@ def reversals(comparison: Comparison, outcome: int) -> Floats:
             if importance @ gaps >= 0:
                 continue
             got = [study.arm[rows] == comparison.arms[at] for at in (first, second)]
-            users = min(effective_users(user[each], comparison.fit.weight[rows][each]) for each in got)
+            users = min(effective_users(user[each], weight[rows][each]) for each in got)
             if min(each.sum() for each in got) < MIN_SHARED_SESSIONS or users < 2:
                 continue
             gap = np.average(gaps, weights=importance)

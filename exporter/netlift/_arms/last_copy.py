@@ -9,7 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
-from netlift._shared.folders import check_private, folders
+from netlift._shared.folders import check_private, folders, make_private
 from netlift._shared.log import warn_once
 from netlift._shared.variants import Variants, VariantsError, document_of, parse_variants
 
@@ -40,8 +40,7 @@ class LastCopy:
     def write(self, copy: Copy) -> None:
         for path in self._paths:
             with suppress(OSError):
-                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                check_private(path.parent)
+                make_private(path.parent)
                 _store(path, copy)
                 return
         warn_once(

@@ -17,6 +17,11 @@ def folders(name: str) -> Iterator[Path]:
         yield Path(tempfile.gettempdir(), f"netlift-{name}-{os.geteuid() if os.name == 'posix' else 'user'}")
 
 
+def make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    check_private(folder)
+
+
 def check_private(folder: Path) -> None:
     """Raises `OSError` if anyone else could read or write there."""
     found = folder.lstat()

@@ -5,6 +5,7 @@ from contextvars import ContextVar, Token
 from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
+from netlift._shared.log import report_failure
 from netlift._tracing.generators import Holder, holders, running
 from netlift._tracing.runtime import Runtime
 from netlift._tracing.state import Frame
@@ -26,6 +27,16 @@ def here() -> Frame:
     if holders:
         found = _among_generators(found)
     return found.while_open() if found.lent else found
+
+
+def located() -> Frame:
+    """`here`, or with nothing in force, the place in the service that called this one."""
+    found = here()
+    try:
+        return found if runtime is None else runtime.locate(found)
+    except Exception as error:
+        report_failure("read the caller's session", error)
+        return found
 
 
 def _among_generators(found: Frame) -> Frame:

@@ -6,6 +6,7 @@ from subprocess import CompletedProcess
 from typing import Literal, NamedTuple
 
 from netlift._shared.shell.results import edges, reader
+from netlift._tracing.foreign import names_of
 
 Status = Literal["ok", "error", "cancelled"]
 Meaning = Literal["ok", "error", "cancelled", "paused"]
@@ -86,8 +87,7 @@ class _Known(NamedTuple):
 
 @lru_cache(maxsize=512)
 def _known(kind: type) -> _Known:
-    for base in kind.__mro__:
-        key = str(base.__module__).partition(".")[0], base.__name__
+    for key in names_of(kind):
         if key in _CLASSES or key in _FIELDS:
             return _Known(_CLASSES.get(key), _FIELDS.get(key))
     return _Known()

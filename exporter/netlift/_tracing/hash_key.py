@@ -1,4 +1,4 @@
-"""The secret under which tool calls are hashed. Workers must share it, or a loop across them goes unseen."""
+"""The secret for hashes of calls and messages. Workers must share it, or a loop across them goes unseen."""
 
 import os
 import secrets
@@ -6,7 +6,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from netlift._shared.folders import check_private, folders
+from netlift._shared.folders import folders, make_private
 from netlift._shared.log import warn_once
 
 _BYTES = 32
@@ -17,8 +17,7 @@ def hash_key() -> bytes:
         return given.encode(errors="replace")
     for folder in folders("keys"):
         with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            check_private(folder)
+            make_private(folder)
             if len(key := _kept(folder / "tool-calls")) == _BYTES:
                 return key
     warn_once("found no folder to keep a key in, so loops across workers go unseen. Set NETLIFT_HASH_KEY.")

@@ -152,13 +152,7 @@ def session(
 
 def current_session() -> SessionState | None:
     """The session of the running code, or that of the service which called it."""
-    here = current.here()
-    if here.session is None and (runtime := current.runtime) is not None:
-        try:
-            return runtime.locate(here).session
-        except Exception as error:
-            report_failure("read the caller's session", error)
-    return here.session
+    return current.located().session
 
 
 def _is_blank(value: object) -> bool:

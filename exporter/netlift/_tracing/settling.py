@@ -9,6 +9,7 @@ from typing import Any
 
 from netlift._shared.log import report_failure
 from netlift._tracing import current
+from netlift._tracing.foreign import names_of
 from netlift._tracing.operation import Operation
 from netlift._tracing.state import CallState
 from netlift._tracing.stream_objects import defines, followed
@@ -21,8 +22,7 @@ _BODIES = {
     ("werkzeug", "Response"): "response",
     ("django", "StreamingHttpResponse"): "streaming_content",
 }
-_OPENING = ("__enter__", "__aenter__")
-_READING = (*_OPENING, "stream_events", "stream_text")
+_READING = ("__enter__", "__aenter__", "stream_events", "stream_text")
 _Follow = Callable[[Operation, Any], Any]
 
 
@@ -41,8 +41,8 @@ def settle(operation: Operation, result: Any) -> Any:
 def _follower(kind: type) -> _Follow | None:
     if kind is CoroutineType:
         return lambda operation, coroutine: _await(coroutine, Stream(operation))
-    for base in kind.__mro__:
-        if (body := _BODIES.get((str(base.__module__).partition(".")[0], base.__name__))) is not None:
+    for name in names_of(kind):
+        if (body := _BODIES.get(name)) is not None:
             return lambda operation, response: _follow_body(operation, response, body)
     return _follow if _streams(kind) else None
 

@@ -12,7 +12,6 @@ from typing import Any, ParamSpec, TypeVar, cast
 from opentelemetry import context as otel_context
 from opentelemetry import trace
 
-from netlift._shared.log import report_failure
 from netlift._tracing import blocks, current
 from netlift._tracing.generators import holders
 from netlift._tracing.patching import once, patch
@@ -109,12 +108,7 @@ def _in_worker(
 
 def _place() -> Frame | None:
     """None outside any session and turn, where the standard library is left to itself."""
-    here = current.here()
-    try:
-        if (runtime := current.runtime) is not None:
-            here = runtime.locate(here)
-    except Exception as error:
-        report_failure("read the caller's session", error)
+    here = current.located()
     return None if here.session is None and here.turn_id is None else here
 
 

@@ -13,6 +13,7 @@ from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, Session
 from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.merging import merged, with_feedback
 from netlift_estimator._sessions.reading import Reading, readings
@@ -139,7 +140,7 @@ class _Batch:
         claimed: dict[SessionKey, set[Mark]] = defaultdict(set)
         for reading in self._readings if self._owners else ():
             for record in reading.records:
-                mark = record.trace_id, record.span_id, record.start
+                mark = _mark(record)
                 if record.vote and (owner := self._owners.get(mark, reading.key)) != reading.key:
                     claimed[owner].add(mark)
                     del self._owners[mark]
@@ -154,7 +155,7 @@ class _Batch:
     def _enter(self, reading: Reading) -> Iterator[Change]:
         firsts = {record.trace_id: record for record in reversed(reading.records)}
         marked = [*firsts.values(), *(record for record in reading.records if record.vote)]
-        marks = {(record.trace_id, record.span_id, record.start) for record in marked}
+        marks = set(map(_mark, marked))
         session = reading.session
         if keys := self._continued(reading):
             parts = [self._ledger.get(key) for key in keys]
@@ -183,7 +184,7 @@ class _Batch:
         """The stored sessions of which this reading is a part."""
         keys = {reading.key} & self._stored.keys()
         if self._owners:
-            spans = ((record.trace_id, record.span_id, record.start) for record in reading.records)
+            spans = map(_mark, reading.records)
             keys.update(self._owners[mark] for mark in spans if mark in self._owners)
         return sorted(keys)
 
@@ -191,3 +192,7 @@ class _Batch:
         self._ledger.remove(key)
         del self._stored[key]
         return key, None
+
+
+def _mark(record: Record) -> Mark:
+    return record.trace_id, record.span_id, record.start
