@@ -20,7 +20,7 @@ from benchmarks.measure import Figure, side_by_side
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
-from netlift_estimator._store.folder import read_folder
+from netlift_estimator._store.stopped import read_folder
 
 _BATCH = 512
 _REQUESTS = 20

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,7 +20,9 @@ from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.window import Window
-from netlift_estimator._store.folder import ServedSettings, opened_ledger, opened_store, serve_folder
+from netlift_estimator._store.folder import opened_ledger, opened_store, serve_folder
+from netlift_estimator._store.keeping import Keeper
+from netlift_estimator._store.manifest import Manifest
 
 SESSIONS = 17_500
 
@@ -73,7 +74,7 @@ def waits(sessions: int) -> tuple[float, float]:
 
 
 def _fill(folder: Path, sessions: int) -> None:
-    served = ServedSettings(timedelta(hours=2), timedelta(days=28))
+    served = Manifest(2 * 3600, 28 * 86_400)
     step = _DAYS * 86_400 * SECOND // sessions
     first = time.time_ns() - step * sessions - 3600 * SECOND
     with serve_folder(folder, served, ""), opened_store(folder) as store:
@@ -118,14 +119,14 @@ def _run(folder: Path, sessions: int) -> Costs:
                 raise RuntimeError(f"The run counted {counted[0]} sessions of {expected}.")
             return seconds
 
-        window = Window(store, ledger, settings, store.drop_before)
+        window = Window(store, Keeper(folder, ledger, store), settings)
         cold = run(sessions)
         more, start = sessions + sessions // 100, time.time_ns() - 1800 * SECOND
         store.insert(
             [rows_from_spans([s for n in range(sessions, more) for s in _session(n, start, more // 5)])]
         )
         incremental = run(more)
-        window = Window(store, ledger, settings, store.drop_before)
+        window = Window(store, Keeper(folder, ledger, store), settings)
         restart = run(more)
     return Costs(cold, incremental, restart, peak_megabytes(), (folder / "ledger.sqlite").stat().st_size)
 

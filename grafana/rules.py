@@ -86,6 +86,22 @@ def rules() -> dict[str, object]:
             "No replica is both reachable and past its first run, so no other netlift alert can fire.",
         ),
         _rule(
+            "NetliftDataLost",
+            f"{gauges.LOST.name} > 0",
+            "1m",
+            "critical",
+            "{{ $labels.instance }}: stored {{ $labels.what }} are damaged",
+            "{{ $value }} were set aside in the last day.",
+        ),
+        _rule(
+            "NetliftExportsRefused",
+            f"increase({gauges.EXPORTS_REFUSED.name}[10m]) > 0",
+            "1m",
+            "critical",
+            "{{ $labels.instance }}: spans are refused for their token",
+            "About {{ $value | humanize }} exports were refused in the last ten minutes.",
+        ),
+        _rule(
             "NetliftNoTraffic",
             f"{_silence()} > 3600 unless ({_silence(' offset 1w')} or {_silence(' offset 1d')}) > 900",
             "5m",

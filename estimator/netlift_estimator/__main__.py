@@ -3,7 +3,7 @@
 import sys
 from importlib.util import find_spec
 
-_EXTRA = ("typer", "rich", "orjson", "numpy", "pandas", "sklearn", "apscheduler")
+_EXTRA = ("typer", "rich", "orjson", "numpy", "pandas", "sklearn", "uvicorn")
 
 
 def main() -> None:

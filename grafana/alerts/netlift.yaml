@@ -55,6 +55,24 @@ groups:
       summary: netlift publishes no figures
       description: No replica is both reachable and past its first run, so no other netlift alert can fire.
       runbook: docs/alerts.md#netliftestimatorabsent
+  - alert: NetliftDataLost
+    expr: netlift_lost > 0
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }}: stored {{ $labels.what }} are damaged'
+      description: '{{ $value }} were set aside in the last day.'
+      runbook: docs/alerts.md#netliftdatalost
+  - alert: NetliftExportsRefused
+    expr: increase(netlift_exports_refused_total[10m]) > 0
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.instance }}: spans are refused for their token'
+      description: About {{ $value | humanize }} exports were refused in the last ten minutes.
+      runbook: docs/alerts.md#netliftexportsrefused
   - alert: NetliftNoTraffic
     expr: min by (agent) (netlift_last_success_timestamp_seconds - on(job, instance) group_right netlift_last_activity_timestamp_seconds) > 3600 unless (min by (agent) (netlift_last_success_timestamp_seconds offset 1w - on(job, instance) group_right netlift_last_activity_timestamp_seconds offset 1w) or min by (agent) (netlift_last_success_timestamp_seconds offset 1d - on(job, instance) group_right netlift_last_activity_timestamp_seconds offset 1d)) > 900
     for: 5m

@@ -47,7 +47,7 @@ def embedded(tmp_path):
     def broken(settings):
         raise OperationalError("Input/output error")
 
-    with closing(EmbeddedStore(tmp_path / "store")) as store:
+    with closing(EmbeddedStore(tmp_path / "store", tmp_path / "damaged")) as store:
         yield Rig(
             store,
             lambda spans: store.insert([rows_from_spans(spans)]),

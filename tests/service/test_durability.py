@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from netlift_estimator._pipeline.remote import fetch_sessions
-from netlift_estimator._store.folder import read_folder
+from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import encoded, get, post, turn
 from tests.support.command import netlift
 from tests.support.service import serving

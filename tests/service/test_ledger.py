@@ -21,7 +21,9 @@ from netlift_estimator._pipeline import scoring
 from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._service import Service, Settings, lifecycle
 from netlift_estimator._service.window import Window
-from netlift_estimator._store.folder import opened_ledger, read_folder
+from netlift_estimator._store.folder import opened_ledger, opened_store
+from netlift_estimator._store.keeping import Keeper
+from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import FREE_PORTS, HOUR, encoded, post, turn
 
 DAY = 24 * HOUR
@@ -49,10 +51,14 @@ def ledger(tmp_path):
         yield ledger
 
 
+def kept(ledger):
+    return Keeper(ledger._path.parent, ledger, None)
+
+
 def after(ledger, *batches):
     """The rows after a run for each batch."""
     shelf = Shelf()
-    window = Window(shelf, ledger, Settings())
+    window = Window(shelf, kept(ledger), Settings())
     for batch in batches:
         shelf.batches.append(batch)
         rows = window.refreshed(time.time_ns())
@@ -139,7 +145,7 @@ def test_a_late_vote_finds_its_session_by_the_id_alone_and_can_be_withdrawn(ledg
     down = without(feedback(said, service="web"), attributes.FEEDBACK_TURN)
     undone = beside(down, 1, {attributes.FEEDBACK_SIGNAL: attributes.WITHDRAWN})
     shelf = Shelf()
-    window, scores = Window(shelf, ledger, Settings()), []
+    window, scores = Window(shelf, kept(ledger), Settings()), []
     for batch in ([said], [down], [undone]):
         shelf.batches.append(batch)
         scores += [row.outcomes["score"] for row in window.refreshed(time.time_ns()).settled]
@@ -179,7 +185,7 @@ def test_a_read_that_breaks_off_changes_nothing(ledger):
         raise InputError("gone")
 
     shelf = Shelf([turn("first")])
-    window = Window(shelf, ledger, Settings())
+    window = Window(shelf, kept(ledger), Settings())
     window.refreshed(time.time_ns())
     shelf.batches += [[turn("second")], broken()]
     with pytest.raises(InputError, match="gone"):
@@ -190,7 +196,7 @@ def test_a_read_that_breaks_off_changes_nothing(ledger):
 
 
 def test_a_full_disk_is_not_taken_for_damage_and_the_next_run_goes_on(ledger):
-    window = Window(Shelf([turn(f"s{number}") for number in range(50)]), ledger, Settings())
+    window = Window(Shelf([turn(f"s{number}") for number in range(50)]), kept(ledger), Settings())
     # SQLite gives the same error at this limit as on a full disk.
     ledger._db.execute("PRAGMA max_page_count = 1")
     with pytest.raises(InputError, match=r"disk is full\. Check that its disk has room"):
@@ -205,7 +211,7 @@ def test_a_request_without_a_telling_word_counts_as_coding_once_most_of_the_agen
         return replace(span, attributes=span.attributes | {"netlift.task.type": task_type})
 
     shelf = Shelf([typed("vague", "chat")])
-    window = Window(shelf, ledger, Settings(horizon=timedelta(0)))
+    window = Window(shelf, kept(ledger), Settings(horizon=timedelta(0)))
 
     def scores():
         return {row.id: row.outcomes["score"] for row in window.refreshed(time.time_ns()).settled}
@@ -220,7 +226,7 @@ def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_wi
     shelf = Shelf([turn("s", 9), with_text(turn("s", 6), "That is wrong, you broke it.")])
 
     def restarted(classifier=None, **settings):
-        window = Window(shelf, ledger, Settings(**settings), labeller=labeller_named(classifier))
+        window = Window(shelf, kept(ledger), Settings(**settings), labeller=labeller_named(classifier))
         (row,) = window.refreshed(time.time_ns()).settled
         return shelf.cursors[-1], row.active_at_horizon, row.outcomes["complaint_tasks"]
 
@@ -230,27 +236,6 @@ def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_wi
     assert [restarted()[0], restarted()[0], restarted(window=timedelta(days=29))[0]] == [None, "1", None]
     shelf.name, shelf.batches = "another", []
     assert restarted() == (None, True, 0)
-
-
-def test_text_and_then_sessions_expire(ledger):
-    window, now = Window(Shelf([with_text(turn("s"), "private")]), ledger, Settings()), time.time_ns()
-    for days, texts, rows in [(0, ["private"], 1), (29, ["private"], 0), (31, [None], 0), (401, [], 0)]:
-        assert len(window.refreshed(now + days * DAY).settled) == rows
-        assert [session.turns[0].text for session in ledger.sessions()] == texts
-
-
-def test_old_spans_that_arrive_during_a_run_are_read_before_they_are_dropped(ledger):
-    def long_reading():
-        yield turn("recent")
-        shelf.batches.append([turn("imported", 40 * 24)])
-
-    shelf, known_at_drops = Shelf(long_reading()), []
-    window = Window(
-        shelf, ledger, Settings(), lambda _: known_at_drops.append([one.id for one in ledger.sessions()])
-    )
-    for _ in range(3):
-        window.refreshed(time.time_ns())
-    assert known_at_drops == [["imported", "recent"]]
 
 
 @pytest.mark.parametrize("name", ["a\0b", "'; --", '"\\', "\N{GRINNING FACE}", "007"])
@@ -290,6 +275,8 @@ def test_a_stopped_folder_has_expired_sessions_and_spans_that_no_run_saw(tmp_pat
     with Service(Settings(data=tmp_path, interval=timedelta(hours=1), **FREE_PORTS)) as service:
         post(service, encoded(old))
         service.refresh()
+    with opened_store(tmp_path) as store:
+        store.erase([(old.trace_id, old.span_id)])
     with Service(service.settings) as service:
         service.refresh()
         post(service, encoded(unread))

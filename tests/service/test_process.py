@@ -5,12 +5,11 @@ from datetime import timedelta
 from urllib.parse import urlsplit
 
 from netlift_estimator._store.folder import (
-    ServedSettings,
     is_data_folder,
     owner_url,
-    read_folder,
-    served_settings,
 )
+from netlift_estimator._store.manifest import read_manifest
+from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import encoded, post, turn
 from tests.support.service import serving
 
@@ -29,7 +28,8 @@ def test_acknowledged_spans_survive_a_kill_and_the_folder_can_be_served_again(tm
     assert codes == {200}
     assert is_data_folder(tmp_path)
     assert owner_url(tmp_path) is None
-    assert served_settings(tmp_path) == ServedSettings(timedelta(minutes=30), timedelta(days=7))
+    kept = read_manifest(tmp_path).durations
+    assert (kept["horizon"], kept["window"]) == (timedelta(minutes=30), timedelta(days=7))
 
     with serving(tmp_path) as service:
         service.process.send_signal(signal.SIGINT)

@@ -9,7 +9,8 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._pipeline.remote import fetch_report, fetch_sessions
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.network import listening_address, local_url
-from netlift_estimator._store.folder import is_data_folder, read_folder
+from netlift_estimator._store.folder import is_data_folder
+from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import FREE_PORTS
 from tests.support.ports import free_port
 

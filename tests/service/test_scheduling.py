@@ -12,6 +12,7 @@ from netlift_estimator._service.commits import Committer, Unavailable
 from netlift_estimator._service.runs import Runs, Stopping
 from netlift_estimator._service.window import Window
 from netlift_estimator._store.folder import opened_ledger
+from netlift_estimator._store.keeping import Keeper
 from tests.service.traffic import turn
 from tests.support.shop import tuner_in
 
@@ -42,7 +43,7 @@ def running(tmp_path):
             return Changes(iter([read(since)]), "")
 
         return Runs(
-            Window(SimpleNamespace(name="test", changes=changes), ledger, settings),
+            Window(SimpleNamespace(name="test", changes=changes), Keeper(tmp_path, ledger, None), settings),
             settings,
             tuner_in(tmp_path),
         )

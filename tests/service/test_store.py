@@ -17,7 +17,7 @@ EDGE = 1_750_000_000 * SECOND + 123
 
 @pytest.fixture
 def store(tmp_path):
-    with closing(EmbeddedStore(tmp_path / "it's a store")) as store:
+    with closing(EmbeddedStore(tmp_path / "it's a store", tmp_path / "damaged")) as store:
         yield store
 
 
@@ -127,15 +127,50 @@ def test_a_frameworks_constant_id_does_not_join_netlifts_sessions_into_one_batch
     assert changed(store)[0] == [["other", "own"]] * 2
 
 
+def left_after(store, moment, cursor=None, latest=EDGE + 9 * DAY):
+    store.drop_before(moment, latest, cursor or changed(store)[1])
+    return sorted(read.name for read in store.spans())
+
+
 def test_retention_drops_whole_days_and_nothing_newer(store):
-    store.insert([rows_from_spans([span(f"day {n}", EDGE + n * DAY, n + 1) for n in range(3)])])
-    changed(store)
-    store.drop_before(EDGE + DAY + 1)
-    assert sorted(read.name for read in store.spans()) == ["day 1", "day 2"]
+    for n in range(3):
+        store.insert([rows_from_spans([span(f"day {n}", EDGE + n * DAY, n + 1)])], EDGE + n * DAY)
+    assert left_after(store, EDGE + DAY + 1) == ["day 1", "day 2"]
 
 
 def test_retention_keeps_an_old_span_that_came_after_the_last_reading(store):
-    changed(store)
-    store.insert([rows_from_spans([span("imported", EDGE, 1)])])
-    store.drop_before(EDGE + 9 * DAY)
-    assert [read.name for read in store.spans()] == ["imported"]
+    _, cursor = changed(store)
+    store.insert([rows_from_spans([span("unread", EDGE, 1)])], EDGE)
+    assert left_after(store, EDGE + 9 * DAY, cursor) == ["unread"]
+
+
+def test_an_import_ages_from_its_arrival_and_keeps_no_neighbour_alive(store):
+    store.insert([rows_from_spans([span("live", EDGE, 1)])], EDGE)
+    store.insert([rows_from_spans([span("imported", EDGE, 2)])], EDGE + 5 * DAY)
+    assert left_after(store, EDGE + 3 * DAY) == ["imported"]
+    assert left_after(store, EDGE + 7 * DAY) == []
+
+
+def test_a_time_in_the_far_future_keeps_no_span_for_ever(store):
+    store.insert([rows_from_spans([span("dated ahead", EDGE + 900 * DAY, 1)])], EDGE)
+    store.insert([rows_from_spans([span("stamped ahead", EDGE, 2)])], EDGE + 900 * DAY)
+    assert left_after(store, EDGE + 3 * DAY) == ["stamped ahead"]
+    assert left_after(store, EDGE + 11 * DAY, latest=EDGE + 20 * DAY) == []
+
+
+def test_a_span_is_new_whatever_the_clock_said_at_its_arrival(store):
+    store.insert([rows_from_spans([span("ahead", EDGE, 1, "one")])], EDGE + 900 * DAY)
+    _, cursor = changed(store)
+    store.insert([rows_from_spans([span("behind", EDGE, 2, "two")])], EDGE - 900 * DAY)
+    assert changed(store, cursor)[0] == [["behind"]]
+
+
+def test_a_span_is_new_after_the_latest_were_erased_and_the_store_was_closed(tmp_path):
+    gone = span("gone", EDGE, 1, "one")
+    with closing(EmbeddedStore(tmp_path / "store", tmp_path / "damaged")) as store:
+        store.insert([rows_from_spans([gone])])
+        _, cursor = changed(store)
+        store.erase([(gone.trace_id, gone.span_id)])
+    with closing(EmbeddedStore(tmp_path / "store", tmp_path / "damaged", cursor)) as store:
+        store.insert([rows_from_spans([span("new", EDGE, 2, "two")])])
+        assert changed(store, cursor)[0] == [["new"]]

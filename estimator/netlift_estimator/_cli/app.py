@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 from netlift_estimator._cli.audit import audit
+from netlift_estimator._cli.backup import backup, restore
 from netlift_estimator._cli.compare import compare
 from netlift_estimator._cli.dashboards import dashboards
 from netlift_estimator._cli.demo import demo
 from netlift_estimator._cli.doctor import doctor
 from netlift_estimator._cli.failures import failures
+from netlift_estimator._cli.forget import forget
 from netlift_estimator._cli.import_ import import_
 from netlift_estimator._cli.report import report
 from netlift_estimator._cli.serve import serve
@@ -33,6 +35,9 @@ app.command(short_help="Show what was understood of each session.")(sessions)
 app.command("import")(import_)
 app.command(short_help="Say what the traces lack, and how to add it.")(doctor)
 app.command(short_help="Write out the Grafana dashboards and alert rules.")(dashboards)
+app.command(short_help="Erase a user or a session for good.")(forget)
+app.command(short_help="Save a service's data to one file.")(backup)
+app.command(short_help="Make a data folder from a backup.")(restore)
 app.add_typer(tune, name="tune")
 app.add_typer(audit, name="audit")
 

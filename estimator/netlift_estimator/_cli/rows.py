@@ -95,7 +95,8 @@ class Selection:
                 tables_of(served.settled, served.young), served.warnings, Families(), tuple(METRICS.values())
             )
         load = self._from_table if self.is_table else self._from_spans
-        return load(self._named.since, self._named.until, Families.load(self.models))
+        families = Families.load(self.models) if self.models else self._named.served_families()
+        return load(self._named.since, self._named.until, families)
 
     def _from_spans(self, start: int | None, end: int | None, families: Families) -> "Rows":
         # Imported here so that --help stays quick.
@@ -109,8 +110,9 @@ class Selection:
         notes = Notes()
         sessions = named.sessions(notes, content=False)
         named.require(sessions, notes)
-        if start is None and end is None:
-            start = named.served_window_start()
+        if start is None and end is None and (window := named.served_window()):
+            start, end = window
+            scoring.note_future((one.agent for one in sessions if one.start >= end), notes)
         selected = scoring.started_between(sessions, start, end)
         require_selected(selected, len(sessions))
         return scoring.session_rows(selected, notes, horizon=length, now=time.time_ns(), families=families)

@@ -1,6 +1,7 @@
 """`netlift serve`."""
 
 import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -103,8 +104,8 @@ def serve(
         allow_unauthenticated=allow_unauthenticated or None,
     )
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    # It warns of every tick that a long run lets pass, which is by design.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
+    # ClickHouse has no setting for the mode of its files.
+    os.umask(0o077)
     with Service(settings) as service:
         print(
             f"netlift is serving {settings.data}. Ctrl-C stops it.\n"

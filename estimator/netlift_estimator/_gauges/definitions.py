@@ -209,6 +209,23 @@ SPANS_REJECTED = Gauge(
     "Spans that the receiver refused since the service started.",
     "counter",
 )
+SPANS_FORGOTTEN = Gauge(
+    "netlift_spans_forgotten_total",
+    (),
+    "Spans of erased users and sessions that were sent again since the service started, and not stored.",
+    "counter",
+)
+EXPORTS_REFUSED = Gauge(
+    "netlift_exports_refused_total",
+    (),
+    "Exports that were refused for a missing or wrong token since the service started.",
+    "counter",
+)
+LOST = Gauge(
+    "netlift_lost",
+    ("what",),
+    "Stored `spans` or `sessions` that were found damaged in the last day. An unknown number counts as 1.",
+)
 
 GAUGES = (
     *HEADLINES.values(),
@@ -259,6 +276,9 @@ GAUGES = (
     RUNS_FAILED,
     SPANS_ACCEPTED,
     SPANS_REJECTED,
+    SPANS_FORGOTTEN,
+    EXPORTS_REFUSED,
+    LOST,
 )
 
 # The gauge for each metric's headline.

@@ -37,8 +37,12 @@ def samples(status: Status) -> list[Sample]:
         (gauges.RUNS_FAILED, status.runs_failed),
         (gauges.SPANS_ACCEPTED, status.spans_accepted),
         (gauges.SPANS_REJECTED, status.spans_rejected),
+        (gauges.SPANS_FORGOTTEN, status.spans_forgotten),
+        (gauges.EXPORTS_REFUSED, status.exports_refused),
     ):
         found += _sample(gauge, {}, value)
+    for what, number in status.lost.items():
+        found += _sample(gauges.LOST, {"what": what}, number)
     return found
 
 

@@ -1,6 +1,7 @@
 """The service at one moment: all that the gauges are made from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from netlift_estimator._model.results import Report
 
@@ -16,3 +17,7 @@ class Status:
     spans_accepted: int
     spans_rejected: int
     interval_seconds: float
+    spans_forgotten: int = 0
+    exports_refused: int = 0
+    lost: Mapping[str, int] = field(default_factory=dict)
+    """The spans and the sessions that damage was found to have cost in the last day."""

@@ -14,9 +14,13 @@ _FUNCTION = re.compile(r"(\w[\w.]*):(\w+)")
 
 def labeller_named(value: str | None) -> Labeller:
     try:
-        return Labeller(None if value is None else _named(value))
+        return Labeller(None if value is None or value == "none" else _named(value))
     except ValueError as error:
         raise InputError(f"--classifier: {error}") from None
+
+
+def imports_code(value: str) -> bool:
+    return _FUNCTION.fullmatch(value) is not None
 
 
 def _named(value: str) -> classifier.Classifier:

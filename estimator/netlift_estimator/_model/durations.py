@@ -16,3 +16,8 @@ def parse_duration(text: str, option: str) -> timedelta:
     if match is None:
         raise InputError(f"{option}: {text!r} is not a duration. Write it like 90s, 15m, 2h or 28d.")
     return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def before(moment: int, length: timedelta) -> int:
+    """In Unix nanoseconds, as `moment` is, and not before 1970."""
+    return max(0, moment - length // timedelta(microseconds=1) * 1000)

@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Bad input or set-up. The message names the file or option, the place and the cure."""
+
+
+class Damaged(InputError):
+    """Stored data is damaged. Once that is set aside, the same work can succeed."""

@@ -2,6 +2,9 @@
 
 from collections import Counter
 
+BAD_VALUE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What a value of an unforeseen kind or size makes Python raise."""
+
 
 class Notes:
     """Counts each kind of problem and keeps its first few places, so bad input cannot flood the output."""
@@ -24,6 +27,11 @@ class Notes:
         places = self._places.setdefault(problem, [])
         if place is not None and place not in places and len(places) <= self.PLACES_KEPT:
             places.append(place)
+
+    def add_unreadable(self, what: str, agent: str, error: Exception, *, trace: str = "") -> None:
+        """The error's message is left out, as it may quote a user."""
+        problem = f"Left out {{n}} {what}(s) with a value that cannot be used."
+        self.add(problem, f"agent {agent}: {type(error).__name__}", trace=trace)
 
     def messages(self) -> list[str]:
         return [self._message(problem) for problem in sorted(self._counts)]

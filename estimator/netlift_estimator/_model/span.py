@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 SECOND = 1_000_000_000
+DAY = 86_400 * SECOND
 
 Attributes = dict[str, Any]
 

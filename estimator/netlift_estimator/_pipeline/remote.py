@@ -64,6 +64,12 @@ def fetch_tasks(url: str, cluster: str | None) -> Iterator[dict[str, Any]]:
     return _lines(url, "/api/v1/failures/tasks", {"cluster": cluster} if cluster else {})
 
 
+def fetch_backup(url: str) -> Iterator[bytes]:
+    with _request(url, "/api/v1/backup", "application/zip", change={}) as body:
+        while chunk := body.read(1 << 20):
+            yield chunk
+
+
 def _lines(url: str, path: str, query: dict[str, str]) -> Iterator[dict[str, Any]]:
     with _request(url, path, "application/x-ndjson", query) as body:
         for line in body:

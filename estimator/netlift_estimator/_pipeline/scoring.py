@@ -1,6 +1,6 @@
 """Spans to sessions to a report: the one path that `demo`, `report` and `serve` share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import groupby, islice
@@ -137,6 +137,14 @@ def started_between(sessions: list[Session], since: int | None, until: int | Non
         for session in sessions
         if (since is None or session.start >= since) and (until is None or session.start < until)
     ]
+
+
+def note_future(agents: Iterable[str], notes: Notes) -> None:
+    """With an agent for each session that a service's window leaves out."""
+    for agent in agents:
+        notes.add(
+            "Left out {n} session(s) that are dated over a day ahead. Check the clocks.", f"agent {agent}"
+        )
 
 
 def session_rows(

@@ -11,23 +11,21 @@ from netlift_estimator._backends.urls import SCHEMES, is_backend, read_period, s
 from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._labels.reclassify import classified_again
+from netlift_estimator._model.durations import before
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.event import Entry
+from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
-from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._pipeline.time_options import parse_period
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._sessions.merging import merged
-from netlift_estimator._store.folder import (
-    is_data_folder,
-    owner_url,
-    read_folder,
-    served_settings,
-    stored_sessions,
-)
+from netlift_estimator._store.folder import is_data_folder, owner_url
+from netlift_estimator._store.manifest import read_manifest
+from netlift_estimator._store.stopped import read_folder, stored_sessions
 
-_BACKEND_PERIOD = 28 * 86400 * SECOND
+_BACKEND_PERIOD = 28 * DAY
 
 
 @dataclass(slots=True)
@@ -146,13 +144,18 @@ class Sources:
             )
 
     def served_horizon(self) -> timedelta:
-        return max((served_settings(folder).horizon for folder in self.folders), default=timedelta(0))
+        return max((read_manifest(each).durations["horizon"] for each in self.folders), default=timedelta(0))
 
-    def served_window_start(self) -> int | None:
+    def served_window(self) -> tuple[int, int] | None:
         if self.files or self.backends or not self.folders:
             return None
-        window = max(served_settings(folder).window for folder in self.folders)
-        return time.time_ns() - int(window.total_seconds()) * SECOND
+        length, now = max(read_manifest(each).durations["window"] for each in self.folders), time.time_ns()
+        return before(now, length), now + DAY
+
+    def served_families(self) -> Families:
+        kept = [read_manifest(folder).models for folder in self.folders]
+        aliases = {name: alias for each in kept for name, alias in each.aliases.items()}
+        return Families(aliases, {name: known for each in kept for name, known in each.weights.items()})
 
     def require(self, sessions: Sized, notes: Notes) -> None:
         if not len(sessions):

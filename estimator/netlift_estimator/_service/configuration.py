@@ -1,4 +1,4 @@
-"""Where settings come from: flags, over `NETLIFT_SERVE_*` variables, over a TOML file."""
+"""Where settings come from: flags, over `NETLIFT_SERVE_*` variables, over a TOML file, over the folder's."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -10,9 +10,12 @@ from typing import Any
 from pydantic import ValidationError, create_model
 from pydantic_settings import BaseSettings, EnvSettingsSource, InitSettingsSource, PydanticBaseSettingsSource
 
+from netlift_estimator._model.durations import parse_duration
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.settings_files import read_toml
 from netlift_estimator._service.settings import DURATIONS, TOKENS, Settings, flag
+from netlift_estimator._store.folder import is_data_folder
+from netlift_estimator._store.manifest import read_manifest
 
 # Plain NETLIFT_ would not do: Kubernetes sets NETLIFT_PORT=tcp://... beside a Service named netlift.
 _PREFIX = "NETLIFT_SERVE_"
@@ -23,7 +26,7 @@ _PATHS = {"data", "models", "prompts", "tls_cert", "tls_key", *_SECRET_FILES}
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """The settings from all three sources. Flags that were not given are None.
+    """The settings from all sources. Flags that were not given are None.
 
     An error says where the faulty value was set. It does not quote it, as it might be a misplaced secret.
     """
@@ -31,6 +34,8 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         name: each for name, each in _Merged(config=config, **flags) if each and name != "config"
     }
     values = {name: _read_secret(each) if each.in_file else each.value for name, each in given.items()}
+    for name, each in _kept(values, given).items():
+        given[name], values[name] = each, each.value
     try:
         return Settings.model_validate(values, context={name: each.origin for name, each in given.items()})
     except ValidationError as error:
@@ -46,6 +51,30 @@ class _Given:
     origin: str
     in_file: bool = False
     """The value names the file that holds the secret."""
+
+
+def _kept(values: dict[str, Any], given: dict[str, _Given]) -> dict[str, _Given]:
+    """The settings that the data folder keeps, where none is given."""
+    folder = Path(str(values.get("data", Settings().data)))
+    if not is_data_folder(folder):
+        return {}
+    manifest = read_manifest(folder)
+    kept: dict[str, Any] = {
+        **manifest.durations,
+        "classifier": manifest.classifier,
+        "prompts": manifest.prompts,
+    }
+    if "window" in values:
+        window = parse_duration(values["window"], given["window"].origin)
+        # A longer window takes the retentions along.
+        kept = {
+            name: each for name, each in kept.items() if not (name.endswith("retention") and each < window)
+        }
+    return {
+        name: _Given(value, f"the {flag(name)} that {folder} keeps")
+        for name, value in kept.items()
+        if value is not None and name not in values
+    }
 
 
 class _Flags(InitSettingsSource):

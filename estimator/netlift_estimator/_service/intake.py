@@ -11,12 +11,14 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
-from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._otlp import MalformedRequest, TooLarge
 from netlift_estimator._otlp.json import logs_from_json, parse_json, spans_from_json
 from netlift_estimator._otlp.limits import Quota, check_json_weight
 from netlift_estimator._otlp.protobuf import logs_from_protobuf, spans_from_protobuf
 from netlift_estimator._service.commits import Committer, Unavailable
+from netlift_estimator._service.redaction import redact_spans
+from netlift_estimator._store.forgotten import Forgotten
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,6 @@ _PATIENCE_SECONDS = 8
 
 # Each day is a partition of the store, and costs a commit a synced folder of its own.
 _MAX_DAYS = 1000
-_DAY = 86_400 * SECOND
 
 
 class Signal(NamedTuple):
@@ -60,13 +61,14 @@ SIGNALS = (
 
 
 class Intake:
-    def __init__(self, committer: Committer) -> None:
-        self._committer = committer
+    def __init__(self, committer: Committer, forgotten: Forgotten) -> None:
+        self._committer, self._forgotten = committer, forgotten
         # Decoding holds the GIL, so taking turns costs no speed, and one request at a time is unpacked.
         self._decoding = threading.Lock()
         self._counting = threading.Lock()
         self.spans_accepted = 0
         self.spans_rejected = 0
+        self.spans_forgotten = 0
 
     def export(self, signal: Signal, unpack: Callable[[], bytes], encoding: Encoding) -> Message:
         """Returns once the spans are on disk. Raises `MalformedRequest`, `TooLarge` or `Unavailable`."""
@@ -90,7 +92,7 @@ class Intake:
         if not self._decoding.acquire(timeout=_PATIENCE_SECONDS):
             raise Unavailable("requests are arriving faster than they are decoded")
         try:
-            return _decode(signal, unpack(), encoding, rejected)
+            return self._rows(_decode(signal, unpack(), encoding, rejected))
         except (MalformedRequest, TooLarge) as error:
             # The traceback would keep the unpacked request in memory after its turn.
             refusal: Exception = type(error)(str(error))
@@ -102,13 +104,19 @@ class Intake:
             self._decoding.release()
         raise refusal
 
+    def _rows(self, spans: list[Span]) -> pa.RecordBatch:
+        kept = self._forgotten.without(spans)
+        self.spans_forgotten += len(spans) - len(kept)
+        redact_spans(kept)
+        return rows_from_spans(kept)
 
-def _decode(signal: Signal, body: bytes, encoding: Encoding, rejected: list[str]) -> pa.RecordBatch:
+
+def _decode(signal: Signal, body: bytes, encoding: Encoding, rejected: list[str]) -> list[Span]:
     if encoding == "protobuf":
         spans = signal.from_protobuf(body, rejected, Quota())
     else:
         check_json_weight(body)
         spans = signal.from_json(parse_json(body), rejected, Quota()) if body else []
-    if len({span.start // _DAY for span in spans}) > _MAX_DAYS:
+    if len({span.start // DAY for span in spans}) > _MAX_DAYS:
         raise TooLarge(f"the request has spans of over {_MAX_DAYS:,} different days")
-    return rows_from_spans(spans)
+    return spans

@@ -2,13 +2,17 @@
 
 import socket
 from contextlib import ExitStack, closing
+from datetime import timedelta
 from functools import partial
+from pathlib import Path
 from typing import Self
 
 from netlift_estimator._backends.urls import open_backend
 from netlift_estimator._labels.choice import labeller_named
+from netlift_estimator._model.families import Families
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.row import SessionRow
+from netlift_estimator._model.span import DAY, SECOND
 from netlift_estimator._service.access import Access
 from netlift_estimator._service.commits import Committer
 from netlift_estimator._service.guards import GrpcGuard, guard_otlp, guard_pages
@@ -23,13 +27,10 @@ from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.tls import load_tls
 from netlift_estimator._service.window import Window
-from netlift_estimator._store.folder import (
-    PROMPTS,
-    ServedSettings,
-    opened_ledger,
-    opened_store,
-    serve_folder,
-)
+from netlift_estimator._store.clock import Clock
+from netlift_estimator._store.folder import PROMPTS, opened_ledger, opened_store, serve_folder
+from netlift_estimator._store.keeping import Keeper
+from netlift_estimator._store.manifest import Manifest, read_manifest, write_manifest
 from netlift_estimator._tuning.store import HistoryStore
 from netlift_estimator._tuning.tuner import Tuner
 
@@ -74,7 +75,7 @@ class Service:
 
     def _start(self, parts: ExitStack) -> None:
         settings = self.settings
-        labeller = labeller_named(settings.classifier)
+        labeller, families = labeller_named(settings.classifier), Families.load(settings.models)
         address = listening_address(settings.host)
         access = Access(settings, address)
         https, grpc_tls = load_tls(settings)
@@ -90,17 +91,20 @@ class Service:
             check_grpc_port(address, settings.otlp_grpc_port)
             self.otlp_http_url = url_of(otlp_socket.getsockname()[1])
 
-        served = ServedSettings(settings.horizon, settings.window)
-        parts.enter_context(serve_folder(settings.data, served, self.url))
-        ledger = parts.enter_context(opened_ledger(settings.data))
+        parts.enter_context(serve_folder(settings.data, _manifest(settings, families), self.url))
+        ledger = parts.enter_context(opened_ledger(settings.data, mend=True))
+        store = None if settings.backend else parts.enter_context(opened_store(settings.data, ledger))
+        keeper = Keeper(settings.data, ledger, store)
+        settings = self.settings = _reaching(settings, keeper)
+        families = families if settings.models else read_manifest(settings.data).models
+        tuner = _tuner(settings, keeper.clock)
+        write_manifest(settings.data, _manifest(settings, families))
         intake = None
-        if settings.backend:
-            window = Window(backend, ledger, settings, labeller=labeller)
-        else:
-            store = parts.enter_context(opened_store(settings.data))
-            intake = Intake(parts.enter_context(Committer(store.insert)))
-            window = Window(store, ledger, settings, store.drop_before, labeller)
-        self._runs = parts.enter_context(Runs(window, settings, _tuner(settings)))
+        if store:
+            committer = parts.enter_context(Committer(lambda rows: store.insert(rows, keeper.clock.stamp())))
+            intake = Intake(committer, keeper.forgotten)
+        window = Window(store or backend, keeper, settings, labeller, families)
+        self._runs = parts.enter_context(Runs(window, settings, tuner))
 
         if settings.push_endpoint:
             instance = f"{socket.gethostname()}:{pages_socket.getsockname()[1]}"
@@ -122,8 +126,40 @@ class Service:
         self.otlp_grpc_url = url_of(receiver.port)
 
 
-def _tuner(settings: Settings) -> Tuner:
+def _manifest(settings: Settings, families: Families) -> Manifest:
+    classifier = settings.classifier
+    if classifier and classifier.endswith(".toml"):
+        classifier = str(Path(classifier).expanduser().absolute())
+    return Manifest(
+        settings.horizon.total_seconds(),
+        settings.window.total_seconds(),
+        retention_seconds=settings.retention.total_seconds(),
+        session_retention_seconds=settings.session_retention.total_seconds(),
+        models=families,
+        classifier=None if classifier == "none" else classifier,
+        prompts=str(settings.prompts.absolute()) if settings.prompts else None,
+    )
+
+
+def _reaching(settings: Settings, keeper: Keeper) -> Settings:
+    """Format 1 did not keep its retentions, so they are at least as long as what it holds."""
+    if read_manifest(settings.data).retention_seconds is not None:
+        return settings
+    sessions = keeper.despite_damage(lambda: keeper.ledger.reach(keeper.clock.settled))
+    spans = keeper.despite_damage(keeper.store.reach) if keeper.store else 0
+    longer = {
+        name: max(getattr(settings, name), timedelta(days=days))
+        # Spans are deleted by whole days, so up to one more is there.
+        for name, days in {"retention": spans // DAY, "session_retention": -(-sessions // DAY)}.items()
+        if name not in settings.model_fields_set
+    }
+    return settings.model_copy(update=longer)
+
+
+def _tuner(settings: Settings, clock: Clock) -> Tuner:
     store = HistoryStore(settings.prompts or settings.data / PROMPTS)
     store.read()
     horizon, lead = settings.horizon.total_seconds(), settings.prompt_lead.total_seconds()
-    return Tuner(store, horizon=horizon, lead=lead, automatic=settings.auto_tune)
+    return Tuner(
+        store, horizon=horizon, lead=lead, automatic=settings.auto_tune, clock=lambda: clock.now() / SECOND
+    )

@@ -20,6 +20,7 @@ from netlift_estimator._failures.export import failing_tasks
 from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
 from netlift_estimator._gauges.status import Status
 from netlift_estimator._pipeline.scoring import Rows
+from netlift_estimator._service.custody import custody_routes
 from netlift_estimator._service.intake import Intake
 from netlift_estimator._service.prompts import prompt_routes
 from netlift_estimator._service.runs import Runs, Snapshot
@@ -43,6 +44,7 @@ def pages_app(runs: Runs, intake: Intake | None, settings: Settings) -> Starlett
             Route("/api/v1/rows", pages.rows),
             Route("/api/v1/failures", pages.failures),
             Route("/api/v1/failures/tasks", pages.failing_tasks),
+            *custody_routes(runs),
             *prompt_routes(runs.tuner, pages.asked_for, runs.request_soon),
         ]
     )
@@ -59,6 +61,8 @@ def current_status(runs: Runs, intake: Intake | None, settings: Settings) -> Sta
         spans_accepted=intake.spans_accepted if intake else 0,
         spans_rejected=intake.spans_rejected if intake else 0,
         interval_seconds=settings.interval.total_seconds(),
+        spans_forgotten=intake.spans_forgotten if intake else 0,
+        lost=runs.window.keeper.lately_lost(),
     )
 
 

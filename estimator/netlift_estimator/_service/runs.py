@@ -7,11 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
-from typing import Self
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
+from typing import Self, TypeVar
 
 from netlift_estimator._analysis.stability import rank_stability
 from netlift_estimator._model.errors import InputError
@@ -23,6 +19,8 @@ from netlift_estimator._service.window import Window
 from netlift_estimator._tuning.tuner import Tuner
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Stopping(Exception):
@@ -54,55 +52,73 @@ class Runs:
         self.after_run: Callable[[], None] = lambda: None
         self.window = window
         self._settings = settings
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
+        self._working = threading.Lock()
         self._requested: Future[Report] | None = None
         self._stopping = False
-        self._scheduler = BackgroundScheduler(
-            # With one thread, a requested run cannot overlap a periodic one.
-            executors={"default": ThreadPoolExecutor(1)},
-            job_defaults={"coalesce": True, "max_instances": 1, "misfire_grace_time": None},
-            timezone=UTC,
-        )
+        self._thread = threading.Thread(target=self._repeat, name="netlift-runs", daemon=True)
 
     def __enter__(self) -> Self:
-        self._scheduler.add_job(
-            self._run,
-            "interval",
-            name="estimate",
-            seconds=self._settings.interval.total_seconds(),
-            next_run_time=datetime.now(UTC),
-        )
-        self._scheduler.start()
+        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
+        with self._changed:
             self._stopping = True
-        # APScheduler raises in its own thread if it is shut down while it hands out a one-off job.
-        self._scheduler.remove_all_jobs()
-        self._scheduler.shutdown()
-        if self._requested is not None:
-            self._requested.set_exception(Stopping())
+            self._changed.notify()
+        self._thread.join()
+        # An erasure under way ends before the folder is closed.
+        with self._working:
+            if self._requested is not None:
+                self._requested.set_exception(Stopping())
 
     def request(self) -> Future[Report]:
         """The result of a run that starts after this call. Callers that wait together share a run."""
-        with self._lock:
+        with self._changed:
             if self._stopping:
                 raise Stopping
             if self._requested is None:
                 self._requested = Future()
                 # One caller that gives up must not cancel the run for the others.
                 self._requested.set_running_or_notify_cancel()
-                self._scheduler.add_job(self._run, name="estimate now")
+                self._changed.notify()
             return self._requested
+
+    def between_runs(self, work: Callable[[], T], *, erases: bool) -> T:
+        """If the work `erases` sessions, no answer that follows has them."""
+        with self._working:
+            if self._stopping:
+                raise InputError("The service is stopping.")
+            try:
+                return work()
+            finally:
+                if erases:
+                    self.window.reload()
+                    self._run(Future())
+                    if self.state.last_run_failed:
+                        self.state = replace(self.state, snapshot=None)
 
     def request_soon(self) -> None:
         with suppress(Stopping):
             self.request()
 
-    def _run(self) -> None:
-        with self._lock:
-            result, self._requested = self._requested or Future(), None
+    def _repeat(self) -> None:
+        """On the monotonic clock, so that no step of the time of day holds runs up."""
+        due, interval = time.monotonic(), self._settings.interval.total_seconds()
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._requested or self._stopping, due - time.monotonic())
+                if self._stopping:
+                    return
+                result, self._requested = self._requested or Future(), None
+            periodic = time.monotonic() >= due
+            with self._working:
+                self._run(result)
+            if periodic:
+                # Ticks that a long run let pass are left out.
+                due += interval * (1 + (time.monotonic() - due) // interval)
+
+    def _run(self, result: Future[Report]) -> None:
         try:
             snapshot = self._take_snapshot()
         except Stopping as error:
@@ -119,7 +135,7 @@ class Runs:
 
     def _take_snapshot(self) -> Snapshot:
         began = time.monotonic()
-        now = time.time_ns()
+        now = self.window.keeper.clock.now()
         rows = self.window.refreshed(now, self._check_not_stopping)
         report = rows.report()
         try:

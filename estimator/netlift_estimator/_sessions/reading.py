@@ -1,24 +1,26 @@
 """Spans and logs' events in, sessions out."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from netlift import attributes
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller, LabelQueue, set_labels
 from netlift_estimator._model.event import Entry
-from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.notes import BAD_VALUE, Notes
 from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.chat.turns import with_turns
 from netlift_estimator._readers.traces.parts import Run, Step
 from netlift_estimator._readers.traces.records import Record
-from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, SESSION_KEYS
+from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, session_id_of
 from netlift_estimator._sessions.assembly import assemble
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.grouping import SessionKey, by_session
 from netlift_estimator._sessions.overlap import without_overlap
+from netlift_estimator._sessions.times import YEAR, without_absurd_times
 from netlift_estimator._sessions.voting import Elsewhere, nowhere
 
 
@@ -46,19 +48,39 @@ def readings(
     """`elsewhere` is asked only once all of `recorded` has been read."""
     queue, waiting = LabelQueue(labeller), []
     found = with_logged_work(recorded, notes, labeller)
-    read = (_read(one, notes) if isinstance(one, Span) else one.record for one in found)
+    read = (_read_safely(one, notes) if isinstance(one, Span) else one.record for one in found)
     for key, records in by_session(read, notes, elsewhere).items():
-        settled = without_overlap(with_turns(_reconciled(records)))
-        for record in settled:
-            if record.message and isinstance(record.work, Turn):
-                queue.add(record.message, partial(set_labels, record.work))
-            record.message = None
-        waiting.append(Reading(key, records, assemble(key, settled, notes)))
+        try:
+            settled = without_overlap(with_turns(_reconciled(without_absurd_times(records, notes))))
+            for record in settled:
+                if record.message and isinstance(record.work, Turn):
+                    queue.add(record.message, partial(set_labels, record.work))
+                record.message = None
+            session = assemble(key, settled, notes)
+        except BAD_VALUE as error:
+            notes.add_unreadable("session", key[0], error, trace=records[0].trace_id)
+            session = None
+        waiting.append(Reading(key, records, session))
         if not queue:
             yield from waiting
             waiting.clear()
     queue.flush()
     yield from waiting
+
+
+def _read_safely(span: Span, notes: Notes) -> Record:
+    if span.end - span.start > YEAR:
+        notes.add(
+            "{n} span(s) last for over a year, and count as having no length. Check the sender's clock.",
+            f"agent {span.service}",
+            trace=span.trace_id,
+        )
+        span = replace(span, end=span.start)
+    try:
+        return _read(span, notes)
+    except BAD_VALUE as error:
+        notes.add_unreadable("span", span.service, error, trace=span.trace_id)
+        return Record.of(span)
 
 
 def _read(span: Span, notes: Notes) -> Record:
@@ -70,8 +92,8 @@ def _read(span: Span, notes: Notes) -> Record:
         return native.read(span, notes, own=own)
     record = Record.of(span)
     record.dialect = dialect.name
-    record.session_id = next(filter(None, map(span.text, SESSION_KEYS)), None)
-    record.user = span.text(attributes.USER_ID)
+    record.session_id = session_id_of(span)
+    record.user = next(filter(None, map(span.text, (attributes.USER_ID, *dialect.user_keys))), None)
     record.turn_id = span.text(attributes.TURN_ID)
     record.subagent = bool(span.flag(attributes.SUBAGENT))
     dialect.read(span, record)

@@ -1,80 +1,53 @@
-"""The data folder of `netlift serve`: its format, its one owner, its spans and its sessions.
+"""The data folder of `netlift serve`: its one owner, and its parts.
 
-netlift.json   the format version, and the settings that the folder was last served with
-owner.lock     locked by the process that has the store open; a service writes its address in it
-clickhouse/    the store, unless spans are read from a backend
-ledger.sqlite  the sessions, which outlive their spans
-prompts/       the history of prompt experiments, unless it is kept elsewhere
+netlift.json     the format version, and the settings that the folder keeps
+owner.lock       locked by the process that has the store open; a service writes its address in it
+clickhouse/      the store, unless spans are read from a backend
+ledger.sqlite    the sessions, which outlive their spans
+prompts/         the history of prompt experiments, unless it is kept elsewhere
+forgotten.json   hashes of what was erased
+damaged/         damaged files that were set aside
 """
 
 import os
+import stat
 import time
-from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from datetime import timedelta
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-import orjson
-
-from netlift_estimator._labels.labeller import Labeller
-from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Session
-from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._model.errors import Damaged, InputError
+from netlift_estimator._store.files import writing_to
+from netlift_estimator._store.manifest import MANIFEST, Manifest, read_manifest, write_manifest
 
 if TYPE_CHECKING:
     from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
     from netlift_estimator._store.ledger.store import Ledger
 
-FORMAT_VERSION = 2
-"""Covers the store and the ledger."""
 PROMPTS = "prompts"
-
-_MANIFEST = "netlift.json"
-_NEXT_MANIFEST = "netlift.json.new"
+LEDGER = "ledger.sqlite"
+STORE = "clickhouse"
+DAMAGED = "damaged"
 _LOCK = "owner.lock"
-_STORE = "clickhouse"
-_LEDGER = "ledger.sqlite"
 
 # What a fresh volume, a checkout or an interrupted first start leaves in a folder that is still empty.
-_HARMLESS = {_LOCK, _NEXT_MANIFEST, "lost+found", ".DS_Store", ".gitkeep", ".gitignore"}
-
-
-@dataclass(frozen=True, slots=True)
-class ServedSettings:
-    horizon: timedelta
-    window: timedelta
+_HARMLESS = {_LOCK, f"{MANIFEST}.new", "lost+found", ".DS_Store", ".gitkeep", ".gitignore"}
 
 
 def is_data_folder(path: Path) -> bool:
     # Any project may have a netlift.json; only a data folder has the lock beside it.
-    return os.path.isfile(path / _MANIFEST) and (  # noqa: PTH113 (Path raises where access is denied)
-        os.path.exists(path / _LOCK) or os.path.isdir(path / _STORE)  # noqa: PTH110, PTH112
+    return os.path.isfile(path / MANIFEST) and (  # noqa: PTH113 (Path raises where access is denied)
+        os.path.exists(path / _LOCK) or os.path.isdir(path / STORE)  # noqa: PTH110, PTH112
     )
 
 
-def served_settings(path: Path) -> ServedSettings:
-    file = path / _MANIFEST
-    try:
-        manifest = orjson.loads(file.read_bytes())
-        if manifest["format"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has data format {manifest['format']}, and this netlift reads up to "
-                f"{FORMAT_VERSION}. Upgrade netlift. The folder is unchanged."
-            )
-        return ServedSettings(
-            horizon=timedelta(seconds=manifest["horizon_seconds"]),
-            window=timedelta(seconds=manifest["window_seconds"]),
-        )
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}.") from error
-    except (ValueError, KeyError, TypeError, OverflowError) as error:
-        raise InputError(
-            f"{file} is damaged, or netlift did not write it. Restore it, or use another folder."
-        ) from error
+def holds_files(path: Path) -> bool:
+    return path.exists() and any(entry.name not in _HARMLESS for entry in path.iterdir())
+
+
+def prompts_folder(path: Path) -> Path:
+    return Path(read_manifest(path).prompts or path / PROMPTS)
 
 
 def owner_url(path: Path) -> str | None:
@@ -87,89 +60,54 @@ def owner_url(path: Path) -> str | None:
         return None
 
 
-def read_folder(path: Path, since: int | None = None) -> Iterator[Span]:
-    """The spans of a folder that no service owns: all, or the whole sessions active from `since` on."""
-    served_settings(path)
-    with ExitStack() as stack:
-        with _writing_to(path):
-            stack.enter_context(_owning(path))
-        if (path / _STORE).is_dir():
-            yield from stack.enter_context(opened_store(path)).spans(since)
-
-
-def stored_sessions(path: Path, notes: Notes, labeller: Labeller) -> list[Session]:
-    """The sessions of a folder that no service owns, as its next run would have them. None is changed."""
-    from netlift_estimator._store.ledger.updating import catch_up, reader
-
-    window = served_settings(path).window
-    with ExitStack() as stack:
-        with _writing_to(path):
-            stack.enter_context(_owning(path))
-        ledger = stack.enter_context(opened_ledger(path))
-        stack.enter_context(ledger.transaction(keep=False))
-        last, chosen = ledger.position(), labeller.chosen is not None
-        if (path / _STORE).is_dir():
-            store = stack.enter_context(opened_store(path))
-            # A store from before a move to another backend holds only part of what the ledger knows.
-            if last is None or last.backend == store.name:
-                since = last.since if last else 0
-                deque(catch_up(ledger, store, since, notes, labeller, any_reader=not chosen), 0)
-        if chosen and last and last.reader != reader(labeller):
-            notes.add("Sessions whose spans are not in the folder keep the signals that the service found.")
-        ledger.recall_remarks(max(0, time.time_ns() - int(window.total_seconds()) * SECOND), notes)
-        return ledger.uncommitted_sessions()
-
-
 @contextmanager
-def serve_folder(path: Path, settings: ServedSettings, url: str) -> Iterator[None]:
-    """Owns the folder, creating it if need be, on behalf of the service at `url`."""
-    with ExitStack() as stack:
-        with _writing_to(path):
-            _check_usable(path)
-            # Spans can hold what users typed.
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = stack.enter_context(_owning(path))
-            _write_manifest(path, settings)
-            print(url, file=lock, flush=True)
+def serve_folder(path: Path, first: Manifest, url: str) -> Iterator[None]:
+    """Owns the folder on behalf of the service at `url`. A new one is made with the manifest `first`."""
+    with writing_to(path):
+        _check_usable(path)
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with owning(path) as lock:
+        if not (path / MANIFEST).exists():
+            write_manifest(path, first)
+        make_private(path)
+        with writing_to(path):
+            os.write(lock.fileno(), f"{url}\n".encode())
         yield
 
 
+def make_private(path: Path) -> None:
+    """Spans can hold what users typed. A volume that belongs to another account keeps its own mode."""
+    for entry in (path, *path.iterdir()):
+        with suppress(PermissionError, FileNotFoundError):
+            entry.chmod(stat.S_IMODE(entry.stat().st_mode) & ~0o077)
+
+
 def _check_usable(path: Path) -> None:
-    if not path.exists():
-        return
-    if not path.is_dir():
+    if path.exists() and not path.is_dir():
         raise InputError(f"{path} is a file. Give --data a new or empty folder.")
-    if (path / _MANIFEST).exists():
-        served_settings(path)
-    elif any(entry.name not in _HARMLESS for entry in path.iterdir()):
+    if (path / MANIFEST).exists():
+        read_manifest(path)
+    elif holds_files(path):
         raise InputError(
             f"{path} holds other files and is not a netlift data folder. Give --data a new or empty folder."
         )
 
 
 @contextmanager
-def _writing_to(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be written to: {error.strerror}. The store needs a writable folder."
-        ) from error
-
-
-@contextmanager
-def _owning(path: Path) -> Iterator[IO[str]]:
-    with (path / _LOCK).open("a", encoding="utf-8") as lock:
-        # `owner_url` holds the lock for an instant, which must not pass for an owner.
-        for _ in range(10):
-            if try_lock(lock, exclusive=True):
-                break
-            time.sleep(0.03)
-        else:
-            url = owner_url(path)
-            owner = f"the netlift service at {url}" if url else "another netlift command"
-            raise InputError(f"{path} is in use by {owner}. Stop that first, or use another folder.")
-        lock.truncate(0)
+def owning(path: Path) -> Iterator[IO[str]]:
+    with ExitStack() as stack:
+        with writing_to(path):
+            lock = stack.enter_context((path / _LOCK).open("a", encoding="utf-8"))
+            # `owner_url` holds the lock for an instant, which must not pass for an owner.
+            for _ in range(10):
+                if try_lock(lock, exclusive=True):
+                    break
+                time.sleep(0.03)
+            else:
+                url = owner_url(path)
+                owner = f"the netlift service at {url}" if url else "another netlift command"
+                raise InputError(f"{path} is in use by {owner}. Stop that first, or use another folder.")
+            lock.truncate(0)
         yield lock
 
 
@@ -185,39 +123,27 @@ def try_lock(file: IO[str], *, exclusive: bool) -> bool:
     return True
 
 
-def _write_manifest(path: Path, settings: ServedSettings) -> None:
-    manifest = {
-        "format": FORMAT_VERSION,
-        "horizon_seconds": settings.horizon.total_seconds(),
-        "window_seconds": settings.window.total_seconds(),
-    }
-    replace_file(path / _MANIFEST, orjson.dumps(manifest, option=orjson.OPT_INDENT_2) + b"\n")
+def opened_ledger(path: Path, *, mend: bool = False) -> "closing[Ledger]":
+    """For whoever owns the folder, as is `opened_store`. With `mend`, damage is set aside."""
+    from netlift_estimator._store.ledger.store import Ledger, mend_file
 
-
-def replace_file(path: Path, content: bytes) -> None:
-    """A crash leaves the old content or the new."""
-    new = path.with_name(f"{path.name}.new")
-    with new.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    new.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
     try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        return closing(Ledger(path / LEDGER))
+    except Damaged:
+        if not mend:
+            raise
+    mend_file(path / LEDGER, path / DAMAGED)
+    return closing(Ledger(path / LEDGER))
 
 
-def opened_ledger(path: Path) -> "closing[Ledger]":
-    """For whoever owns the folder, as is `opened_store`."""
-    from netlift_estimator._store.ledger.store import Ledger
-
-    return closing(Ledger(path / _LEDGER))
-
-
-def opened_store(path: Path) -> "closing[EmbeddedStore]":
+def opened_store(path: Path, ledger: "Ledger | None" = None) -> "closing[EmbeddedStore]":
+    """Whoever inserts gives the ledger, so that new spans come after all that it has read."""
     # Reading files must not pay for these imports.
-    from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
+    from netlift_estimator._backends.clickhouse.embedded import NAME, EmbeddedStore
 
-    return closing(EmbeddedStore(path / _STORE))
+    last = None
+    # A ledger that is mended forgets its position.
+    with suppress(Damaged):
+        last = ledger.position() if ledger else None
+    cursor = last.cursor if last and last.backend == NAME else None
+    return closing(EmbeddedStore(path / STORE, path / DAMAGED, cursor))

@@ -13,6 +13,7 @@ from netlift_estimator._tuning.history import FAILED_TASKS, WITHDRAWALS, Actor, 
 from netlift_estimator._tuning.proposals import MOST_ADDED, checked_line, length
 
 HOLDBACK = 0.05
+_CLOCK_SLACK = 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,8 +124,13 @@ def _open(prompt: Prompt, like: Trial, at: Moment) -> Trial:
 
 
 def _add_period(prompt: Prompt, name: str, shares: dict[str, float], at: Moment) -> float:
+    begins = at.now + at.lead
+    for period in prompt.periods:
+        # It was set under a clock that was ahead, and would hold up every later change.
+        if period.begins > begins + _CLOCK_SLACK:
+            period.begins = begins
     # Never before the last one, even if the clock has gone back.
-    begins = max([at.now + at.lead, *(period.begins for period in prompt.periods[-1:])])
+    begins = max([begins, *(period.begins for period in prompt.periods[-1:])])
     prompt.periods.append(Period(name, begins, shares))
     return begins
 

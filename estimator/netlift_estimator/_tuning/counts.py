@@ -61,6 +61,11 @@ class Counts:
                 trial.cluster is not None and one.troubles.has(trial.cluster),
             )
 
+    def remove(self, sessions: Iterable[str], users: Iterable[str]) -> None:
+        """By their ids. A user's sessions may have been counted at another service."""
+        ids, named = set(map(self._hash, sessions)), {self._hash(f"user:{user}") for user in users}
+        self._sessions = {k: v for k, v in self._sessions.items() if k not in ids and v.user not in named}
+
     def sample(self) -> Sample:
         counts = self._sessions.values()
         failed, first, worst = np.array([each.failures for each in counts]).reshape(-1, 3).T

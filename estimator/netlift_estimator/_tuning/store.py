@@ -12,7 +12,7 @@ from typing import IO
 import msgspec
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._store.folder import replace_file
+from netlift_estimator._store.files import replace_file, writing_to
 from netlift_estimator._tuning.history import FORMAT, History
 
 
@@ -45,7 +45,7 @@ class HistoryStore:
         """What the block leaves is saved. If it raises, nothing is."""
         import fcntl
 
-        with self._writing(), self._open("history.lock") as lock:
+        with writing_to(self._folder), self._open("history.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             history = self.read()
             before = msgspec.json.encode(history)
@@ -57,10 +57,3 @@ class HistoryStore:
     def _open(self, name: str) -> IO[str]:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return (self._folder / name).open("a", encoding="utf-8")
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"{self._folder} cannot be written to: {error.strerror}.") from error

@@ -8,6 +8,8 @@ here uses them. `DroppedAttributes` and `IngestedAt` are ours, and a Collector's
 DATABASE = "otel"
 TABLE = "otel_traces"
 
+OLD_PARTS_SECONDS = 60
+
 KINDS = ("Unspecified", "Internal", "Server", "Client", "Producer", "Consumer")
 
 _MAP = "Map(LowCardinality(String), String)"
@@ -33,8 +35,8 @@ _COLUMNS = {
 }
 
 # ClickHouse syncs nothing unless told to. A merged part is synced too, as it replaces parts that were.
-CREATE_TABLE = f"""
-    CREATE TABLE IF NOT EXISTS {DATABASE}.{TABLE} (
+DEFINITION = f"""
+    (
         Timestamp DateTime64(9) CODEC(Delta, ZSTD(3)),
         {", ".join(f"{name} {kind} CODEC(ZSTD(3))" for name, kind in _COLUMNS.items())}
     )
@@ -42,5 +44,6 @@ CREATE_TABLE = f"""
     PARTITION BY toDate(Timestamp)
     ORDER BY (ServiceName, SpanName, toDateTime(Timestamp))
     SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1,
-        old_parts_lifetime = 60, ttl_only_drop_parts = 1
+        old_parts_lifetime = {OLD_PARTS_SECONDS}, ttl_only_drop_parts = 1
 """
+CREATE_TABLE = f"CREATE TABLE IF NOT EXISTS {DATABASE}.{TABLE} {DEFINITION}"

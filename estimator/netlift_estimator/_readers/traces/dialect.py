@@ -21,5 +21,7 @@ class Dialect:
     """For each gap, a sentence with the setting that closes it."""
     session_keys: tuple[str, ...] = ()
     """Attributes that hold the session id, besides OpenTelemetry's two."""
+    user_keys: tuple[str, ...] = ()
+    """Attributes that hold the user's id, where `user.id` does not."""
     reconcile: Callable[[list[Record]], None] | None = None
     """Given one session's records of this dialect in time order, settles what no single record shows."""

@@ -5,6 +5,7 @@ from functools import cache
 
 from netlift import attributes
 from netlift_estimator._model.session import Gap
+from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import coding_agents, native
 from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.frameworks import (
@@ -42,8 +43,22 @@ SESSION_KEYS = (
     *dict.fromkeys(key for dialect in FOREIGN for key in dialect.session_keys),
 )
 
+USER_KEYS = frozenset(
+    {attributes.USER_ID, "enduser.id", *(key for dialect in FOREIGN for key in dialect.user_keys)}
+)
+"""All under which a span may name its user. Only its own dialect's make that the session's user."""
+
 NAMESPACES = ("gen_ai", "netlift", "openinference", "llm", "traceloop", "ai", "gcp", "claude_code")
 """A trace without a session id means something to a dialect only with a name or attribute in one of these."""
+
+
+def session_id_of(span: Span) -> str | None:
+    return next(filter(None, map(span.text, SESSION_KEYS)), None)
+
+
+def users_of(span: Span) -> list[str]:
+    held = (pairs[key] for pairs in (span.attributes, span.resource) for key in USER_KEYS if key in pairs)
+    return [str(user) for user in held if user not in (None, "")]
 
 
 @cache

@@ -1,46 +1,29 @@
 """The ledger's SQLite file. Times are Unix nanoseconds."""
 
 import sqlite3
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 import orjson
 
-from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.errors import Damaged, InputError
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Session
+from netlift_estimator._model.session import Session, Turn
+from netlift_estimator._model.span import DAY
 from netlift_estimator._sessions.grouping import SessionKey
+from netlift_estimator._store.files import writing_to
 from netlift_estimator._store.ledger.bodies import decoded, encoded
-
-VERSION = 2
-"""Of the tables and of a session's JSON. Raise the folder's `FORMAT_VERSION` with it."""
+from netlift_estimator._store.ledger.salvage import salvage
+from netlift_estimator._store.ledger.schema import VERSION, has_table, migrate
 
 _LATEST = 2**63 - 1
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE sessions (
-        number INTEGER PRIMARY KEY, agent TEXT NOT NULL, id TEXT NOT NULL, start INTEGER NOT NULL,
-        oldest_text INTEGER, body BLOB NOT NULL, UNIQUE (id, agent)
-    );
-    CREATE INDEX sessions_by_start ON sessions (start);
-    CREATE INDEX sessions_with_text ON sessions (oldest_text) WHERE oldest_text IS NOT NULL;
-    CREATE TABLE marks (
-        session INTEGER REFERENCES sessions ON DELETE CASCADE, trace TEXT, span TEXT, start INTEGER,
-        PRIMARY KEY (session, trace, span, start)
-    ) WITHOUT ROWID;
-    CREATE INDEX marks_by_trace ON marks (trace);
-    CREATE TABLE remarks (trace TEXT, time INTEGER, problem TEXT, place TEXT, count INTEGER);
-    CREATE INDEX remarks_by_trace ON remarks (trace);
-    CREATE TABLE position (backend TEXT, reader TEXT, since INTEGER, cursor TEXT);
-    PRAGMA user_version = {VERSION};
-    COMMIT;
-"""
 _LISTED = "(SELECT value FROM json_each(?))"
 
 Mark = tuple[str, str, int]
@@ -55,6 +38,17 @@ class Remark(NamedTuple):
     problem: str
     place: str | None
     times: int
+
+
+class Loss(NamedTuple):
+    """Something damaged that was set aside under `name`, and when that was found."""
+
+    name: str
+    time: int
+    what: Literal["spans", "sessions"]
+    place: str | None
+    number: int | None
+    """None where even that is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,13 +66,9 @@ class Ledger:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with self._clear_errors():
-            self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-            try:
-                self._prepare()
-            except BaseException:
-                self._db.close()
-                raise
+        self.damaged = False
+        """Damage has been met, by any thread, and awaits `mend`."""
+        self._open()
 
     def close(self) -> None:
         self._db.close()
@@ -97,9 +87,7 @@ class Ledger:
         with self._clear_errors():
             self._db.execute("BEGIN IMMEDIATE")
             try:
-                # An older ledger is marked with its first change, and an older release then leaves it alone.
-                if self._db.execute("PRAGMA user_version").fetchone()[0] < VERSION:
-                    self._db.execute(f"PRAGMA user_version = {VERSION}")
+                migrate(self._db)
                 yield
                 if keep:
                     self._db.commit()
@@ -107,7 +95,8 @@ class Ledger:
                 self._db.rollback()
 
     def position(self) -> Position | None:
-        row = self._db.execute("SELECT backend, reader, since, cursor FROM position").fetchone()
+        with self._clear_errors():
+            row = self._db.execute("SELECT backend, reader, since, cursor FROM position").fetchone()
         return Position(*row) if row else None
 
     def move_to(self, at: Position) -> None:
@@ -120,29 +109,41 @@ class Ledger:
         """All marks of the sessions that have one of these traces or ids."""
         # Ids are any text, and SQLite's JSON ends a string at a NUL.
         by_id = "SELECT number FROM sessions WHERE id = ?"
-        numbers = [number for name in ids for (number,) in self._db.execute(by_id, (name,))]
+        with self._clear_errors():
+            numbers = [number for name in ids for (number,) in self._db.execute(by_id, (name,))]
         query = f"""
             SELECT agent, id, trace, span, marks.start FROM sessions JOIN marks ON session = number
             WHERE number IN (SELECT session FROM marks WHERE trace IN {_LISTED} UNION SELECT * FROM {_LISTED})
         """
         found: dict[SessionKey, set[Mark]] = defaultdict(set)
-        for agent, name, trace, span, start in self._db.execute(query, (_listed(traces), _listed(numbers))):
-            found[agent, name].add((trace, span, start))
+        with self._clear_errors():
+            for agent, name, *mark in self._db.execute(query, (_listed(traces), _listed(numbers))):
+                found[agent, name].add(tuple(mark))
         return found
 
     def get(self, key: SessionKey) -> Session:
         query = "SELECT body FROM sessions WHERE agent = ? AND id = ?"
         return decoded(self._db.execute(query, key).fetchone()[0])
 
-    def remove(self, key: SessionKey) -> None:
+    def remove(self, key: SessionKey) -> int:
+        """Gives the time of its arrival."""
+        (arrived,) = self._db.execute(
+            "SELECT arrived FROM sessions WHERE agent = ? AND id = ?", key
+        ).fetchone()
         self._db.execute("DELETE FROM sessions WHERE agent = ? AND id = ?", key)
+        return int(arrived)
 
-    def add(self, session: Session, marks: Iterable[Mark]) -> None:
+    def add(self, session: Session, marks: Iterable[Mark], arrived: int, now: int) -> None:
+        body, oldest_text = encoded(session), _oldest_text(session, arrived, now)
         number = self._db.execute(
-            "INSERT INTO sessions (agent, id, start, oldest_text, body) VALUES (?, ?, ?, ?, ?)",
-            (session.agent, session.id, session.start, _oldest_text(session), encoded(session)),
+            "INSERT INTO sessions (agent, id, start, oldest_text, body, arrived) VALUES (?, ?, ?, ?, ?, ?)",
+            (session.agent, session.id, session.start, oldest_text, body, arrived),
         ).lastrowid
         self._db.executemany("INSERT INTO marks VALUES (?, ?, ?, ?)", [(number, *mark) for mark in marks])
+
+    def erase(self, keys: Iterable[SessionKey], traces: Collection[str]) -> None:
+        self._db.executemany("DELETE FROM sessions WHERE agent = ? AND id = ?", keys)
+        self.replace_remarks(traces, ())
 
     def replace_remarks(self, traces: Collection[str], remarks: Iterable[Remark]) -> None:
         self._db.execute(f"DELETE FROM remarks WHERE trace IN {_LISTED}", (_listed(traces),))
@@ -154,26 +155,102 @@ class Ledger:
             for problem, place, count in self._db.execute(query, (since,)):
                 notes.add(problem, place, count)
 
-    def expire(self, *, sessions_before: int, text_before: int) -> None:
-        with self.transaction():
-            changes = self._db.total_changes
-            self._db.execute("DELETE FROM sessions WHERE start < ?", (sessions_before,))
-            self._db.execute("DELETE FROM remarks WHERE time < ?", (sessions_before,))
-            due = "SELECT number, body FROM sessions WHERE oldest_text < ? LIMIT 500"
-            while rows := self._db.execute(due, (text_before,)).fetchall():
-                for number, body in rows:
-                    session = decoded(body)
-                    for turn in session.turns:
-                        if turn.start < text_before:
-                            turn.text = None
-                    self._db.execute(
-                        "UPDATE sessions SET oldest_text = ?, body = ? WHERE number = ?",
-                        (_oldest_text(session), encoded(session), number),
-                    )
-        if self._db.total_changes > changes:
-            # Or what was deleted would linger in the write-ahead log.
-            with self._clear_errors():
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    def add_losses(self, losses: Iterable[Loss]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO losses VALUES (?, ?, ?, ?, ?)", losses)
+
+    def losses(self) -> list[Loss]:
+        with self._clear_errors():
+            return [Loss(*row) for row in self._db.execute("SELECT * FROM losses ORDER BY time, name")]
+
+    def settled_time(self, now: int) -> int | None:
+        """The folder's own time. Before one is saved, the latest session stands for it."""
+        with self._clear_errors():
+            saved = has_table(self._db, "clock") and self._db.execute("SELECT * FROM clock").fetchone()
+            latest = "SELECT max(start) FROM sessions WHERE start <= ?"
+            settled: int | None = (saved or self._db.execute(latest, (now,)).fetchone())[0]
+            return settled
+
+    def oldest(self) -> int:
+        """No session's age counts from before this time."""
+        query = "SELECT max((SELECT min(start) FROM sessions), (SELECT min(arrived) FROM sessions))"
+        return int(self._db.execute(query).fetchone()[0] or 0)
+
+    def reach(self, now: int) -> int:
+        """The time from the first session to the last."""
+        with self._clear_errors():
+            query = "SELECT max(start) - min(start) FROM sessions WHERE start <= ?"
+            return int(self._db.execute(query, (now,)).fetchone()[0] or 0)
+
+    def expire(self, *, sessions_before: int, text_before: int, settled: int, latest: int) -> bool:
+        """Deletes what began and arrived before these times. True if there was any.
+
+        A time that is over a day past `latest` is wrong, and keeps nothing for longer.
+        """
+        changes, absurd = self._db.total_changes, latest + DAY
+        self._db.execute("UPDATE sessions SET arrived = ? WHERE arrived > ?", (latest, absurd))
+        self._db.execute(
+            "DELETE FROM sessions WHERE arrived < ?1 AND (start < ?1 OR (start > ?2 AND arrived > 0))",
+            (sessions_before, absurd),
+        )
+        self._db.execute("UPDATE sessions SET oldest_text = ? WHERE oldest_text > ?", (latest, absurd))
+        self._db.execute("DELETE FROM remarks WHERE time < ?", (sessions_before,))
+        self._db.execute("DELETE FROM losses WHERE time < ?", (sessions_before,))
+        due = "SELECT number, arrived, body FROM sessions WHERE oldest_text < ? LIMIT 500"
+        while rows := self._db.execute(due, (text_before,)).fetchall():
+            for number, arrived, body in rows:
+                session = decoded(body)
+                for turn in session.turns:
+                    if _aged_from(turn, arrived, latest) < text_before:
+                        turn.text = None
+                self._db.execute(
+                    "UPDATE sessions SET oldest_text = ?, body = ? WHERE number = ?",
+                    (_oldest_text(session, arrived, latest), encoded(session), number),
+                )
+        deleted = self._db.total_changes > changes
+        self._db.execute("DELETE FROM clock")
+        self._db.execute("INSERT INTO clock VALUES (?)", (settled,))
+        return deleted
+
+    def empty_log(self) -> bool:
+        """What was deleted lingers in the write-ahead log until then. False while a reader holds that."""
+        with self._clear_errors():
+            return not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def scrub(self, patience: float = 120) -> None:
+        """Returns once no byte of what was deleted is left in the files."""
+        deadline = time.monotonic() + patience
+        with self._clear_errors():
+            # Pages that were rearranged can hold stale copies of their keys.
+            self._db.execute("VACUUM")
+        while not self.empty_log():
+            if time.monotonic() > deadline:
+                raise InputError(f"{self._path} is still being read, as by a download. Try again.")
+
+    def copy_to(self, file: Path) -> None:
+        """The committed state, for any thread."""
+        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+            db.execute("VACUUM INTO ?", (str(file),))
+
+    def mend(self, aside: Path) -> None:
+        self._db.close()
+        try:
+            mend_file(self._path, aside)
+        finally:
+            self._open()
+        self.damaged = False
+
+    def _open(self) -> None:
+        with writing_to(self._path.parent):
+            # SQLite gives its further files the mode of this one.
+            if not self._path.exists():
+                self._path.touch(0o600)
+        with self._clear_errors():
+            self._db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self._db.close()
+                raise
 
     def _prepare(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -190,21 +267,48 @@ class Ledger:
         ):
             self._db.execute(f"PRAGMA {setting}")
         if not version:
-            self._db.executescript(_SCHEMA)
+            with self.transaction():
+                pass
 
     @contextmanager
     def _clear_errors(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise InputError(
-                f"{self._path} cannot be used: {error}. Check that its disk has room and can be written to."
-            ) from error
         except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError) as error:
-            raise InputError(
-                f"{self._path} cannot be used: {error}. If it is damaged, restore it, or delete it to start "
-                "again from the spans that are left."
+            if _is_no_damage(error):
+                raise InputError(
+                    f"{self._path} cannot be used: {error}. Check that its disk has room and is writable."
+                ) from error
+            self.damaged = True
+            raise Damaged(
+                f"{self._path} is damaged: {error}. Restore a backup, or run `netlift serve`, which keeps "
+                "what can be read."
             ) from error
+
+
+def mend_file(path: Path, aside: Path) -> None:
+    """Replaces a closed ledger with what can be read of it, and moves the old one into `aside`."""
+    new, now = path.with_name(f"{path.name}.new"), time.time_ns()
+    name = f"{path.name}.{now}"
+    try:
+        lost = salvage(path, new)
+    except sqlite3.OperationalError as error:
+        raise InputError(f"{path} is damaged, and cannot be copied: {error}.") from error
+    with closing(Ledger(new)) as ledger, ledger.transaction():
+        ledger.add_losses([Loss(name, now, "sessions", None, lost)])
+    with writing_to(path.parent):
+        new.chmod(0o600)
+        aside.mkdir(mode=0o700, exist_ok=True)
+        (aside / name).hardlink_to(path)
+        for ending in ("-wal", "-shm"):
+            path.with_name(path.name + ending).unlink(missing_ok=True)
+        new.replace(path)
+
+
+def _is_no_damage(error: Exception) -> bool:
+    """SQLite's own failures to read or write have a code. A column that is not text has none."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+    return isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR
 
 
 def _between(db: sqlite3.Connection, since: int | None, until: int | None) -> Iterator[Session]:
@@ -217,5 +321,10 @@ def _listed(values: Collection[str] | Collection[int]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
-def _oldest_text(session: Session) -> int | None:
-    return min((turn.start for turn in session.turns if turn.text is not None), default=None)
+def _aged_from(turn: Turn, arrived: int, latest: int) -> int:
+    return arrived if arrived and turn.start > latest + DAY else max(arrived, turn.start)
+
+
+def _oldest_text(session: Session, arrived: int, latest: int) -> int | None:
+    times = (_aged_from(turn, arrived, latest) for turn in session.turns if turn.text is not None)
+    return min(times, default=None)

@@ -1,12 +1,14 @@
 """Brings the ledger up to date with a backend."""
 
 import gc
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import reduce
 from importlib.metadata import version
 
+from netlift._shared.privacy import redact
 from netlift_estimator._backends.backend import Backend
 from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._labels.reclassify import classified_again
@@ -18,7 +20,10 @@ from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.merging import merged, with_feedback
 from netlift_estimator._sessions.reading import Reading, readings
 from netlift_estimator._sessions.voting import Holders
+from netlift_estimator._store.forgotten import Forgotten
 from netlift_estimator._store.ledger.store import Ledger, Mark, Position, Remark
+
+_UNCUT = 1 << 40
 
 Change = tuple[SessionKey, Session | None]
 """None for a session that is gone. A later change of the same key overrides an earlier one."""
@@ -37,11 +42,14 @@ def catch_up(
     notes: Notes,
     labeller: Labeller,
     *,
+    forgotten: Forgotten,
+    now: int | None = None,
     any_reader: bool = False,
     check: Callable[[], None] = lambda: None,
 ) -> Iterator[Change]:
     """Call it inside a transaction and read it to the end. `check` may raise to abandon a long read."""
     last, now_reading = ledger.position(), reader(labeller)
+    now = time.time_ns() if now is None else now
     resumes = (
         last is not None
         and last.backend == backend.name
@@ -54,7 +62,10 @@ def catch_up(
         stack.enter_context(_without_cycle_collection())
         for spans in changes.batches:
             check()
-            yield from _Batch(ledger, spans, labeller, check).entered()
+            with ExitStack() as reading:
+                _close_later(reading, spans)
+                wanted = forgotten.without(list(spans)) if forgotten else spans
+                yield from _Batch(ledger, wanted, labeller, now, check).entered()
             gc.collect(0)
     ledger.move_to(Position(backend.name, now_reading, since, changes.cursor))
 
@@ -90,15 +101,14 @@ class _Batch:
     """A stored session whose marks are all among the spans is replaced. Any other is only added to."""
 
     def __init__(
-        self, ledger: Ledger, spans: Iterable[Span], labeller: Labeller, check: Callable[[], None]
+        self, ledger: Ledger, spans: Iterable[Span], labeller: Labeller, now: int, check: Callable[[], None]
     ) -> None:
-        self._ledger = ledger
+        self._ledger, self._now = ledger, now
+        self._arrivals: dict[SessionKey, int] = {}
         self._notes = _NotesByTrace()
         self._seen: set[Mark] = set()
-        with ExitStack() as stack:
-            _close_later(stack, spans)
-            relabelled = classified_again(self._watched(spans, check), self._notes, labeller)
-            self._readings = list(readings(relabelled, self._notes, labeller, self._stored_turns))
+        relabelled = classified_again(self._watched(spans, check), self._notes, labeller)
+        self._readings = list(readings(relabelled, self._notes, labeller, self._stored_turns))
         self._traces = {trace: start for trace, _, start in self._seen}
         self._stored = ledger.marks(self._traces, {reading.key[1] for reading in self._readings})
         self._owners: dict[Mark, SessionKey] = {}
@@ -114,7 +124,7 @@ class _Batch:
         for reading in self._readings:
             yield from self._enter(reading)
         remarks = [
-            Remark(trace, self._traces.get(trace, 0), problem, place, count)
+            Remark(trace, min(self._traces.get(trace, 0), self._now), problem, place, count)
             for trace, problem, place, count in self._notes.found
             if trace not in self._adopted
         ]
@@ -148,8 +158,7 @@ class _Batch:
             session, times = self._ledger.get(key), {start for _, _, start in marks}
             session.feedback = [given for given in session.feedback if given.time not in times]
             self._stored[key] -= marks
-            self._ledger.remove(key)
-            self._ledger.add(session, self._stored[key])
+            self._ledger.add(session, self._stored[key], self._ledger.remove(key), self._now)
             yield key, session
 
     def _enter(self, reading: Reading) -> Iterator[Change]:
@@ -174,7 +183,11 @@ class _Batch:
                 yield self._remove(key)
         if session is not None:
             key = session.agent, session.id
-            self._ledger.add(session, marks)
+            # Text from an outside backend, or from a store of format 1, was not redacted on arrival.
+            for turn in session.turns:
+                turn.text = turn.text and redact(turn.text, _UNCUT)
+            arrived = min(self._arrivals.get(each, self._now) for each in (key, *keys))
+            self._ledger.add(session, marks, arrived, self._now)
             self._stored[key] = marks
             if keys:
                 self._owners.update(dict.fromkeys(marks, key))
@@ -189,7 +202,7 @@ class _Batch:
         return sorted(keys)
 
     def _remove(self, key: SessionKey) -> Change:
-        self._ledger.remove(key)
+        self._arrivals[key] = self._ledger.remove(key)
         del self._stored[key]
         return key, None
 

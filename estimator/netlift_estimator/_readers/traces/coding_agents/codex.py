@@ -32,7 +32,6 @@ def _recognises(span: Span) -> bool:
 
 
 def _read(span: Span, record: Record) -> None:
-    record.user = record.user or span.text("user.account_id")
     if span.name == "codex.user_prompt":
         asked = prompt(span, "prompt")
         asked.model = span.text("model")
@@ -95,5 +94,6 @@ DIALECT = Dialect(
         "model": "Let the model of each event through any Collector on the way.",
     },
     session_keys=("conversation.id",),
+    user_keys=("user.account_id",),
     reconcile=settle,
 )

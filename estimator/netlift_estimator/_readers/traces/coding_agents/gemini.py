@@ -34,7 +34,6 @@ def _recognises(span: Span) -> bool:
 
 
 def _read(span: Span, record: Record) -> None:
-    record.user = record.user or span.text("installation.id")
     if span.name == "gemini_cli.user_prompt":
         record.work = prompt(span, "prompt")
     elif span.name == "gemini_cli.api_response":
@@ -102,5 +101,6 @@ DIALECT = Dialect(
         "exit_codes": "Set telemetry.traces to true in Gemini CLI's settings.json.",
         "model": "Send Gemini CLI's logs as well as its traces.",
     },
+    user_keys=("installation.id",),
     reconcile=settle,
 )

@@ -22,7 +22,6 @@ def _recognises(span: Span) -> bool:
 
 
 def _read(span: Span, record: Record) -> None:
-    record.user = record.user or span.text(_PROPERTY + "user_id")
     kind = span.text(_KIND)
     if kind == "tool":
         name = span.text(attributes.TOOL_NAME) or span.text("traceloop.entity.name")
@@ -59,4 +58,5 @@ DIALECT = Dialect(
         "exit_codes": "Return the exit code in the tool's result, and set TRACELOOP_TRACE_CONTENT=true.",
     },
     session_keys=tuple(f"{_PROPERTY}{name}_id" for name in ("session", "conversation", "thread", "chat")),
+    user_keys=(_PROPERTY + "user_id",),
 )

@@ -20,7 +20,6 @@ def _recognises(span: Span) -> bool:
 
 def _read(span: Span, record: Record) -> None:
     found = span.attributes
-    record.user = record.user or next(filter(None, (span.text(f"{key}userId") for key in _CONTEXTS)), None)
     operation = span.text(_OPERATION) or ""
     if operation in _RUNS:
         record.part = spans.run(span, items_given(found.get("ai.prompt")))
@@ -51,4 +50,5 @@ DIALECT = Dialect(
         "exit_codes": "Return the exit code in the tool's result, and set recordOutputs: true.",
     },
     session_keys=tuple(context + name for context in _CONTEXTS for name in _SESSION_NAMES),
+    user_keys=tuple(f"{context}userId" for context in _CONTEXTS),
 )

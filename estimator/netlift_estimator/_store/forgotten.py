@@ -1,0 +1,92 @@
+"""Whom and what `netlift forget` has erased, as salted hashes, so that it is not taken in again."""
+
+import os
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+import msgspec
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.registry import session_id_of, users_of
+from netlift_estimator._store.files import replace_file, writing_to
+
+FORGOTTEN = "forgotten.json"
+
+
+class _Hashes(msgspec.Struct, frozen=True):
+    salt: bytes
+    users: dict[str, int] = {}
+    """With the time up to which their work is refused."""
+    work: frozenset[str] = frozenset()
+
+
+def trace_name(trace: str) -> tuple[str, ...]:
+    return "trace", trace
+
+
+def span_name(span: Span) -> tuple[str, ...]:
+    return "span", span.trace_id, span.span_id
+
+
+def session_name(service: str, id: str, user: str | None) -> tuple[str, ...]:
+    """With its user, as an id that many share by mistake must not shut them all out."""
+    return "session", service, id, user or ""
+
+
+class Forgotten:
+    """Any thread may call `without`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / FORGOTTEN
+        try:
+            self._hashes = msgspec.json.decode(self._file.read_bytes(), type=_Hashes)
+        except FileNotFoundError:
+            self._hashes = _Hashes(os.urandom(16))
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self._file} cannot be read ({error}). Restore it. Without it, erased sessions come back "
+                "if they are sent again."
+            ) from error
+
+    def __bool__(self) -> bool:
+        return bool(self._hashes.users or self._hashes.work)
+
+    def add(self, users: Iterable[str], until: int, work: Iterable[tuple[str, ...]]) -> None:
+        old = self._hashes
+        named = {key: max(until, old.users.get(key, 0)) for key in map(self._hash, users)}
+        new = _Hashes(old.salt, old.users | named, old.work.union(self._hash(*name) for name in work))
+        with writing_to(self._file.parent):
+            replace_file(self._file, msgspec.json.encode(new))
+        self._hashes = new
+
+    def without(self, spans: list[Span]) -> list[Span]:
+        """Spans that name no user go with a forgotten user's span of the same trace or session."""
+        if not self:
+            return spans
+        places = [(session_id_of(span), users_of(span)) for span in spans]
+        theirs = [self._is_theirs(span, users) for span, (_, users) in zip(spans, places, strict=True)]
+        rows = list(zip(spans, places, theirs, strict=True))
+        traces = {span.trace_id for span, _, own in rows if own}
+        sessions = {(span.service, id) for span, (id, _), own in rows if own and id}
+        return [
+            span
+            for span, (id, users), own in rows
+            if not own
+            and (users or not ((span.service, id) in sessions or (not id and span.trace_id in traces)))
+            and not self._was_erased(span, id, users)
+        ]
+
+    def _is_theirs(self, span: Span, users: Sequence[str]) -> bool:
+        return any(span.start <= self._hashes.users.get(self._hash(user), -1) for user in users)
+
+    def _was_erased(self, span: Span, id: str | None, users: Sequence[str]) -> bool:
+        names = [trace_name(span.trace_id), span_name(span)]
+        if id:
+            names += [session_name(span.service, id, user) for user in users or [""]]
+        return any(self._hash(*name) in self._hashes.work for name in names)
+
+    def _hash(self, *parts: str) -> str:
+        text = "\0".join(parts).encode(errors="surrogatepass")
+        return blake2b(text, key=self._hashes.salt, digest_size=12).hexdigest()
