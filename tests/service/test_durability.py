@@ -1,8 +1,7 @@
 """A real `netlift serve` process is killed, stopped and starved while senders keep sending."""
 
+import json
 import random
-import resource
-import sys
 import threading
 import time
 from collections import Counter
@@ -14,6 +13,7 @@ import pytest
 from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import encoded, get, post, turn
+from tests.store.released import FORMAT_1_SESSIONS, unpack_format_1
 from tests.support.command import netlift
 from tests.support.service import serving
 
@@ -91,27 +91,38 @@ def test_sigterm_under_load_stores_exactly_what_it_acknowledged(tmp_path):
     assert ids(read_folder(tmp_path)) == ids(load.acknowledged)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
-def test_service_goes_on_through_a_simulated_full_disk_and_a_second_process(tmp_path):
-    before, during = turn("before"), turn("during")
-    during.attributes["note"] = random.randbytes(100_000).hex()
-    with serving(tmp_path) as service:
-        assert post(service, encoded(before)).status_code == 200
+def test_service_goes_on_through_a_full_disk_and_a_second_process(small_disk):
+    data, under = small_disk.path / "data", small_disk.under
+    with serving(data, under=under) as service:
+        assert post(service, encoded(turn("before"))).status_code == 200
         assert [session["id"] for session in fetch_sessions(service.url)] == ["before"]
 
-        # Writes beyond the limit fail with EFBIG, where a full disk gives ENOSPC.
-        usual = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (50_000, usual[1]))
-        assert [post(service, encoded(during)).status_code for _ in range(3)] == [503] * 3
+        small_disk.fill()
+        during = encoded(turn("during"))
+        assert [post(service, during).status_code for _ in range(3)] == [503] * 3
         assert service.output().count("Spans cannot be stored") == 1
         assert get(service, "/metrics").status_code == 200
         assert get(service, "/api/v1/sessions").json()["id"] == "before"
-        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, usual)
+        small_disk.free()
 
         ports = ("--port", 0, "--otlp-http-port", 0, "--otlp-grpc-port", 0)
-        second = netlift("serve", "--data", tmp_path, *ports)
+        second = netlift("serve", "--data", data, *ports, under=under)
         assert second.returncode == 2
         assert "in use by the netlift service" in " ".join(second.stderr.split())
 
-        assert post(service, encoded(during)).status_code == 200
-    assert ids(read_folder(tmp_path)) == ids([before, during])
+        assert post(service, during).status_code == 200
+        assert [session["id"] for session in fetch_sessions(service.url)] == ["before", "during"]
+
+
+@pytest.mark.parametrize("spare", [0, 32 << 10, 40 << 10])
+def test_a_folder_that_was_opened_on_a_full_disk_opens_once_there_is_room(small_disk, spare):
+    """The store of format 1 gains a column when it is opened."""
+    unpack_format_1(small_disk.outside)
+    data = small_disk.path / "data"
+    small_disk.fill(spare)
+    full = netlift("sessions", data, under=small_disk.under)
+    assert full.returncode in (0, 2)
+    assert "Traceback" not in full.stderr
+    small_disk.free()
+    listed = netlift("sessions", data, "--format", "json", under=small_disk.under)
+    assert [json.loads(line)["id"] for line in listed.stdout.splitlines()] == FORMAT_1_SESSIONS

@@ -1,12 +1,16 @@
 """Spans written as an agent in any language would write them."""
 
+import json
 import random
 import time
+from datetime import timedelta
 
 import httpx
 
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
+from netlift_estimator._pipeline.remote import fetch_sessions
+from netlift_estimator._service import Settings
 
 HOUR = 3600 * SECOND
 FREE_PORTS = {"port": 0, "otlp_grpc_port": 0, "otlp_http_port": 0}
@@ -38,3 +42,17 @@ def post(service, body, content_type="application/x-protobuf", encoding=""):
 
 def get(service, path):
     return httpx.get(service.url + path, timeout=60, trust_env=False, verify=False)
+
+
+def said(span, text):
+    """The turn, with its message captured."""
+    span.attributes["gen_ai.input.messages"] = json.dumps([{"role": "user", "content": text}])
+    return span
+
+
+def settings_for(folder, **more):
+    return Settings(data=folder, interval=timedelta(hours=1), **FREE_PORTS, **more)
+
+
+def session_ids(service):
+    return sorted(session["id"] for session in fetch_sessions(service.url))

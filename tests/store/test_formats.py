@@ -5,13 +5,13 @@ from its store, and the spans of `unread` arrived after its last run.
 """
 
 import json
-import tarfile
 from pathlib import Path
 
 import httpx
 import pytest
 
 from netlift._shared.variants import parse_variants
+from tests.store.released import unpack_format_1
 from tests.support.claude_log import Log
 from tests.support.command import netlift
 from tests.support.service import serving
@@ -21,9 +21,7 @@ LINE = "`python` is not installed here. Use `python3` instead."
 
 @pytest.fixture
 def folder(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
-        archive.extractall(tmp_path, filter="tar")
-    return tmp_path / "data"
+    return unpack_format_1(tmp_path)
 
 
 def check_whole(source, decisions=("running", "promoted", "rolled_back")):

@@ -26,18 +26,22 @@ class Served:
 
 
 @contextmanager
-def serving(data_folder, *flags):
-    """Runs `netlift serve` as a user would, on free loopback ports, from its first estimate on."""
+def serving(data_folder, *flags, under=(), ready="/readyz"):
+    """Runs `netlift serve` as a user would, on free loopback ports, from its first estimate on.
+
+    `under` is a command that runs it, such as `env`.
+    """
     ports = set()
     while len(ports) < 3:
         ports.add(free_port())
     page, http, grpc = ports
     options = ["--data", data_folder, "--port", page, "--otlp-http-port", http, "--otlp-grpc-port", grpc]
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
-        process = subprocess.Popen([*NETLIFT, "serve", *map(str, [*options, *flags])], stdout=log, stderr=log)
+        command = [*under, *NETLIFT, "serve", *options, *flags]
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         served = Served(*(f"http://127.0.0.1:{port}" for port in (page, http, grpc)), process, Path(log.name))
         try:
-            _wait_until_ready(served)
+            _wait_until_ready(served, ready)
             yield served
         finally:
             process.terminate()
@@ -49,11 +53,11 @@ def serving(data_folder, *flags):
                 raise
 
 
-def _wait_until_ready(served):
+def _wait_until_ready(served, path):
     deadline = time.monotonic() + 120
     while served.process.poll() is None and time.monotonic() < deadline:
         try:
-            with _DIRECT.open(f"{served.url}/readyz", timeout=5):
+            with _DIRECT.open(f"{served.url}{path}", timeout=5):
                 return
         except OSError:
             time.sleep(0.1)

@@ -8,6 +8,7 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import islice
 
+import msgspec
 import orjson
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -152,6 +153,7 @@ def _rows_json(rows: Rows) -> str:
 def _lines(documents: Iterator[Document]) -> Response:
     def chunks() -> Iterator[bytes]:
         while chunk := list(islice(documents, _LINES_PER_CHUNK)):
-            yield b"".join(orjson.dumps(document) + b"\n" for document in chunk)
+            # Not orjson, which refuses an integer past 64 bits.
+            yield msgspec.json.Encoder().encode_lines(chunk)
 
     return StreamingResponse(chunks(), media_type="application/x-ndjson")

@@ -16,11 +16,11 @@ from netlift_estimator._readers.traces.chat.turns import with_turns
 from netlift_estimator._readers.traces.parts import Run, Step
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, session_id_of
+from netlift_estimator._sessions.absurd import YEAR, drop_absurd_counts, without_absurd_times
 from netlift_estimator._sessions.assembly import assemble
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.grouping import SessionKey, by_session
 from netlift_estimator._sessions.overlap import without_overlap
-from netlift_estimator._sessions.times import YEAR, without_absurd_times
 from netlift_estimator._sessions.voting import Elsewhere, nowhere
 
 
@@ -56,7 +56,8 @@ def readings(
                 if record.message and isinstance(record.work, Turn):
                     queue.add(record.message, partial(set_labels, record.work))
                 record.message = None
-            session = assemble(key, settled, notes)
+            if session := assemble(key, settled, notes):
+                drop_absurd_counts(session, notes)
         except BAD_VALUE as error:
             notes.add_unreadable("session", key[0], error, trace=records[0].trace_id)
             session = None
