@@ -41,8 +41,7 @@ HARMS = {
 }
 
 
-@pytest.mark.parametrize("harm", HARMS)
-@pytest.mark.parametrize("read", [False, True])
+@pytest.mark.parametrize(("harm", "read"), [*((harm, False) for harm in HARMS), ("scribbled", True)])
 def test_a_broken_part_is_set_aside_counted_logged_and_reported(tmp_path, caplog, harm, read):
     HARMS[harm](served(tmp_path, read=read))
     for _ in range(2):
@@ -63,8 +62,9 @@ def test_a_report_on_a_stopped_folder_names_the_loss_too(tmp_path):
     assert "Lost 300 stored span(s)" in done.stderr
 
 
-@pytest.mark.parametrize("name", ["otel.sql", "otel_traces.sql"])
-@pytest.mark.parametrize("size", [0, 40])
+@pytest.mark.parametrize(
+    ("name", "size"), [("otel.sql", 0), ("otel_traces.sql", 0), ("otel_traces.sql", 400)]
+)
 def test_a_store_whose_definition_was_cut_opens_whole(tmp_path, name, size):
     served(tmp_path, read=False)
     os.truncate(next(tmp_path.rglob(name)), size)

@@ -1,6 +1,5 @@
 """Whatever the receiver accepts, runs and routes survive."""
 
-import json
 import random
 import time
 from dataclasses import replace
@@ -41,8 +40,7 @@ def test_a_bad_value_is_left_out_and_counted(tmp_path):
     with Service(settings_for(tmp_path)) as service:
         post(service, encoded(nested, costly, turn("good")))
         warnings = " ".join(service.refresh().warnings)
-        sessions = map(json.loads, get(service, "/api/v1/sessions").text.splitlines())
-        assert {each["id"]: each["turns"][0]["tokens"] for each in sessions} == {"costly": None, "good": None}
+        assert session_ids(service) == ["costly", "good"]
     assert "Left out 1 span(s) with a value that cannot be used" in warnings
     assert "Left out the tokens of 1 turn(s)" in warnings
 

@@ -28,8 +28,11 @@ _COLUMNS = {
     "Duration": "UInt64",
     "StatusCode": "LowCardinality(String)",
     "StatusMessage": "String",
-    "Events": f"Nested(Timestamp DateTime64(9), Name LowCardinality(String), Attributes {_MAP})",
-    "Links": f"Nested(TraceId String, SpanId String, TraceState String, Attributes {_MAP})",
+    "Events.Timestamp": "Array(DateTime64(9))",
+    "Events.Name": "Array(LowCardinality(String))",
+    "Events.Attributes": f"Array({_MAP})",
+    **dict.fromkeys(("Links.TraceId", "Links.SpanId", "Links.TraceState"), "Array(String)"),
+    "Links.Attributes": f"Array({_MAP})",
     "DroppedAttributes": "UInt32",
     "IngestedAt": "DateTime64(9) DEFAULT now64(9)",
 }
@@ -38,7 +41,7 @@ _COLUMNS = {
 DEFINITION = f"""
     (
         Timestamp DateTime64(9) CODEC(Delta, ZSTD(3)),
-        {", ".join(f"{name} {kind} CODEC(ZSTD(3))" for name, kind in _COLUMNS.items())}
+        {", ".join(f"`{name}` {kind} CODEC(ZSTD(3))" for name, kind in _COLUMNS.items())}
     )
     ENGINE = MergeTree
     PARTITION BY toDate(Timestamp)
