@@ -13,8 +13,11 @@ receivers:
     protocols:
       grpc:
         endpoint: ${env:COLLECTOR_GRPC_ADDRESS:-127.0.0.1:4317}
+        # As much as netlift takes. Senders do not retry a request that is too large.
+        max_recv_msg_size_mib: 64
       http:
         endpoint: ${env:COLLECTOR_HTTP_ADDRESS:-127.0.0.1:4318}
+        max_request_body_size: 67108864
 
 processors:
   # Over the limit, senders get a retryable error.

@@ -6,6 +6,8 @@ exporters:
     endpoint: ${env:NETLIFT_OTLP_ADDRESS}
     headers:
       authorization: Bearer ${env:NETLIFT_SERVE_WRITE_TOKEN:-none}
+      # The Collector drops what is refused for its token. With this, netlift has it retry, so spans wait.
+      netlift-wrong-token: retry
     tls:
       insecure: ${env:NETLIFT_OTLP_INSECURE:-true}
     timeout: 30s

@@ -3,13 +3,18 @@
 import base64
 import hashlib
 import hmac
+import logging
 import re
+import threading
 from enum import Enum
 from ipaddress import ip_address
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._service.network import Address
 from netlift_estimator._service.settings import Settings, flag
+from netlift_estimator._service.sparing import Sparing
+
+logger = logging.getLogger(__name__)
 
 _HOST = re.compile(r"(?:\[(?P<address>[^\]]+)\]|(?P<name>[^:]+))(?::\d*)?")
 
@@ -31,6 +36,10 @@ class Access:
             for permission, token in tokens.items()
             if token is not None
         }
+        self.exports_refused = 0
+        """Requests to the OTLP ports without the write token, since the start. A retry counts again."""
+        self._counting = threading.Lock()
+        self._sparing = Sparing()
         self._loopback = address.is_loopback
         self._names = {_plain(name) for name in ("localhost", settings.host, *settings.allowed_hosts)}
         # With a backend, nothing listens for spans.
@@ -54,6 +63,20 @@ class Access:
     def holds(self, permission: Permission, authorization: str) -> bool:
         """Whether the header has that very token, as opposed to none being needed."""
         return permission in self._digests and self.grants(permission, authorization)
+
+    def note_refused_export(self, sender: str, *, kept: bool) -> None:
+        """`kept` if the sender holds on to its spans and tries again."""
+        fate = "wait in its queue" if kept else "are lost"
+        with self._counting:
+            self.exports_refused += 1
+            if self._sparing.is_due(fate):
+                logger.warning(
+                    "An export from %s was refused for a wrong or missing write token, and its spans %s. "
+                    "Give the sender the service's write token. Refused since the start: %d.",
+                    sender,
+                    fate,
+                    self.exports_refused,
+                )
 
     def answers_to(self, permission: Permission, host: str) -> bool:
         """A web page can point its own name at 127.0.0.1, and so reach a port that trusts this machine."""

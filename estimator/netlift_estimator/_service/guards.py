@@ -1,11 +1,13 @@
 """`Access` at the three ports. A request is refused before its body is read."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
+from urllib.parse import unquote
 
 import grpc
 from google.protobuf.json_format import MessageToJson
-from google.rpc.code_pb2 import PERMISSION_DENIED, UNAUTHENTICATED
+from google.rpc.code_pb2 import PERMISSION_DENIED, UNAUTHENTICATED, UNAVAILABLE
 from google.rpc.status_pb2 import Status
 from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
@@ -31,6 +33,13 @@ _TOKEN_NEEDED = {
         "NETLIFT_TUNE_TOKEN to the same token."
     ),
 }
+# OTLP has senders drop what is refused for its token. One with a queue can ask to be told to retry instead.
+_WRONG_TOKEN, _RETRY = "netlift-wrong-token", "retry"
+_KEEP_SPANS = (
+    "The write token is wrong or missing, so keep these spans. Give this sender the service's write token, "
+    "which a Collector takes from NETLIFT_SERVE_WRITE_TOKEN."
+)
+_CODES = {401: UNAUTHENTICATED, 403: PERMISSION_DENIED, 503: UNAVAILABLE}
 
 
 def guard_pages(app: ASGIApp, access: Access) -> ASGIApp:
@@ -51,7 +60,17 @@ def guard_pages(app: ASGIApp, access: Access) -> ASGIApp:
 
 
 def guard_otlp(app: ASGIApp, access: Access) -> ASGIApp:
-    return _Guard(app, access, lambda _: Permission.WRITE, _otlp_status)
+    def refusal(code: int, message: str, scope: Scope) -> Response:
+        headers = Headers(scope=scope)
+        if code == 401 and scope["method"] == "POST":
+            kept = headers.get(_WRONG_TOKEN) == _RETRY
+            host, _ = scope["client"] or ("an unknown address", 0)
+            access.note_refused_export(host, kept=kept)
+            if kept:
+                code, message = 503, _KEEP_SPANS
+        return _otlp_status(code, message, headers)
+
+    return _Guard(app, access, lambda _: Permission.WRITE, refusal)
 
 
 class _Guard:
@@ -60,7 +79,7 @@ class _Guard:
         app: ASGIApp,
         access: Access,
         needs: Callable[[Scope], Permission | None],
-        refusal: Callable[[int, str, Headers], Response],
+        refusal: Callable[[int, str, Scope], Response],
     ) -> None:
         self._app = app
         self._access = access
@@ -76,22 +95,22 @@ class _Guard:
             return self._app
         headers = Headers(scope=scope)
         if not self._access.answers_to(permission, headers.get("host", "")):
-            return self._refusal(403, _FOREIGN_HOST, headers)
+            return self._refusal(403, _FOREIGN_HOST, scope)
         if not self._access.grants(permission, headers.get("authorization", "")):
-            response = self._refusal(401, _TOKEN_NEEDED[permission], headers)
+            response = self._refusal(401, _TOKEN_NEEDED[permission], scope)
             for scheme in ("Basic", "Bearer"):
                 response.headers.append("WWW-Authenticate", f'{scheme} realm="netlift"')
             return response
         return self._app
 
 
-def _text(code: int, message: str, _: Headers) -> Response:
+def _text(code: int, message: str, _: Scope) -> Response:
     return PlainTextResponse(message + "\n", code)
 
 
 def _otlp_status(code: int, message: str, request: Headers) -> Response:
     """OTLP has a failure told as a Status, in the request's own encoding."""
-    status = Status(code=UNAUTHENTICATED if code == 401 else PERMISSION_DENIED, message=message)
+    status = Status(code=_CODES[code], message=message)
     if request.get("content-type", "").lower().startswith("application/json"):
         return Response(MessageToJson(status), code, media_type="application/json")
     return Response(status.SerializeToString(), code, media_type="application/x-protobuf")
@@ -104,12 +123,18 @@ class GrpcGuard(grpc.ServerInterceptor):
     def intercept_service(
         self, continuation: Callable[[grpc.HandlerCallDetails], Any], details: grpc.HandlerCallDetails
     ) -> Any:
-        authorization = dict(details.invocation_metadata or ()).get("authorization", "")
-        if self._access.grants(Permission.WRITE, str(authorization)):
+        metadata = dict(details.invocation_metadata or ())
+        if self._access.grants(Permission.WRITE, str(metadata.get("authorization", ""))):
             return continuation(details)
         # A streaming handler is called before the message is taken in.
-        return grpc.stream_unary_rpc_method_handler(_refuse)
+        return grpc.stream_unary_rpc_method_handler(
+            partial(self._refuse, metadata.get(_WRONG_TOKEN) == _RETRY)
+        )
 
-
-def _refuse(_: object, context: grpc.ServicerContext) -> NoReturn:
-    context.abort(grpc.StatusCode.UNAUTHENTICATED, _TOKEN_NEEDED[Permission.WRITE])
+    def _refuse(self, kept: bool, _: object, context: grpc.ServicerContext) -> NoReturn:
+        # A peer is written like ipv4:127.0.0.1:50000.
+        host = unquote(context.peer()).partition(":")[2].rpartition(":")[0]
+        self._access.note_refused_export(host, kept=kept)
+        if kept:
+            context.abort(grpc.StatusCode.UNAVAILABLE, _KEEP_SPANS)
+        context.abort(grpc.StatusCode.UNAUTHENTICATED, _TOKEN_NEEDED[Permission.WRITE])

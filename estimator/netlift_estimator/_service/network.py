@@ -3,11 +3,15 @@
 import errno
 import os
 import socket
+import sys
+from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from netlift_estimator._model.errors import InputError
 
 Address = IPv4Address | IPv6Address
+
+_FILES_WANTED = 65_536
 
 
 def listening_address(host: str) -> Address:
@@ -30,6 +34,23 @@ def listen(address: Address, port: int, flag: str) -> socket.socket:
         raise InputError(
             f"Cannot listen on {authority(address, port)}: {reason}. Check --host and {flag}."
         ) from None
+
+
+def open_file_limit() -> int:
+    """The ports take shares of it, and leave the rest to the store. It is first raised as far as allowed."""
+    if sys.platform == "win32":
+        return _FILES_WANTED
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _FILES_WANTED if hard == resource.RLIM_INFINITY else min(hard, _FILES_WANTED)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return wanted
+    # macOS can refuse less than the hard limit.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        return wanted
+    return soft
 
 
 def port_in_use(address: Address, port: int, flag: str) -> InputError:

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import io
+import sys
 import zlib
 from functools import partial
 
@@ -20,10 +21,15 @@ from netlift_estimator._otlp import MalformedRequest, TooLarge
 from netlift_estimator._service.commits import Unavailable
 from netlift_estimator._service.intake import SIGNALS, Encoding, Intake, Signal
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 _JSON = "application/json"
 _PROTOBUF = "application/x-protobuf"
 _ENCODINGS: dict[str, Encoding] = {_PROTOBUF: "protobuf", _JSON: "json"}
-_COMPRESSIONS = ("", "identity", "gzip", "deflate")
+_COMPRESSIONS = ("", "identity", "gzip", "deflate", "zstd")
 
 # How many requests of the largest size may be held in memory at once.
 _LARGE_REQUESTS_HELD = 4
@@ -72,7 +78,7 @@ class _Receiver:
         if media_type not in _ENCODINGS:
             return _refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}", _JSON)
         if compression not in _COMPRESSIONS:
-            return _refusal(415, "Content-Encoding must be gzip, deflate or absent", media_type)
+            return _refusal(415, "Content-Encoding must be gzip, deflate, zstd or absent", media_type)
         body = bytearray()
         try:
             await asyncio.wait_for(self._receive(request, body), _UPLOAD_SECONDS)
@@ -118,13 +124,16 @@ def _decompress(body: bytes, compression: str, at_most: int) -> bytes:
         if compression == "gzip":
             with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
                 return file.read(at_most)
+        if compression == "zstd":
+            with zstd.ZstdFile(io.BytesIO(body)) as frames:
+                return frames.read(at_most)
         if compression == "deflate":
             inflater = zlib.decompressobj()
             plain = inflater.decompress(body, at_most)
             if len(plain) < at_most and not inflater.eof:
                 raise EOFError
             return plain
-    except (OSError, EOFError, zlib.error):
+    except (OSError, EOFError, zlib.error, zstd.ZstdError):
         raise MalformedRequest(f"the body is not valid {compression}") from None
     return body
 
