@@ -32,6 +32,6 @@ USER 10001
 VOLUME /data
 EXPOSE 4317 4318 9464
 HEALTHCHECK --interval=30s --timeout=10s --start-period=60s \
-    CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9464/healthz')"]
+    CMD ["python", "-c", "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:9464/healthz')"]
 ENTRYPOINT ["netlift"]
 CMD ["serve"]

@@ -27,7 +27,8 @@ services:
       NETLIFT_SERVE_WRITE_TOKEN: *write-token
       NETLIFT_SERVE_READ_TOKEN: ${NETLIFT_SERVE_READ_TOKEN:?set it to 16 or more random characters}
       NETLIFT_SERVE_TUNE_TOKEN: ${NETLIFT_SERVE_TUNE_TOKEN:-}
-      NETLIFT_SERVE_BACKEND: ${COMPOSE_PROFILES:+clickhouse://otel:${CLICKHOUSE_PASSWORD}@clickhouse:8123/otel}
+      NETLIFT_SERVE_BACKEND: ${COMPOSE_PROFILES:+clickhouse://otel@clickhouse:8123/otel?password_file=/run/secrets/clickhouse-password}
+    secrets: [clickhouse-password]
     ports: ["127.0.0.1:9464:9464"]
     volumes: ["netlift-data:/data"]
     depends_on: *after-clickhouse
@@ -87,6 +88,8 @@ configs:
             - targets: ["collector:8888"]
 
 secrets:
+  clickhouse-password:
+    environment: CLICKHOUSE_PASSWORD
   read-token:
     environment: NETLIFT_SERVE_READ_TOKEN
 

@@ -61,14 +61,6 @@ def test_a_redirect_is_returned_and_not_followed(serve, policy):
     assert elsewhere.seen == []
 
 
-def test_proxy_variables_are_not_used(serve, monkeypatch):
-    proxy, server = serve(), serve()
-    monkeypatch.setenv("http_proxy", proxy.url)
-    monkeypatch.setenv("no_proxy", "")
-    Client(ONCE).request("GET", server.url)
-    assert (len(proxy.seen), len(server.seen)) == (0, 1)
-
-
 @pytest.mark.parametrize(
     ("policy", "statuses", "last", "attempts"),
     [

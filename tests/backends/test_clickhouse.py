@@ -86,6 +86,30 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(server):
     assert b64encode(b"reader:hunter2").decode() not in str(refusal.value)
 
 
+def test_a_password_of_any_characters_can_come_from_a_file(server, tmp_path):
+    server.add([span(1)])
+    (tmp_path / "password").write_text(clickhouse.PASSWORD + "\n")
+    option = f"?password_file={tmp_path}/password"
+    url = f"clickhouse://reader@127.0.0.1:{server.server_port}{option}"
+    assert read(url)[0] == [1]
+    with pytest.raises(InputError, match="not both"):
+        read(server.url + option)
+    with pytest.raises(InputError, match="readable text file"):
+        read(url + "-absent")
+
+
+@pytest.mark.parametrize(
+    ("table", "column"), [("otel_traces", "SpanAttributes"), ("otel_logs", "LogAttributes")]
+)
+def test_a_table_with_json_attributes_is_refused_with_the_exporters_setting(server, table, column):
+    server.engine.query(f"DROP TABLE otel.{table}")
+    server.engine.query(
+        f"CREATE TABLE otel.{table} (Timestamp DateTime64(9), {column} JSON) ORDER BY Timestamp"
+    )
+    with pytest.raises(InputError, match=f"{column} has the type JSON.*`json: true`"):
+        read(server.url)
+
+
 def test_settings_that_leave_rows_out_silently_are_refused(server):
     for name, value in [
         ("skip_unavailable_shards", "1"),

@@ -6,7 +6,8 @@ import pytest
 
 from netlift_estimator._backends.urls import open_backend
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.span import Event
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import SECOND, Event
 from tests.support.jaeger import SPELLINGS, fake_jaeger, otlp_json, real_jaeger
 from tests.support.trace_store import hours_ago, read, turn
 
@@ -41,6 +42,56 @@ def test_a_store_that_gives_less_than_the_depth_is_still_read_whole(jaeger):
     jaeger.share_of_depth, spans = 0.6, traffic(40)
     jaeger.add(spans)
     assert read_day(f"{jaeger.url}?limit=10") == spans
+
+
+def long_traces(count, length):
+    firsts = [turn(number, hours_ago(0.5 + 20 * number / count)) for number in range(count)]
+    return [
+        replace(
+            first,
+            span_id=f"{number:08x}{step + 1:08x}",
+            start=first.start + step * SECOND,
+            end=first.end + step * SECOND,
+        )
+        for number, first in enumerate(firsts)
+        for step in range(length)
+    ]
+
+
+@pytest.mark.parametrize("length", [3, 6, 7, 12, 100])
+def test_cassandra_is_read_whole_however_many_spans_a_trace_has(jaeger, length):
+    jaeger.cassandra, spans = True, long_traces(600 // length, length)
+    jaeger.add(spans)
+    assert read_day(f"{jaeger.url}?limit=20") == spans
+
+
+def test_a_trace_that_cassandra_fails_to_read_costs_no_other(jaeger):
+    spans = long_traces(40, 12)
+    jaeger.cassandra, jaeger.unreadable = True, {spans[0].trace_id}
+    jaeger.add(spans)
+    assert read_day(f"{jaeger.url}?limit=20") == spans[12:]
+
+
+def test_long_traces_cost_other_stores_one_more_search_for_each_page_of_spans(jaeger):
+    spans = long_traces(40, 50)
+    jaeger.add(spans)
+    assert read_day(f"{jaeger.url}?service=shop&limit=100") == spans
+    assert len(jaeger.requests) == 1 + 2000 // 100
+
+
+def test_a_service_that_is_no_longer_listed_is_still_searched_after_restarts(jaeger):
+    def run_after_restart(cursor):
+        changes = open_backend(jaeger.url, timedelta(hours=100)).changes(hours_ago(200), cursor, Notes())
+        return {span.text("session.id") for batch in changes.batches for span in batch}, changes.cursor
+
+    jaeger.add([turn(0, hours_ago(95), "early", 'idle "one"'), turn(1, hours_ago(1), "busy")])
+    # As the release before wrote it.
+    _, cursor = run_after_restart(str(hours_ago(2)))
+    jaeger.listed_from = hours_ago(72)
+    _, cursor = run_after_restart(cursor)
+    jaeger.add([turn(2, hours_ago(90), "later", 'idle "one"')])
+    assert run_after_restart(cursor)[0] == {"early", "later", "busy"}
+    assert run_after_restart(None)[0] == {"busy"}
 
 
 def test_a_crowded_millisecond_is_refused(jaeger):

@@ -44,13 +44,40 @@ def test_four_weeks_come_whole_through_pages_of_four(tempo):
     assert read(open_backend(f"{tempo.url}?limit=4", LOOK_BACK), hours_ago(28 * 24)) == spans
 
 
-def test_a_crowded_second_is_searched_deeper_and_then_refused(tempo):
+def test_a_crowded_second_is_searched_deeper_and_then_refused(tempo, monkeypatch):
+    monkeypatch.setattr("netlift_estimator._backends.tempo._MOST_RESULTS", 80)
     moment = hours_ago(1)
-    tempo.add(turn(number, moment) for number in range(10))
-    assert len(read_day(f"{tempo.url}?limit=4")) == 10
-    tempo.add(turn(number, moment) for number in range(10, 90))
-    with pytest.raises(InputError, match=r"at least 80 traces share the moment .*limit="):
+    tempo.add(turn(number, moment) for number in range(79))
+    assert len(read_day(f"{tempo.url}?limit=4")) == 79
+    tempo.add([turn(79, moment)])
+    with pytest.raises(InputError, match=r"a search for 80 traces is not enough.*max_result_limit"):
         read_day(f"{tempo.url}?limit=4")
+
+
+@pytest.mark.parametrize("delay", [1, 5.9])
+@pytest.mark.parametrize("outage_began", [8, 15.5, 23, 168 + 3, 400 - 168 + 6.5, 400 - 162 + 6.5])
+def test_spans_that_a_queue_held_back_are_found_wherever_ranges_are_split(tempo, outage_began, delay):
+    hours = [*(outage_began + 7 - n / 4 for n in range(56)), *range(2, 390, 9)]
+    spans = [turn(number, hours_ago(ago)) for number, ago in enumerate(hours)]
+    began, ended = hours_ago(outage_began), hours_ago(outage_began - delay)
+    for span in spans:
+        tempo.add([span], arrived=ended if began <= span.start < ended else None)
+    assert read(open_backend(f"{tempo.url}?limit=8", LOOK_BACK), hours_ago(400)) == spans
+
+
+def test_a_tempo_that_gives_few_results_is_refused_until_the_url_says_how_late_spans_come(tempo):
+    tempo.max_result_limit = 10
+    spans = [turn(number, hours_ago(1 + number / 10)) for number in range(40)]
+    tempo.add(spans)
+    with pytest.raises(InputError, match=r"exceeds max limit 10.*ingestion_time_range_slack.*\?late="):
+        read_day(f"{tempo.url}?limit=10")
+    assert read_day(f"{tempo.url}?limit=10&late=15m") == spans
+
+
+def test_a_cursor_made_under_a_clock_that_ran_ahead_skips_nothing(tempo):
+    spans = [turn(0, hours_ago(20))]
+    tempo.add(spans)
+    assert read(open_backend(tempo.url, LOOK_BACK), hours_ago(24), str(hours_ago(-1000))) == spans
 
 
 def test_the_cursor_stays_behind_what_tempo_does_not_search_yet(tempo):
@@ -194,6 +221,7 @@ def test_credentials_are_sent_and_never_shown(tempo, tmp_path, way):
         "tempo+http://HOST?hush",
         "tempo+http://HOST?token=hush%0Ax",
         "tempo+http://HOST?limit=hush",
+        "tempo+http://HOST?late=hush",
         "jaeger+http://me:hush@HOST?token=hush",
         "jaeger+http://HOST?token_file=/absent/hush",
         "jaeger+http://",

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 
+import grpc
 import httpx
 import pytest
 import yaml
@@ -135,6 +136,25 @@ def test_a_full_queue_pushes_back_and_a_restart_loses_nothing(
     with collecting(otelcol, tmp_path, "netlift", **destination.variables):
         eventually(lambda: len(destination.spans) >= len(acknowledged), "the queued spans", 60)
     assert {span.name for span in destination.spans} == set(acknowledged)
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http"])
+def test_the_collector_takes_as_large_a_request_as_netlift(otelcol, tmp_path, nowhere, protocol):
+    request = ExportTraceServiceRequest()
+    spans = request.resource_spans.add().scope_spans.add().spans
+    for _ in range(63):
+        spans.add(name="x" * 2**20)
+    body = request.SerializeToString()
+    with collecting(otelcol, tmp_path, "netlift", **nowhere) as collector:
+        if protocol == "http":
+            headers = {"content-type": "application/x-protobuf"}
+            url = f"{collector.http_url}/v1/traces"
+            assert httpx.post(url, content=body, headers=headers, trust_env=False, timeout=60).is_success
+        else:
+            target = collector.grpc_url.removeprefix("http://")
+            with grpc.insecure_channel(target, [("grpc.enable_http_proxy", 0)]) as channel:
+                export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+                assert export.future(body, timeout=60).code() == grpc.StatusCode.OK
 
 
 @pytest.mark.parametrize("name", ["jaeger", "tempo"])

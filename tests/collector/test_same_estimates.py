@@ -5,11 +5,14 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from tests.collector import agent
+from tests.service.traffic import encoded, post, turn
 from tests.support.jaeger import real_jaeger
 from tests.support.otelcol import collecting
 from tests.support.prometheus import eventually
@@ -82,6 +85,25 @@ def test_spans_and_logs_through_the_collector_arrive_as_if_sent_directly(otelcol
             httpx.post(f"{collector.http_url}/v1/logs", json=logs, trust_env=False).raise_for_status()
             logged = eventually(lambda: sessions(relayed).get("logged"), "the log record", 30)
             assert [turn["text"] for turn in logged["turns"]] == ["Mail redacted"]
+
+
+def test_under_a_wrong_token_spans_wait_in_the_collector_until_it_is_mended(otelcol, tmp_path, monkeypatch):
+    monkeypatch.setenv("NETLIFT_SERVE_WRITE_TOKEN", TOKEN)
+    wrong, names = "wrong-0123456789abcdef0123456789", {f"held {number}" for number in range(20)}
+    with serving(tmp_path / "data") as service:
+        address = service.otlp_grpc_url.removeprefix("http://")
+        start = partial(collecting, otelcol, tmp_path / "queue", "netlift", NETLIFT_OTLP_ADDRESS=address)
+        with start(NETLIFT_SERVE_WRITE_TOKEN=wrong) as collector:
+            entrance = SimpleNamespace(otlp_http_url=collector.http_url)
+            assert all(post(entrance, encoded(turn(name))).is_success for name in names)
+            eventually(lambda: collector.log.read_text().count("write token is wrong") > 1, "a retry", 60)
+            collector.process.terminate()
+            collector.process.wait(60)
+        assert sessions(service) == {}
+        with start(NETLIFT_SERVE_WRITE_TOKEN=TOKEN):
+            eventually(lambda: sessions(service).keys() == names, "the spans", 60)
+        assert service.output().count("wrong or missing write token") == 1
+        assert "0123456789abcdef" not in service.output()
 
 
 @pytest.mark.integration

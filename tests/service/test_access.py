@@ -78,6 +78,47 @@ def test_without_a_token_only_local_names_are_answered(tmp_path):
         assert status("other.example", f"{service.url}/healthz") == 200
 
 
+@pytest.mark.parametrize(
+    ("asking", "statuses", "fate"),
+    [
+        ({}, (401, grpc.StatusCode.UNAUTHENTICATED), "are lost"),
+        ({"netlift-wrong-token": "retry"}, (503, grpc.StatusCode.UNAVAILABLE), "wait in its queue"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1], ids=["HTTP first", "gRPC first"])
+def test_refused_exports_are_counted_and_logged_once(
+    tmp_path, monkeypatch, caplog, asking, statuses, fate, order
+):
+    settings = Settings(data=tmp_path, **TOKENS, **FREE_PORTS)
+    access = Access(settings, LOOPBACK)
+    monkeypatch.setattr("netlift_estimator._service.lifecycle.Access", lambda *_: access)
+    headers = asking | {"authorization": f"Bearer {READ}"}
+
+    def by_http():
+        return httpx.post(
+            f"{service.otlp_http_url}/v1/traces", json={}, headers=headers, trust_env=False
+        ).status_code
+
+    def by_grpc():
+        target = service.otlp_grpc_url.removeprefix("http://")
+        with grpc.insecure_channel(target, [("grpc.enable_http_proxy", 0)]) as channel:
+            export = channel.unary_unary("/opentelemetry.proto.collector.trace.v1.TraceService/Export")
+            return export.future(b"", metadata=list(headers.items()), timeout=30).code()
+
+    with Service(settings) as service:
+        for _ in range(3):
+            assert tuple(send() for send in (by_http, by_grpc)[::order]) == statuses[::order]
+        for url in (service.url, service.otlp_http_url):
+            assert httpx.get(url, headers=asking, trust_env=False).status_code == 401
+        headers["authorization"] = f"Bearer {WRITE}"
+        assert (by_http(), by_grpc()) == (200, grpc.StatusCode.OK)
+    assert access.exports_refused == 6
+    [warning] = [message for message in caplog.messages if "token" in message]
+    assert warning.startswith("An export from 127.0.0.1 was refused")
+    assert fate in warning
+    assert READ not in caplog.text
+
+
 class TestWithTokensAndTls:
     @pytest.fixture(scope="class")
     @staticmethod

@@ -64,18 +64,34 @@ def begin_upload(service, length):
     return sender
 
 
-def test_gzip_bombs_sent_together_are_unpacked_in_turn_and_only_to_the_limit(service, monkeypatch):
+@pytest.mark.parametrize(
+    ("encoding", "compress"), [("gzip", gzip.compress), ("zstd", otlp_http.zstd.compress)]
+)
+def test_bombs_sent_together_are_unpacked_in_turn_and_only_to_the_limit(
+    service, monkeypatch, encoding, compress
+):
     monkeypatch.setattr(intake, "_PATIENCE_SECONDS", 600)
-    bomb = gzip.compress(bytes(LIMIT)) * 16
+    bomb = compress(bytes(LIMIT)) * 16
     tracemalloc.start()
     try:
         with ThreadPoolExecutor(8) as senders:
-            answers = set(senders.map(lambda _: refusal(post(service, bomb, encoding="gzip")), range(8)))
+            answers = set(senders.map(lambda _: refusal(post(service, bomb, encoding=encoding)), range(8)))
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     assert answers == {"413 the request is over 8,388,608 bytes: send less at once"}
     assert peak < 5 * LIMIT
+
+
+def test_zstd_is_taken_in_any_number_of_frames_and_refused_when_cut(service):
+    body = b"".join(otlp_http.zstd.compress(encoded(turn(name))) for name in ("one frame", "another"))
+    assert post(service, body, encoding="zstd").status_code == 200
+    service.refresh()
+    assert {"one frame", "another"} <= {
+        json.loads(line)["id"] for line in get(service, "/api/v1/sessions").iter_lines()
+    }
+    for damaged in (body[:-3], b"plain"):
+        assert refusal(post(service, damaged, encoding="zstd")) == "400 the body is not valid zstd"
 
 
 def test_a_length_over_the_limit_is_refused_before_the_upload(service):

@@ -87,10 +87,19 @@ class FakeJaeger(TraceStore):
     spelling = "camel case"
     capacity = 100_000
     share_of_depth = 1.0
+    cassandra = False
+    """Its index has a row for each span, and a search reads the newest, three times the depth in number."""
+    unreadable = frozenset()
+    """Traces that Cassandra's reader fails on, and leaves out."""
+    listed_from = 0
+    """Elasticsearch lists only services with a span within `max_span_age`."""
 
     def answer(self, path, parameters):
         if path == "/api/v3/services":
-            return 200, {"services": list({span.service for spans in self.traces.values() for span in spans})}
+            recent = (
+                span for spans in self.traces.values() for span in spans if span.start >= self.listed_from
+            )
+            return 200, {"services": list({span.service for span in recent})}
         if path != "/api/v3/traces":
             return 404, b"404 page not found"
         service, first, last, depth, raw = (
@@ -100,11 +109,16 @@ class FakeJaeger(TraceStore):
         if not (service and first and last) or depth > self.capacity:
             return 400, {"error": {"httpCode": 400, "message": "missing parameter or invalid search depth"}}
         first, last = (round(datetime.fromisoformat(text).timestamp() * 1e6) * 1000 for text in (first, last))
-        found = [
-            spans
-            for spans in self.traces.values()
-            if any(span.service == service and first <= span.start < last for span in spans)
+        rows = [
+            (span.start, trace)
+            for trace, spans in self.traces.items()
+            for span in spans
+            if span.service == service and first <= span.start < last
         ]
+        if self.cassandra:
+            rows = sorted((row for row in rows if row[0] > first), reverse=True)[: 3 * depth]
+        ids = dict.fromkeys(trace for _, trace in rows)
+        found = [self.traces[trace] for trace in ids if trace not in self.unreadable]
         if not found:
             return 404, {"error": {"httpCode": 404, "message": "No traces found"}}
         page = [span for spans in self.any_of(found, int(depth * self.share_of_depth)) for span in spans]

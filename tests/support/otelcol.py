@@ -18,6 +18,7 @@ class Running:
     grpc_url: str
     http_url: str
     process: subprocess.Popen
+    log: Path
 
 
 def config_flags(*destinations):
@@ -25,7 +26,7 @@ def config_flags(*destinations):
 
 
 @contextmanager
-def collecting(executable, queue_folder, destination, **variables):
+def collecting(executable, queue_folder, destination, *flags, **variables):
     ports = set()
     while len(ports) < 3:
         ports.add(free_port())
@@ -37,7 +38,9 @@ def collecting(executable, queue_folder, destination, **variables):
         "COLLECTOR_QUEUE_DIR": str(queue_folder),
     }
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
-        process = subprocess.Popen([executable, *config_flags(destination)], env=environment, stderr=log)
+        process = subprocess.Popen(
+            [executable, *config_flags(destination), *flags], env=environment, stderr=log
+        )
 
         def listening():
             assert process.poll() is None, Path(log.name).read_text()
@@ -46,7 +49,7 @@ def collecting(executable, queue_folder, destination, **variables):
 
         try:
             eventually(listening, "the Collector to start")
-            yield Running(f"http://127.0.0.1:{grpc}", f"http://127.0.0.1:{http}", process)
+            yield Running(f"http://127.0.0.1:{grpc}", f"http://127.0.0.1:{http}", process, Path(log.name))
         finally:
             process.kill()
             process.wait()

@@ -29,4 +29,5 @@ class Backend(Protocol):
         can find, so its beginning may be missing: past the retention, or before the look-back.
         """
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """That of a server may be called during a read, from another thread. The read then fails at once."""

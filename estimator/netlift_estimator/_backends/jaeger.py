@@ -3,10 +3,14 @@
 import io
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from netlift_estimator._backends.search import SearchedBackend, rfc3339
+import orjson
+
+from netlift_estimator._backends.backend import Changes
+from netlift_estimator._backends.search import Page, SearchedBackend, rfc3339
 from netlift_estimator._backends.selection import by_trace
 from netlift_estimator._backends.trace_buffer import Trace
 from netlift_estimator._model.notes import Notes
@@ -18,22 +22,46 @@ from netlift_estimator._readers.documents import BrokenDocument, split_document
 # Jaeger traces its own queries, so each read would add to the next.
 _ITS_OWN = frozenset({"jaeger", "jaeger-all-in-one", "jaeger-query"})
 
+# The depth is not exact in every store.
+_FULL_FROM = 0.5
+# Cassandra's index has a row for each span, and a search reads three times the depth in rows. Two leaves
+# room for traces that it then fails to read.
+_FULL_FROM_SPANS = 2
+_DEEPEST = 20
+# Each costs a search in every read.
+_UNLISTED_KEPT = 200
+
 
 class Jaeger(SearchedBackend):
     TENANT_HEADER = "x-tenant"
     LIMIT = 500
-    # The depth is not exact in every store.
-    FULL_FROM = 0.5
     TICK = SECOND // 1000
+
+    def changes(self, since: int, cursor: str | None, notes: Notes) -> Changes:
+        """The cursor also holds the services, as Elasticsearch lists only those of the last three days."""
+        searched, _, known = (cursor or "").partition(" ")
+        with self._clear_errors():
+            listed = self._api.services or self._listed_services()
+        current = set(listed)
+        unlisted = [name for name in orjson.loads(known or "[]") if name not in current]
+        self._services: list[str] = listed + unlisted[:_UNLISTED_KEPT]
+        changes = super().changes(since, searched, notes)
+        return replace(changes, cursor=f"{changes.cursor} {orjson.dumps(self._services).decode()}")
+
+    def _deepest(self) -> int:
+        return self._limit * _DEEPEST
+
+    def _too_full(self, start: int, end: int) -> str:
+        return f"so many spans share the moment {rfc3339(start)}. Raise ?limit= in the URL."
 
     def _traces(self, start: int, end: int, notes: Notes) -> Iterator[Trace]:
         seen: set[str] = set()
-        for service in self._api.services or self._services():
+        for service in self._services:
             for page in self._pages(partial(self._search, service), start, end):
                 yield from (Trace(spans) for trace, spans in page.items() if trace not in seen)
                 seen.update(page)
 
-    def _services(self) -> list[str]:
+    def _listed_services(self) -> list[str]:
         answer = parse_json(self._api.get("/api/v3/services", {}))
         if isinstance(answer, dict) and (not answer or "services" in answer):
             names = answer.get("services") or []
@@ -41,7 +69,7 @@ class Jaeger(SearchedBackend):
                 return sorted(set(names) - _ITS_OWN)
         raise MalformedRequest("it is not Jaeger's list of services")
 
-    def _search(self, service: str, start: int, end: int, limit: int) -> dict[str, list[Span]]:
+    def _search(self, service: str, start: int, end: int, limit: int) -> Page[dict[str, list[Span]]]:
         # Stores differ on whether the bounds count, so neighbouring windows overlap.
         first, last = rfc3339(start), rfc3339(end + self.TICK)
         # Version 2.19 renamed the parameters, and every version ignores those that it does not know.
@@ -61,7 +89,13 @@ class Jaeger(SearchedBackend):
             if not isinstance(answer, dict) or "result" not in answer:
                 raise MalformedRequest("it is not Jaeger's search result")
             spans += spans_from_json(answer["result"])
-        return by_trace(spans)
+        traces = by_trace(spans)
+        if len(traces) >= limit * _FULL_FROM:
+            return Page(traces, full=True)
+        rows = sorted(
+            one.start for one in spans if one.service == service and start <= one.start <= end + self.TICK
+        )
+        return Page(traces, full=len(rows) >= limit * _FULL_FROM_SPANS, borders=rows[limit::limit])
 
 
 def _objects(body: bytes) -> list[Any]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
-from netlift_estimator._http import Client, Policy, RequestError
+from netlift_estimator._http import Client, Policy, RequestError, proxy_hint
 from netlift_estimator._model.errors import InputError
 
 POLICY = Policy(read=120, retries=3)
@@ -18,7 +18,7 @@ _OPTIONS = ("service", "limit", "tenant", "token", "token_file", "ca_file")
 class QueryApi:
     """The query API of Tempo or Jaeger. Neither `name` nor any error holds the password or the token."""
 
-    def __init__(self, url: str, tenant_header: str) -> None:
+    def __init__(self, url: str, tenant_header: str, own_options: tuple[str, ...] = ()) -> None:
         try:
             parts = urlsplit(url)
             # An unescaped / ? or # in a password would make the rest of it look like a path.
@@ -35,9 +35,11 @@ class QueryApi:
         self._base = self.name.partition("+")[2]
         # A token may hold a plus sign, which a form would read as a space.
         options = parse_qs(parts.query.replace("+", "%2B"), keep_blank_values=True)
-        if not all(key in _OPTIONS and all(values) for key, values in options.items()):
-            raise self.error(f"the URL's options are {', '.join(_OPTIONS)}, each with a value.")
+        known = _OPTIONS + own_options
+        if not all(key in known and all(values) for key, values in options.items()):
+            raise self.error(f"the URL's options are {', '.join(known)}, each with a value.")
         chosen = {key: values[-1] for key, values in options.items()}
+        self.own_options = {key: chosen[key] for key in own_options if key in chosen}
         self.services = sorted(set(options.get("service", ())))
         self.limit = self._limit(chosen.get("limit"))
         self._secrets: list[str] = []
@@ -73,11 +75,13 @@ class QueryApi:
         if status == 404 and empty is not None and empty in body:
             return b""
         if status in (401, 403):
-            raise self.error(f"access is refused (HTTP {status}). Check the password or token, and ?tenant=.")
-        said = self.quoted(body.decode(errors="replace"))
-        raise self.error(
-            f"{path} gives HTTP {status} {said}. Check that this is the query API's address, and its log."
-        )
+            problem = f"access is refused (HTTP {status}). Check the password or token, and ?tenant=."
+        else:
+            said = self.quoted(body.decode(errors="replace"))
+            problem = (
+                f"{path} gives HTTP {status} {said}. Check that this is the query API's address, and its log."
+            )
+        raise self.error(problem + proxy_hint(target))
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.name}: {problem}")

@@ -3,41 +3,67 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 import orjson
 
-from netlift_estimator._backends.search import SearchedBackend, rfc3339
+from netlift_estimator._backends.search import Page, SearchedBackend, rfc3339
 from netlift_estimator._backends.trace_buffer import Trace
+from netlift_estimator._model.durations import parse_duration
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import parse_json, spans_from_json
 
+# Tempo's defaults for max_duration and max_result_limit.
 _LONGEST_RANGE = 168 * 3600 * SECOND
+_MOST_RESULTS = 262_144
 _ATTEMPTS = 3
 _VALUE_BYTES = 2048
 _is_trace_id = re.compile("[0-9a-fA-F]{1,32}").fullmatch
 
 
 class Tempo(SearchedBackend):
+    """Tempo files a span under the time of its arrival, so a search must cover both that and its own time."""
+
     TENANT_HEADER = "X-Scope-OrgID"
+    OWN_OPTIONS = ("late",)
     LIMIT = 1000
-    FULL_FROM = 1.0
     TICK = SECOND
     DELAY = 30 * SECOND
 
+    def __init__(self, url: str, look_back: timedelta, until: int | None = None) -> None:
+        super().__init__(url, look_back, until)
+        text = self._api.own_options.get("late")
+        try:
+            late = look_back if text is None else parse_duration(text, "?late=")
+        except InputError:
+            raise self._api.error("?late= must be a duration, such as 0, 15m or 2h.") from None
+        self._late = min(round(late.total_seconds()) * SECOND, _LONGEST_RANGE // 2)
+
+    def _deepest(self) -> int:
+        return _MOST_RESULTS
+
+    def _too_full(self, start: int, end: int) -> str:
+        return (
+            f"the time from {rfc3339(start)} to {rfc3339(end)} must be searched whole: Tempo would otherwise "
+            "miss spans that came later than its ingestion_time_range_slack. Narrow the URL with ?service=, "
+            "shorten ?late=, or raise Tempo's max_result_limit and set ?limit= to it."
+        )
+
     def _traces(self, start: int, end: int, notes: Notes) -> Iterator[Trace]:
         seen: set[str] = set()
-        for first in range(start, end, _LONGEST_RANGE):
-            for page in self._pages(self._search, first, min(end, first + _LONGEST_RANGE)):
+        for first in range(start, max(start + 1, end - self._late), _LONGEST_RANGE - self._late):
+            for page in self._pages(self._search, first, min(end, first + _LONGEST_RANGE), self._late):
                 for trace_id in sorted(set(page) - seen):
                     trace = self._trace(trace_id)
                     _note_cut_values(trace.spans, notes)
                     yield trace
                 seen.update(page)
 
-    def _search(self, start: int, end: int, limit: int) -> list[str]:
+    def _search(self, start: int, end: int, limit: int) -> Page[list[str]]:
         wanted = (f"resource.service.name = {orjson.dumps(name).decode()}" for name in self._api.services)
         parameters: dict[str, str | int] = {
             "q": f"{{{' || '.join(wanted)}}}",
@@ -48,9 +74,9 @@ class Tempo(SearchedBackend):
         }
         for _ in range(_ATTEMPTS):
             ids, finished = _search_result(parse_json(self._api.get("/api/search", parameters)))
-            # Tempo stops as soon as the page is full, and such a window is split anyway.
+            # Tempo stops as soon as the page is full.
             if finished or len(ids) >= limit:
-                return ids
+                return Page(ids, full=len(ids) >= limit)
         raise self._api.error(
             f"the search from {rfc3339(start)} to {rfc3339(end)} stayed incomplete in {_ATTEMPTS} attempts. "
             "Check Tempo's queriers, and try again."

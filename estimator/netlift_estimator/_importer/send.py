@@ -15,6 +15,7 @@ from netlift_estimator._http import (
     ending_in,
     http_url,
     parse_headers,
+    proxy_hint,
     without_secrets,
 )
 from netlift_estimator._model.errors import InputError
@@ -82,7 +83,8 @@ class Sender:
             return
         if not 200 <= response.status < 300:
             raise self._failure(
-                f"answered HTTP {response.status}. {_CURES.get(response.status, _CHECK_ENDPOINT)}",
+                f"answered HTTP {response.status}. {_CURES.get(response.status, _CHECK_ENDPOINT)}"
+                + proxy_hint(self._url),
                 passing=response.status in _RETRYABLE,
             )
         partial = self._receipt(response).partial_success

@@ -92,4 +92,5 @@ class HttpServer:
     async def _hand_over(self, peer: Peer) -> None:
         protocol = partial(H11Protocol, self._server.config, self._server.server_state, {"peer": peer})
         with suppress(OSError):
+            peer.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await asyncio.get_running_loop().connect_accepted_socket(protocol, peer.connection, ssl=self._tls)

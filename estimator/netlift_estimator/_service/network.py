@@ -3,7 +3,6 @@
 import errno
 import os
 import socket
-import sys
 from contextlib import suppress
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
@@ -38,8 +37,7 @@ def listen(address: Address, port: int, flag: str) -> socket.socket:
 
 def open_file_limit() -> int:
     """The ports take shares of it, and leave the rest to the store. It is first raised as far as allowed."""
-    if sys.platform == "win32":
-        return _FILES_WANTED
+    # Windows has no such module, and runs the other commands.
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

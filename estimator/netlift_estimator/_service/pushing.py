@@ -14,6 +14,7 @@ from netlift_estimator._gauges.otlp import Series, metrics_request, series_value
 from netlift_estimator._gauges.samples import samples
 from netlift_estimator._gauges.status import Status
 from netlift_estimator._http import Client, Policy, RequestError, cause, ending_in, without_secrets
+from netlift_estimator._model.errors import InputError
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +61,8 @@ class Pusher:
             while not self._stopping:
                 try:
                     problem = self._push()
-                except RequestError as error:
-                    problem = str(error)
+                except (RequestError, InputError) as error:
+                    problem = str(error).rstrip(".")
                 except Exception as error:
                     problem = cause(error)
                 if problem and problem != told:

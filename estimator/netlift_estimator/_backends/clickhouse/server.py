@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
@@ -10,6 +11,7 @@ import clickhouse_connect
 import orjson
 from clickhouse_connect.driver.client import Client
 from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.httputil import get_pool_manager_options
 from urllib3.exceptions import HTTPError
 
 from netlift_estimator._backends.backend import Changes
@@ -17,7 +19,7 @@ from netlift_estimator._backends.clickhouse import decoding, roles
 from netlift_estimator._backends.clickhouse.batching import DAY
 from netlift_estimator._backends.clickhouse.reading import LIMITED, TIME, Reader, Table
 from netlift_estimator._backends.clickhouse.table import DATABASE, TABLE
-from netlift_estimator._http import cause, is_untrusted
+from netlift_estimator._http import Pools, cause, is_untrusted
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
@@ -31,9 +33,12 @@ _IN_REACH = "Timestamp >= fromUnixTimestamp64Nano({reach:Int64})"
 
 _FORM = (
     "clickhouse://[user:password@]host[:port][/database]"
-    "[?table=NAME&logs_table=NAME&secure=true&ca_file=FILE]"
+    "[?table=NAME&logs_table=NAME&secure=true&ca_file=FILE&password_file=FILE]"
 )
-_DEFAULTS = {"table": TABLE, "logs_table": "otel_logs", "secure": "false", "ca_file": ""}
+_DEFAULTS = {"table": TABLE, "logs_table": "otel_logs", "secure": "false", "ca_file": "", "password_file": ""}
+
+# For a query's answer to begin, and for each further piece of it.
+_READ_SECONDS = 600
 
 _SPANS = Table(
     "{database:Identifier}.{table:Identifier}",
@@ -85,11 +90,11 @@ class ClickHouseServer:
             raise InputError("?ca_file= in a ClickHouse address needs secure=true as well.")
         port = port or (8443 if secure else 8123)
         host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
+        self._password = _password(parts.password, options.pop("password_file"))
         self._names = options | {"database": unquote(parts.path.strip("/")) or DATABASE}
-        self._password = unquote(parts.password or "")
         self._user = unquote(parts.username or "default")
         self._place: dict[str, Any] = {"host": host, "port": port, "interface": "https" if secure else "http"}
-        self._place["ca_cert"] = authority
+        self._pools = Pools(**get_pool_manager_options(ca_cert=authority))
         self.name = (
             f"clickhouse://{host}:{port}/{quote(self._names['database'])}?table={quote(options['table'])}"
         )
@@ -119,24 +124,38 @@ class ClickHouseServer:
         return Changes(reader.sessions(since, changed, f"trace GLOBAL IN ({of_agents})"), cursor)
 
     def close(self) -> None:
-        """No connection outlives a read."""
+        self._pools.close()
 
     def _tables(self, client: Client) -> list[Table]:
         query = """
-            SELECT name FROM system.columns WHERE database = {database:String} AND table = {logs_table:String}
+            SELECT table = {table:String}, name, type FROM system.columns
+            WHERE database = {database:String} AND table IN ({table:String}, {logs_table:String})
         """
-        columns = client.raw_query(query, self._names, fmt="TabSeparated").split()
-        if b"LogAttributes" not in columns:
+        columns = set()
+        for line in client.raw_query(query, self._names, fmt="JSONCompactEachRow").splitlines():
+            of_spans, name, kind = orjson.loads(line)
+            if name in ("SpanAttributes", "LogAttributes") and kind.startswith("JSON"):
+                raise ClickHouseError(
+                    f"the column {name} has the type JSON, and netlift reads only Map. Have the Collector's "
+                    "exporter write to new tables without `json: true`, and name them with ?table= and "
+                    "?logs_table=."
+                )
+            if not of_spans:
+                columns.add(name)
+        if "LogAttributes" not in columns:
             return [_SPANS]
         # The exporter leaves a table from before it had this column as it is.
-        return [_SPANS, _logs("EventName" if b"EventName" in columns else "''")]
+        return [_SPANS, _logs("EventName" if "EventName" in columns else "''")]
 
     @contextmanager
     def _connected(self) -> Iterator[Client]:
+        pool = self._pools.manager("{interface}://{host}:{port}".format_map(self._place))
         try:
             # No settings are sent, since a read-only user may change none.
             client = clickhouse_connect.get_client(
                 **self._place,
+                pool_mgr=pool,
+                send_receive_timeout=_READ_SECONDS,
                 username=self._user,
                 password=self._password,
                 compress=False,
@@ -148,6 +167,8 @@ class ClickHouseServer:
                 yield client
         except (ClickHouseError, HTTPError, OSError, ValueError) as error:
             raise InputError(f"{self.name} cannot be read: {self._explained(error)}") from None
+        finally:
+            pool.clear()
 
     def _explained(self, error: Exception) -> str:
         if is_untrusted(error):
@@ -163,6 +184,17 @@ class ClickHouseServer:
             header = b64encode(f"{self._user}:{self._password}".encode(errors="replace")).decode()
             reason = reason.replace(header, "***").replace(self._password, "***")
         return " ".join(reason.split())[:400]
+
+
+def _password(in_url: str | None, file: str) -> str:
+    if not file:
+        return unquote(in_url or "")
+    if in_url:
+        raise InputError("A ClickHouse address takes a password or ?password_file=, not both.")
+    try:
+        return Path(file).read_text(encoding="utf-8-sig").rstrip("\r\n")
+    except (OSError, ValueError):
+        raise InputError("?password_file= in a ClickHouse address must name a readable text file.") from None
 
 
 def _refuse_partial_answers(client: Client) -> None:
