@@ -10,6 +10,8 @@ exporters:
       netlift-wrong-token: retry
     tls:
       insecure: ${env:NETLIFT_OTLP_INSECURE:-true}
+    # Not zstd or snappy: netlift's gRPC library cannot unpack them, and the Collector would drop the spans.
+    compression: gzip
     timeout: 30s
     retry_on_failure:
       initial_interval: 1s

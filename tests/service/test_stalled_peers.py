@@ -248,3 +248,20 @@ def test_more_idle_peers_than_open_files_stop_neither_ingest_nor_runs(tmp_path, 
         assert "amid idle peers" in get(service, "/api/v1/sessions?fresh=true").text
         assert "open files" not in service.output()
         assert len(service.output()) < 2000
+
+
+def test_failed_handshakes_stay_out_of_the_log(tmp_path, monkeypatch, authority):
+    def wait_until_ready(service):
+        eventually(lambda: "OTLP/HTTP" in service.output(), "the service", 120)
+
+    monkeypatch.delenv("GRPC_VERBOSITY")
+    monkeypatch.setattr(served, "_wait_until_ready", wait_until_ready)
+    pem = tmp_path / "pem"
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    with served.serving(tmp_path / "data", "--tls-cert", pem, "--tls-key", pem) as service:
+        before = service.output()
+        for url in (service.url, service.otlp_http_url, service.otlp_grpc_url):
+            with connect(urlsplit(url).port) as peer:
+                peer.sendall(head("GET", "/"))
+                assert is_cut_off(peer)
+        assert service.output() == before

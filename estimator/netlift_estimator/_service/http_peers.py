@@ -56,9 +56,10 @@ class Peers:
                     self._port,
                     self._most,
                 )
-            if stalled := self._stalled(_CROWDED_SECONDS):
-                # Anyone can open a connection, but only who has the token gets a request under way.
-                idlest = min(stalled, key=lambda peer: (peer.requests, peer.awaited_since))
+            # Anyone can open a connection, but only who has the token keeps a request under way.
+            idle = [peer for peer in self._open if not peer.requests]
+            if stalled := _stalled(idle or self._open, _CROWDED_SECONDS):
+                idlest = min(stalled, key=lambda peer: peer.awaited_since or 0)
                 idlest.cut()
                 self._open.remove(idlest)
                 await asyncio.sleep(0)
@@ -70,17 +71,17 @@ class Peers:
     async def watch(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            self._still_open()
-            for peer in self._stalled(self.patience):
+            for peer in _stalled(self._still_open(), self.patience):
                 peer.cut()
 
     def _still_open(self) -> list[Peer]:
         self._open = [peer for peer in self._open if peer.connection.fileno() >= 0]
         return self._open
 
-    def _stalled(self, seconds: float) -> list[Peer]:
-        before = time.monotonic() - seconds
-        return [peer for peer in self._open if peer.awaited_since is not None and peer.awaited_since < before]
+
+def _stalled(peers: list[Peer], seconds: float) -> list[Peer]:
+    before = time.monotonic() - seconds
+    return [peer for peer in peers if peer.awaited_since is not None and peer.awaited_since < before]
 
 
 def timed(app: ASGIApp) -> ASGIApp:

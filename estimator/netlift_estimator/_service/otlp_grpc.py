@@ -1,5 +1,6 @@
 """The OTLP/gRPC receiver."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
@@ -12,6 +13,9 @@ from netlift_estimator._otlp import MalformedRequest, TooLarge
 from netlift_estimator._service.commits import Unavailable
 from netlift_estimator._service.intake import SIGNALS, Intake, Signal
 from netlift_estimator._service.network import Address, authority, listen, open_file_limit, port_in_use
+
+# gRPC would print a line for every failed TLS handshake. It reads this at its first use.
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 _FLAG = "--otlp-grpc-port"
 
