@@ -1,6 +1,7 @@
 """URLs and headers."""
 
 import re
+from base64 import b64encode
 from collections.abc import Iterable
 from urllib.parse import unquote
 
@@ -39,7 +40,7 @@ def credentials(url: str) -> dict[str, str]:
     """The header for a user and password in the URL, which urllib3 would drop."""
     with translated_errors():
         auth = parse_url(url).auth
-    return urllib3.make_headers(basic_auth=unquote(auth), basic_auth_encoding="utf-8") if auth else {}
+    return {"authorization": f"Basic {b64encode(unquote(auth).encode()).decode()}"} if auth else {}
 
 
 def parse_headers(text: str, origin: str) -> dict[str, str]:
