@@ -6,8 +6,12 @@ exporters:
     endpoint: ${env:NETLIFT_OTLP_ADDRESS}
     headers:
       authorization: Bearer ${env:NETLIFT_SERVE_WRITE_TOKEN:-none}
+      # The Collector drops what is refused for its token. With this, netlift has it retry, so spans wait.
+      netlift-wrong-token: retry
     tls:
       insecure: ${env:NETLIFT_OTLP_INSECURE:-true}
+    # Not zstd or snappy: netlift's gRPC library cannot unpack them, and the Collector would drop the spans.
+    compression: gzip
     timeout: 30s
     retry_on_failure:
       initial_interval: 1s
