@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
 from netlift import attributes
 from netlift._export import setup
+from netlift._export.limits import LIMITS
 
 __all__ = ["Recording", "record"]
 
@@ -21,7 +22,7 @@ class Recording:
     def __init__(self, agent: str) -> None:
         self._exporter = InMemorySpanExporter()
         self.tracer_provider = TracerProvider(
-            ALWAYS_ON, Resource({SERVICE_NAME: agent}), shutdown_on_exit=False
+            ALWAYS_ON, Resource({SERVICE_NAME: agent}), shutdown_on_exit=False, span_limits=LIMITS
         )
         """Hand this to other instrumentations to record their spans too."""
         self.tracer_provider.add_span_processor(SimpleSpanProcessor(self._exporter))

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExport
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import netlift
-from netlift._export import delivery
+from netlift._export.exporters import sender_factory
 from tests.support.collector import grpc_collector, http_collector, run_agent
 
 ONE_CALL = """
@@ -31,8 +31,7 @@ def look(text=""):
 
 
 @pytest.fixture
-def collector(monkeypatch):
-    monkeypatch.setattr(delivery, "_PAUSE_SECONDS", 0)
+def collector():
     with http_collector() as collector:
         netlift.init(agent="a", endpoint=collector.url)
         yield collector
@@ -58,9 +57,7 @@ def test_standard_variables_give_protocol_headers_and_tls_and_exit_flushes(proto
             OTEL_EXPORTER_OTLP_HEADERS="x-team=blue",
             OTEL_EXPORTER_OTLP_CERTIFICATE=str(tmp_path / "ca.pem"),
             OTEL_EXPORTER_OTLP_COMPRESSION="gzip",
-            # OpenTelemetry's HTTP exporter lets these two outrank its own variable.
-            REQUESTS_CA_BUNDLE="",
-            CURL_CA_BUNDLE="",
+            REQUESTS_CA_BUNDLE=str(tmp_path / "another.pem"),
         )
     assert [(span.service, span.name) for span in got.spans] == [("agent", "execute_tool look")]
     assert got.headers[0]["x-team"] == "blue"
@@ -169,11 +166,101 @@ def test_exit_does_not_wait_for_a_hanging_collector():
     assert "1 span(s) never reached the backend" in result.stderr
 
 
-def test_a_refused_batch_is_counted_as_dropped(collector):
-    collector.status = 401
+def test_stats_outlast_shutdown_and_count_what_it_left_behind(collector):
     look()
-    assert not netlift.flush(30)
-    assert netlift.stats() == (0, 0, 1)
+    assert netlift.flush(30)
+    collector.status = 503
+    look()
+    assert not netlift.shutdown(0)
+    assert netlift.stats() == (1, 0, 1)
+
+
+def test_the_sdks_limits_on_attributes_cut_nothing(monkeypatch):
+    for name in ("ATTRIBUTE_VALUE_LENGTH", "SPAN_ATTRIBUTE_VALUE_LENGTH", "ATTRIBUTE_COUNT"):
+        monkeypatch.setenv(f"OTEL_{name}_LIMIT", "8")
+    monkeypatch.setenv("OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT", "8")
+    with http_collector() as collector:
+        netlift.init(agent="a", endpoint=collector.url)
+        with netlift.session("a long session id"), netlift.turn("Hello"):
+            for number in range(50):
+                netlift.assign(f"part{number}", ["model-2026-01-01"])
+        assert netlift.flush(30)
+    (turn,) = collector.spans
+    assert turn.text("session.id") == "a long session id"
+    assert {turn.array(f"netlift.arms.part{number}")[0] for number in range(50)} == {"model-2026-01-01"}
+
+
+@pytest.mark.parametrize(
+    ("address", "sender", "target"),
+    [
+        ("collector:4317", "GrpcSender", "collector:4317"),
+        ("[::1]:4317", "GrpcSender", "[::1]:4317"),
+        ("https://collector:4317/", "GrpcSender", "https://collector:4317/"),
+        ("http://collector:43170", "HttpSender", "http://collector:43170/v1/traces"),
+        ("https://collector/otlp/", "HttpSender", "https://collector/otlp/v1/traces"),
+    ],
+)
+def test_the_port_chooses_the_protocol(monkeypatch, address, sender, target):
+    """Nothing connects here."""
+    given = sender_factory(address)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", address)
+    for factory in (given, sender_factory(None)):
+        assert (factory.func.__name__, factory.args) == (sender, (target,))
+
+
+def test_grpc_takes_an_address_without_a_scheme():
+    with grpc_collector() as got:
+        got.url = got.url.removeprefix("http://")
+        run_agent(ONE_CALL, got, OTEL_EXPORTER_OTLP_PROTOCOL="grpc", OTEL_EXPORTER_OTLP_INSECURE="true")
+    assert len(got.spans) == 1
+
+
+def test_the_variable_for_traces_gives_the_whole_url():
+    with http_collector() as got:
+        whole, got.url = f"{got.url}/v1/traces", f"{got.url}/elsewhere"
+        run_agent(ONE_CALL, got, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=whole)
+    assert len(got.spans) == 1
+
+
+@pytest.mark.parametrize("protocol", ["grpc", "http/protobuf"])
+def test_a_client_certificate_is_presented(protocol, tmp_path):
+    authority = trustme.CA()
+    server, client = authority.issue_cert("127.0.0.1"), authority.issue_cert("agent.test")
+    files = {
+        "CERTIFICATE": authority.cert_pem,
+        "CLIENT_KEY": client.private_key_pem,
+        "CLIENT_CERTIFICATE": client.cert_chain_pems[0],
+    }
+    for name, content in files.items():
+        content.write_to_path(tmp_path / name)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    server.configure_cert(tls)
+    authority.configure_trust(tls)
+    pair = server.private_key_pem.bytes(), server.cert_chain_pems[0].bytes()
+    demanding = grpc.ssl_server_credentials([pair], authority.cert_pem.bytes(), require_client_auth=True)
+    variables = {f"OTEL_EXPORTER_OTLP_{name}": str(tmp_path / name) for name in files}
+    with grpc_collector(demanding) if protocol == "grpc" else http_collector(tls) as got:
+        run_agent(ONE_CALL, got, OTEL_EXPORTER_OTLP_PROTOCOL=protocol, **variables)
+    assert len(got.spans) == 1
+
+
+def test_a_clouds_credential_plug_in_signs_the_requests(tmp_path):
+    (tmp_path / "cloud.py").write_text(
+        "import requests\n"
+        "def session():\n"
+        "    made = requests.Session()\n"
+        "    made.headers['x-signed'] = 'yes'\n"
+        "    return made\n"
+    )
+    (found := tmp_path / "cloud-1.dist-info").mkdir()
+    (found / "METADATA").write_text("Name: cloud\nVersion: 1\n")
+    (found / "entry_points.txt").write_text("[opentelemetry_otlp_credential_provider]\nsky = cloud:session\n")
+    with http_collector() as got:
+        run_agent(
+            ONE_CALL, got, PYTHONPATH=str(tmp_path), OTEL_PYTHON_EXPORTER_OTLP_HTTP_CREDENTIAL_PROVIDER="sky"
+        )
+    assert got.headers[0]["x-signed"] == "yes"
 
 
 def test_batches_stay_below_the_grpc_limit(monkeypatch):

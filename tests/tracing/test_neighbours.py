@@ -1,6 +1,8 @@
 """netlift beside other instrumentations and services."""
 
 import contextvars
+import re
+from urllib.parse import unquote
 
 import pytest
 from opentelemetry import baggage, context, propagate
@@ -95,6 +97,24 @@ def test_the_session_reaches_another_service_only_on_request(propagating):
     if propagating:
         (session,) = read_sessions([*spans, remote], Notes())
         assert (session.agent, session.id, len(session.turns[0].tools)) == ("agent", "s, 1", 1)
+
+
+@pytest.mark.parametrize("name", ["system prompt", "rag/retriever", "modèle", "a+b=c,d;e", "50%~41"])
+def test_any_name_reaches_another_service_as_standard_baggage(name, caplog):
+    headers = {}
+
+    def call():
+        with netlift.session(name), netlift.turn("Hello"):
+            netlift.assign(name, [name])
+            propagate.inject(headers)
+
+    traced("agent", call)
+    entries = dict(entry.split("=") for entry in headers["baggage"].split(","))
+    assert unquote(entries["session.id"]) == name
+    assert all(re.fullmatch(r"[A-Za-z0-9_.~-]+", key) for key in entries)
+    (remote,) = traced("sandbox", serving(headers, look))
+    assert (remote.text("session.id"), remote.text(f"netlift.arm.{name}")) == (name, name)
+    assert caplog.text == ""
 
 
 def test_a_callers_baggage_is_ignored_by_default():

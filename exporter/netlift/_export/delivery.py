@@ -4,8 +4,10 @@ The SDK's batch processor does not fit: its flush ignores the deadline and repor
 failed export (opentelemetry-python issue 4568), and it sizes batches by count alone.
 """
 
+import math
 import os
 import queue
+import random
 import threading
 import time
 from collections import deque
@@ -14,25 +16,28 @@ from contextlib import suppress
 
 from opentelemetry import context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
-from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
-from netlift._shared.log import logger, report_failure
+from netlift._export.sending import Answer, Sender
+from netlift._export.trouble import TroubleLog
+from netlift._shared.log import report_failure
 
 _BATCH_BYTES = 3_000_000  # gRPC servers refuse 4 MiB by default.
 _QUEUE_CONTENT_BYTES = 32_000_000
 _SPAN_OVERHEAD_BYTES = 500
-_ATTEMPTS = 5
-_PAUSE_SECONDS = 1.0
-_SECONDS_BETWEEN_WARNINGS = 60
+_FIRST_PAUSE_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 8.0
+_LONGEST_ASKED_SECONDS = 3600.0
+_SLOWEST_ANSWER_SECONDS = 4.0
+_jitter = random.SystemRandom()
 
 
 class Delivery(SpanProcessor):
     """`on_end` takes no lock that it could wait for, since the garbage collector may end a span anywhere."""
 
     def __init__(
-        self, new_exporter: Callable[[], SpanExporter], max_value_bytes: int, on_start: Callable[[], None]
+        self, new_sender: Callable[[], Sender], max_value_bytes: int, on_start: Callable[[], None]
     ) -> None:
-        self._new_exporter = new_exporter
+        self._new_sender = new_sender
         self._on_start = on_start
         roomy = min(8192, _QUEUE_CONTENT_BYTES // (2 * max_value_bytes))
         self._capacity = _positive("OTEL_BSP_MAX_QUEUE_SIZE", roomy)
@@ -46,11 +51,13 @@ class Delivery(SpanProcessor):
         """Start afresh. In a forked child, the queued spans are the parent's to send."""
         self._spans: deque[tuple[ReadableSpan, int]] = deque()
         self._bytes = 0
-        self._calls: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
+        self._bell: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self._next_round = threading.Event()
         self._started = threading.Lock()
-        self._exporter: SpanExporter | None = None
-        self._closed = self._called = False
-        self._warned_at = -float("inf")
+        self._sender: Sender | None = None
+        self._closed = self._called = self._hurried = self._failing = False
+        self._asked_at = math.inf
+        self._log = TroubleLog()
         self.sent = self._refused = self._failed = self._in_flight = self._dropped_at_flush = 0
 
     @property
@@ -60,6 +67,11 @@ class Delivery(SpanProcessor):
     @property
     def dropped(self) -> int:
         return self._refused + self._failed
+
+    @property
+    def stalled(self) -> bool:
+        """Whether spans wait for the backend's fault, and not for a busy machine to get to them."""
+        return self._failing or time.monotonic() > self._asked_at + _SLOWEST_ANSWER_SECONDS
 
     def on_end(self, span: ReadableSpan) -> None:
         waiting = len(self._spans)
@@ -73,22 +85,26 @@ class Delivery(SpanProcessor):
             self._start()
         if waiting + 1 >= self._batch_size and not self._called:
             self._called = True
-            self._calls.put(None)
+            self._bell.put(None)
 
-    def force_flush(self, timeout_millis: float = 30_000) -> bool:
-        """True if every span since the last flush reached the backend."""
-        if self._spans or self._in_flight:
-            self._start()
-            done = threading.Event()
-            self._calls.put(done)
-            if not done.wait(timeout_millis / 1000):
-                return False
-        dropped_before, self._dropped_at_flush = self._dropped_at_flush, self.dropped
-        return self.dropped == dropped_before
+    def hurry(self) -> threading.Event | None:
+        """Send now. The event is set once each span that is queued by now is sent or lost."""
+        if not self.queued:
+            return None
+        self._start()
+        done = self._next_round
+        self._called = self._hurried = True
+        self._bell.put(None)
+        return done
+
+    def lost_nothing(self) -> bool:
+        """Since this was last asked."""
+        before, self._dropped_at_flush = self._dropped_at_flush, self.dropped
+        return self._dropped_at_flush == before
 
     def shutdown(self) -> None:
         self._closed = True
-        self._calls.put(None)
+        self._bell.put(None)
 
     def _start(self) -> None:
         if self._started.acquire(blocking=False):
@@ -103,19 +119,25 @@ class Delivery(SpanProcessor):
         # Instrumented HTTP and gRPC clients must not trace the export itself.
         context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         while not self._closed:
-            call = None
-            with suppress(queue.Empty):
-                call = self._calls.get(timeout=self._delay)
+            if not self._called:
+                self._sleep(self._delay)
             self._called = False
+            done, self._next_round = self._next_round, threading.Event()
             due = len(self._spans)
             while due > 0 and not self._closed:
                 due -= self._send(self._take_batch(due))
-                self._warn_of_drops()
-            if call is not None and not self._closed:
-                call.set()
-        if self._exporter is not None:
+            if not self._closed:
+                done.set()
+        if self._sender is not None:
             with suppress(Exception):
-                self._exporter.shutdown()
+                self._sender.close()
+
+    def _sleep(self, seconds: float) -> None:
+        """Until the bell rings, however often."""
+        with suppress(queue.Empty):
+            self._bell.get(timeout=seconds)
+            for _ in range(self._bell.qsize()):
+                self._bell.get_nowait()
 
     def _take_batch(self, due: int) -> list[ReadableSpan]:
         batch: list[ReadableSpan] = []
@@ -132,33 +154,52 @@ class Delivery(SpanProcessor):
         return batch
 
     def _send(self, batch: list[ReadableSpan]) -> int:
-        for attempt in range(_ATTEMPTS):
-            time.sleep(_PAUSE_SECONDS if attempt else 0)
-            if not self._closed and self._exported(batch):
-                self.sent += len(batch)
-                break
-        else:
-            self._failed += len(batch)
-        self._in_flight = 0
+        try:
+            self._sender = self._sender or self._new_sender()
+            answer = self._final_answer(self._sender.prepare(batch))
+        except Exception as error:
+            # Only the type: the message may quote a span or a header.
+            answer = Answer(f"sending failed with {type(error).__name__}", rejected=None)
+        lost = len(batch) if answer.rejected is None else min(answer.rejected, len(batch))
+        self._log.outcome(answer, lost)
+        self._log.overflow(self._refused)
+        self._failed += lost
+        self.sent += len(batch) - lost
+        self._in_flight, self._failing, self._asked_at = 0, False, math.inf
         return len(batch)
 
-    def _exported(self, batch: list[ReadableSpan]) -> bool:
-        try:
-            self._exporter = self._exporter or self._new_exporter()
-            return self._exporter.export(batch) is SpanExportResult.SUCCESS
-        except Exception as error:
-            report_failure("export spans", error)
-            return False
+    def _final_answer(self, request: Callable[[], Answer]) -> Answer:
+        """Tries for as long as OTLP allows a retry. Later spans wait, and those past the queue's end drop."""
+        pause = _FIRST_PAUSE_SECONDS
+        while not self._closed:
+            self._asked_at = time.monotonic()
+            if (answer := request()).retry_after is None:
+                return answer
+            # One failure may be no more than a connection that the backend closed while it was idle.
+            if self._failing:
+                self._log.waiting(answer)
+            self._failing, self._log.latest = True, answer
+            self._log.overflow(self._refused)
+            hurried = self._pause(pause, min(answer.retry_after, _LONGEST_ASKED_SECONDS))
+            pause = min(2 * (_FIRST_PAUSE_SECONDS if hurried else pause), _LONGEST_PAUSE_SECONDS)
+        return Answer(rejected=None)
 
-    def _warn_of_drops(self) -> None:
-        if (
-            self.dropped > self._dropped_at_flush
-            and time.monotonic() > self._warned_at + _SECONDS_BETWEEN_WARNINGS
-        ):
-            self._warned_at = time.monotonic()
-            logger.warning(
-                "netlift: %d span(s) dropped so far. The backend is down or too slow.", self.dropped
-            )
+    def _pause(self, seconds: float, asked: float) -> bool:
+        """True if a flush cut it short. That never cuts the time that the backend `asked` for."""
+        start, share = time.monotonic() + asked, _jitter.uniform(0.5, 1)
+        while not self._closed:
+            left = start + share * (_FIRST_PAUSE_SECONDS if self._hurried else seconds) - time.monotonic()
+            if left <= 0:
+                break
+            self._sleep(left)
+        hurried, self._hurried = self._hurried, False
+        return hurried
+
+    def unsaid_cause(self) -> str | None:
+        """Why spans are still queued, unless the log has said so."""
+        if not self.queued:
+            return None
+        return self._log.unsaid() if self._failing else "the backend has not answered"
 
 
 def _size(span: ReadableSpan) -> int:

@@ -1,19 +1,41 @@
-"""The exporter that the standard OTEL_* variables ask for. Imported late: gRPC is heavy."""
+"""The sender that the standard OTEL_* variables ask for. Imported late: gRPC is heavy.
+
+OpenTelemetry's OTLP exporters do not fit. They tell only success or failure, take a redirect and a
+partial success for success, and retry inside the call, by rules that differ from release to release.
+"""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import entry_points
-from urllib.parse import urlsplit
 
-from opentelemetry.sdk.trace.export import SpanExporter
+from opentelemetry.sdk.trace import ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 
+from netlift._export.sending import Answer, Sender
+from netlift._export.variables import setting
 from netlift._shared.log import warn_once
 
-_GRPC_PORT = ":4317"
+_GRPC_PORT = re.compile(r":4317(?:/|$)")
+_PATH = "/v1/traces"
 
 
-def exporter_factory(endpoint: str | None) -> Callable[[], SpanExporter] | None:
+class _Installed:
+    """Another package's exporter, which has done whatever retries its protocol allows."""
+
+    def __init__(self, new_exporter: Callable[[], SpanExporter]) -> None:
+        self._exporter = new_exporter()
+
+    def prepare(self, spans: Sequence[ReadableSpan]) -> Callable[[], Answer]:
+        failed = Answer(f"{type(self._exporter).__name__} failed", rejected=None)
+        return lambda: Answer() if self._exporter.export(spans) is SpanExportResult.SUCCESS else failed
+
+    def close(self) -> None:
+        self._exporter.shutdown()
+
+
+def sender_factory(endpoint: str | None) -> Callable[[], Sender] | None:
     """A factory, since connections must not cross a fork. None if export is turned off."""
     names = [name.strip() for name in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp").lower().split(",")]
     if endpoint is not None or "otlp" in names:
@@ -21,31 +43,24 @@ def exporter_factory(endpoint: str | None) -> Callable[[], SpanExporter] | None:
     if names[0] == "none":
         return None
     for entry in entry_points(group="opentelemetry_traces_exporter", name=names[0]):
-        factory: Callable[[], SpanExporter] = entry.load()
-        return factory
+        return partial(_Installed, entry.load())
     warn_once(f"OTEL_TRACES_EXPORTER names {names[0]!r}, which is not installed. Nothing is exported.")
     return None
 
 
-def _otlp_factory(endpoint: str | None) -> Callable[[], SpanExporter]:
-    address = urlsplit(endpoint or _setting("ENDPOINT") or "")
-    protocol = _setting("PROTOCOL") or ("grpc" if address.netloc.endswith(_GRPC_PORT) else "http/protobuf")
+def _otlp_factory(endpoint: str | None) -> Callable[[], Sender]:
+    address = endpoint or setting("ENDPOINT")
+    protocol = setting("PROTOCOL") or ("grpc" if _GRPC_PORT.search(address) else "http/protobuf")
     if protocol == "grpc":
-        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
+        from netlift._export.otlp_grpc import GrpcSender
 
-        return partial(over_grpc.OTLPSpanExporter, endpoint=endpoint)
+        return partial(GrpcSender, address or "http://localhost:4317")
 
-    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+    from netlift._export.otlp_http import HttpSender
 
     if protocol != "http/protobuf":
         warn_once(f"the OTLP protocol {protocol!r} is not grpc or http/protobuf. Using http/protobuf.")
-    if endpoint is not None:
-        endpoint = f"{endpoint.rstrip('/').removesuffix('/v1/traces')}/v1/traces"
-    return partial(over_http.OTLPSpanExporter, endpoint=endpoint)
-
-
-def _setting(name: str) -> str | None:
-    value = os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(
-        f"OTEL_EXPORTER_OTLP_{name}"
-    )
-    return value.strip() if value else None
+    # The variable for traces alone gives the whole URL.
+    if endpoint or not os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+        address = (address or "http://localhost:4318").rstrip("/").removesuffix(_PATH) + _PATH
+    return partial(HttpSender, address)

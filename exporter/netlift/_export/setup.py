@@ -2,11 +2,11 @@
 
 import atexit
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from opentelemetry.trace import TracerProvider
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from netlift._export.delivery import Delivery
 
 _EXIT_SECONDS = 2.0
+# For a busy machine or a long queue, and within the 10 seconds that Docker leaves after SIGTERM.
+_LONGEST_EXIT_SECONDS = 8.0
+_GLANCE_SECONDS = 0.05
 
 # One private provider per destination. An earlier one stays open for the calls still running on it.
 _private: dict[tuple[object, ...], tuple[TracerProvider, "Delivery"]] = {}
@@ -33,6 +36,9 @@ class Stats(NamedTuple):
     sent: int
     queued: int
     dropped: int
+
+
+_at_shutdown = Stats(0, 0, 0)
 
 
 def init(
@@ -77,8 +83,8 @@ def init(
         raise ValueError("agent and endpoint are the tracer_provider's to set: pass one or the other")
     classifying.chosen = None if classifier is None else classifying.build(classifier)
 
-    global _borrowed, _unsampled_at_flush
-    current.runtime, _borrowed, _unsampled_at_flush = None, tracer_provider, 0
+    global _borrowed, _unsampled_at_flush, _at_shutdown
+    current.runtime, _borrowed, _unsampled_at_flush, _at_shutdown = None, tracer_provider, 0, Stats(0, 0, 0)
     threads.follow()
     # A promoted prompt is the agent's behaviour, so it holds with tracing off too.
     _follow_prompts(prompts or os.environ.get("NETLIFT_PROMPTS"), agent, tracer_provider)
@@ -126,22 +132,30 @@ def _private_provider(agent: str | None, endpoint: str | None, max_value_bytes: 
     from opentelemetry.sdk import trace
     from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
+    from netlift._export import exits
     from netlift._export.delivery import Delivery
-    from netlift._export.exporters import exporter_factory
+    from netlift._export.exporters import sender_factory
     from netlift._export.ids import PrivateIds
+    from netlift._export.limits import LIMITS
     from netlift._export.resource import resource_of
 
     settings = sorted(item for item in os.environ.items() if item[0].startswith("OTEL_"))
     key = (agent, endpoint, max_value_bytes, *settings)
     if key not in _private:
-        new_exporter = exporter_factory(endpoint)
-        if new_exporter is None:
+        new_sender = sender_factory(endpoint)
+        if new_sender is None:
             return None
         # Always on: an upstream sampler that drops single requests would tear sessions apart.
         provider = trace.TracerProvider(
-            ALWAYS_ON, resource_of(agent), shutdown_on_exit=False, id_generator=PrivateIds()
+            ALWAYS_ON,
+            resource_of(agent),
+            shutdown_on_exit=False,
+            id_generator=PrivateIds(),
+            span_limits=LIMITS,
         )
-        delivery = Delivery(new_exporter, max_value_bytes, _flush_when_worker_exits)
+        # From the first span on: a process that has none to lose is left as it is.
+        guard = partial(exits.guard, _send_last_spans, _LONGEST_EXIT_SECONDS + 1)
+        delivery = Delivery(new_sender, max_value_bytes, guard)
         provider.add_span_processor(delivery)
         _private[key] = provider, delivery
     return _private[key][0]
@@ -155,14 +169,22 @@ def flush(timeout: float = 2.0) -> bool:
     global _unsampled_at_flush
     deadline = time.monotonic() + min(timeout, threading.TIMEOUT_MAX)
     delivered = [
-        delivery.force_flush(max(0, deadline - time.monotonic()) * 1000)
-        for _, delivery in list(_private.values())
+        (done is None or done.wait(max(0, deadline - time.monotonic()))) and delivery.lost_nothing()
+        for delivery, done in _hurry()
     ]
     if _borrowed is not None and (runtime := current.runtime) is not None:
         delivered.append(_flush_borrowed(_borrowed, max(0, deadline - time.monotonic())))
         delivered.append(runtime.unsampled == _unsampled_at_flush)
         _unsampled_at_flush = runtime.unsampled
     return all(delivered)
+
+
+def _deliveries() -> list["Delivery"]:
+    return [delivery for _, delivery in list(_private.values())]
+
+
+def _hurry() -> list[tuple["Delivery", threading.Event | None]]:
+    return [(delivery, delivery.hurry()) for delivery in _deliveries()]
 
 
 def _flush_borrowed(provider: TracerProvider, timeout: float) -> bool:
@@ -186,31 +208,42 @@ def _flush_borrowed(provider: TracerProvider, timeout: float) -> bool:
 
 
 def shutdown(timeout: float = 2.0) -> bool:
-    """Flush, then stop tracing. It runs by itself at a normal exit, but not after a fatal signal."""
-    global _borrowed
+    """Flush, then stop tracing. Spans that are still queued then count as dropped.
+
+    A process that is about to end need not call this: its spans are sent by themselves.
+    """
+    global _borrowed, _at_shutdown
     delivered = flush(timeout)
-    left = stats()
-    if not delivered and left.queued + left.dropped:
-        logger.warning(
-            "netlift: %d span(s) never reached the backend. Check that it is up, and that "
-            "OTEL_EXPORTER_OTLP_PROTOCOL (grpc or http/protobuf) fits the endpoint's port.",
-            left.queued + left.dropped,
-        )
+    if not delivered:
+        _report_loss()
+    sent, queued, dropped = stats()
+    _at_shutdown = Stats(sent, 0, queued + dropped)
     current.runtime = _borrowed = None
     catalogue.stop()
+    if _private:
+        from netlift._export import exits
+
+        exits.release()
     while _private:
         _private.popitem()[1][1].shutdown()
     return delivered
 
 
+def _report_loss() -> None:
+    left = stats()
+    if lost := left.queued + left.dropped:
+        causes = {f", as {cause}" for delivery in _deliveries() if (cause := delivery.unsaid_cause())}
+        logger.warning("netlift: %d span(s) never reached the backend%s.", lost, "".join(sorted(causes)))
+
+
 def stats() -> Stats:
-    """How many spans were sent, are waiting, and were lost to a full queue, a failed export or a sampler."""
-    deliveries = [delivery for _, delivery in list(_private.values())]
+    """How many spans the backend took, are waiting, and were lost to a full queue, a refusal or a sampler."""
+    deliveries = _deliveries()
     unsampled = current.runtime.unsampled if current.runtime else 0
     return Stats(
-        sum(delivery.sent for delivery in deliveries),
+        sum(delivery.sent for delivery in deliveries) + _at_shutdown.sent,
         sum(delivery.queued for delivery in deliveries),
-        sum(delivery.dropped for delivery in deliveries) + unsampled,
+        sum(delivery.dropped for delivery in deliveries) + unsampled + _at_shutdown.dropped,
     )
 
 
@@ -233,22 +266,29 @@ def _switch(given: bool | None, variable: str) -> bool:
     return os.environ.get(variable, "").strip().lower() == "true" if given is None else given is True
 
 
+def _drain() -> None:
+    """Wait briefly for a backend that fails, and longer while spans are getting through."""
+    began = time.monotonic()
+    for delivery, done in _hurry():
+        while done is not None and not done.wait(_GLANCE_SECONDS):
+            if time.monotonic() - began > (_EXIT_SECONDS if delivery.stalled else _LONGEST_EXIT_SECONDS):
+                break
+
+
+def _send_last_spans() -> None:
+    _drain()
+    if any(delivery.queued or not delivery.lost_nothing() for delivery in _deliveries()):
+        _report_loss()
+
+
 def _at_exit() -> None:
     if _private:
-        shutdown(_EXIT_SECONDS)
-
-
-def _flush_when_worker_exits() -> None:
-    # A multiprocessing worker leaves through os._exit, which skips atexit.
-    multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing is not None and multiprocessing.parent_process() is not None:
-        from multiprocessing.util import Finalize
-
-        Finalize(None, _at_exit, exitpriority=0)
+        _drain()
+        shutdown(0)
 
 
 def _after_fork() -> None:
-    for _, delivery in _private.values():
+    for delivery in _deliveries():
         delivery.reset()
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from netlift._shared.log import report_failure
 
 
-def patch(owner: type, name: str, around: Callable[..., Any]) -> None:
-    """Send calls of a method to `around(method, self, ...)`."""
+def patch(owner: object, name: str, around: Callable[..., Any]) -> None:
+    """Send calls of a method, or of a module's function, to `around(method, self, ...)`."""
     method = getattr(owner, name)
 
     @functools.wraps(method)
