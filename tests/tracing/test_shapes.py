@@ -225,11 +225,11 @@ def test_decorating_twice_gives_one_span(recording, decorator, between, outer, n
 
 def test_a_second_decorator_keeps_the_options_of_the_first(recording):
     run = netlift.tool(name="run")(netlift.tool(kind="shell", command="line")(lambda line, cwd: 127))
-    netlift.tool(name="again")(run)("nosuch --help", "/")
+    netlift.tool(name="again")(run)("jq --help", "/")
     (span,) = recording.tools
     assert (span.attributes["process.exit.code"], span.attributes[netlift.attributes.PROGRAM]) == (
         127,
-        "nosuch",
+        "jq",
     )
 
 

@@ -122,6 +122,9 @@ def test_a_misnamed_parameter_is_the_programmers_error():
         ("cat <<'EOF' > f\nsecret words\nEOF\npython f", ["cat", "python"]),
         ("echo 'a; secret' \"$(whoami) | secret\" # secret", ["echo"]),
         ("bash -lc 'git status; ls'", ["git", "ls"]),
+        ("x=$(a | b -c \"f(g(h('; make')))\"); ls", ["ls"]),
+        ('ls "$(echo "a; make")" ${x:-a; make} <(a "b)"; make); wc', ["ls", "wc"]),
+        ("ls $'it\\'s; make' # don't $(\nwc $((1 + (2))) $(cut; make", ["ls", "wc"]),
         ("for f in a b; do wc -l $f; done", ["wc"]),
     ],
 )

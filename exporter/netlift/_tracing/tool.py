@@ -1,13 +1,15 @@
 """`@tool`: one call of a tool by the agent."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from netlift import attributes
 from netlift._shared.log import report_failure, warn_once
-from netlift._shared.privacy import call_hash, identifier
+from netlift._shared.privacy import call_hash, identifier, redact
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
+from netlift._shared.shell.names import is_listed_or_installed
 from netlift._shared.shell.results import Ending, command_text, ending_of
 from netlift._tracing import current, processes
 from netlift._tracing.endings import error_type, exit_code_of, failure_text, meaning_of
@@ -21,6 +23,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 Kind = Literal["shell", "function", "unknown"]
 
+_TOOL_NAME = re.compile(r"[A-Za-z_][\w.-]{0,63}", re.ASCII)
+
 
 @dataclass(slots=True)
 class _Tool:
@@ -32,8 +36,15 @@ class _Tool:
 
     def __post_init__(self) -> None:
         self.name = identifier(self.name)
+        if self.kind == "unknown" and self.name and not _could_name_a_tool(self.name):
+            self.name = "unknown"
         if self.kind is None and SHELL_NAME.fullmatch(self.name.lower()):
             self.kind = "shell"
+
+
+def _could_name_a_tool(name: str) -> bool:
+    """A model that garbles a call may put its arguments where the name belongs."""
+    return _TOOL_NAME.fullmatch(name) is not None and redact(name, 100) == name
 
 
 class ToolCall(Operation):
@@ -162,6 +173,7 @@ class ToolCall(Operation):
             shell=tool.kind == "shell",
             cancelled=unfinished,
             timed_out=ending.timed_out or (meaning == "error" and isinstance(raised, TimeoutError)),
+            may_leave=self._survives_redaction if self._runtime.capture_content else is_listed_or_installed,
         )
         if meaning == "paused":
             described[attributes.FAILURE_KIND] = "paused"
@@ -170,6 +182,10 @@ class ToolCall(Operation):
             if isinstance(raised, ConnectionError):
                 described |= {attributes.FAULT: "environment", attributes.FAILURE_KIND: "network"}
         return described
+
+    def _survives_redaction(self, program: str) -> bool:
+        """With capture on, the command leaves anyway, though without its secrets."""
+        return is_listed_or_installed(program) or program in self._captured(self._command or "")
 
     def _command_ending(self, error: BaseException | None, failed: bool) -> Ending | None:
         shell, value = self._tool.kind == "shell", self._value

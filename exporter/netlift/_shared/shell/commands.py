@@ -1,6 +1,6 @@
 """The programs that a command line runs. This reads just enough shell for that, in bounded time.
 
-Program names leave the process, so data must never pass for one: reading stops at syntax too hard to follow.
+Reading stops at syntax too hard to follow. Data can still pass for a program, so `names` says what may leave.
 """
 
 import re
@@ -12,16 +12,22 @@ from netlift._shared.privacy import redact
 
 _LONGEST_COMMAND = 2000
 _TOKEN = re.compile(
-    r"""(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\((?:[^()]|\([^()]*+\))*+\))"""
+    r"""(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\(\))"""
     r"""|(?P<redirect>\d?+(?:&>>?|>&\d?|<&\d?|>>?|<<<|<<-?|<))"""
     r"""|(?P<data>\(\(.*?(?:\)\)|\Z)|(?<==)\([^)]*+\)?|(?<=\[\[)\s.*?(?:\s\]\]|\Z))"""
     r"""|(?P<operator>&&|\|\||[;|&\n()])"""
-    r"""|(?P<word>(?:'[^']*+'?|"(?:\\.|[^"\\])*+"?|`[^`]*+`?|\$\((?:[^()]|\([^()]*+\))*+\)?|\\.|[^\s;|&()<>'"`\\])++)""",
+    r"""|(?P<word>(?:\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|"(?:\\.|[^"\\])*+"?|`[^`]*+`?|\$\(\)|\\.|[^\s;|&()<>'"`\\])++)""",
     re.DOTALL,
 )
 # Without any of these, a command is only words and needs no tokens.
 _SYNTAX = re.compile(r"""[#;|&()<>'"`\\\n]""")
 _HEREDOC = re.compile(r"""(?<!<)<<(-?) *+\\?(["']?)([\w-]++)\2(?![^\s;&|)>])([^\n]*+)\n""")
+_SUBSTITUTION = re.compile(r"[$<>]\(|\$\{")
+_MARK = re.compile(
+    r"""\\.|\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|`[^`]*+`?|(?<!\S)\#[^\n]*+|[$<>]\(|\$\{|[()}"]""", re.DOTALL
+)
+_MARK_IN_QUOTES = re.compile(r"""\\.|\$[({]|["]""", re.DOTALL)
+_CLOSERS = {"$(": ")", "<(": ")", ">(": ")", "${": "}"}
 _VARIABLE = re.compile(r"[A-Za-z_]\w*+=")
 _PROGRAM = re.compile(r"\[\[?|[A-Za-z0-9_][A-Za-z0-9_.+-]{0,31}")
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "while", "until", "do", "!", "{"})
@@ -49,6 +55,8 @@ def steps(command: str, _depth: int = 0) -> list[Step]:
         return _steps_of(text.split(), "", _depth)
     if "<<" in text:
         text = _without_heredocs(text)
+    if _SUBSTITUTION.search(text):
+        text = _emptied_substitutions(text)
     found: list[Step] = []
     words: list[str] = []
     joined_by, is_target = "", False
@@ -79,6 +87,27 @@ def _without_heredocs(text: str) -> str:
         closing = re.compile(f"^{indent}{re.escape(opening[3])}$", re.M).search(text, opening.end())
         text = text[:start] + opening[4] + (text[closing.end() :] if closing else "")
     return text
+
+
+def _emptied_substitutions(text: str) -> str:
+    """`$(...)` and its kin without their insides, where quotes and brackets nest to any depth."""
+    kept: list[str] = []
+    awaited: list[str] = []
+    at = resume = depth = 0
+    while mark := (_MARK_IN_QUOTES if awaited[-1:] == ['"'] else _MARK).search(text, at):
+        sign, at = mark[0], mark.end()
+        if awaited[-1:] == [sign]:
+            if len(awaited) == depth:
+                resume, depth = mark.start(), 0
+            awaited.pop()
+        elif sign in _CLOSERS:
+            awaited.append(_CLOSERS[sign])
+            if not depth:
+                kept.append(text[resume:at])
+                depth = len(awaited)
+        elif sign == '"' or (sign == "(" and awaited[-1:] == [")"]):
+            awaited.append(")" if sign == "(" else sign)
+    return "".join(kept) + (awaited[depth - 1] if depth else text[resume:])
 
 
 def _steps_of(words: list[str], joined_by: str, depth: int) -> list[Step]:

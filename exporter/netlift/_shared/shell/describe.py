@@ -6,8 +6,9 @@ from opentelemetry.util.types import AttributeValue
 
 from netlift import attributes
 from netlift._shared.shell.acts import acts_of
-from netlift._shared.shell.commands import programs, steps
+from netlift._shared.shell.commands import steps
 from netlift._shared.shell.faults import Failure, environment_cause, failure_of
+from netlift._shared.shell.names import OTHER, MayLeave, is_listed, names_of
 from netlift._shared.shell.results import edges
 from netlift._shared.shell.templates import telling_line, template
 
@@ -15,7 +16,6 @@ SHELL_NAME = re.compile(
     r"(?:run_|exec_|execute_)?(?:bash|shell|sh|terminal)(?:_command)?|(?:run|exec|execute)_command"
 )
 COMMAND_NAMES = ("command", "cmd", "script", "argv", "args")
-_MOST_PROGRAMS = 8
 
 
 def tool_attributes(
@@ -27,18 +27,20 @@ def tool_attributes(
     shell: bool,
     cancelled: bool = False,
     timed_out: bool = False,
+    may_leave: MayLeave = is_listed,
 ) -> dict[str, AttributeValue]:
     described: dict[str, AttributeValue] = {attributes.STATUS: "ok"}
     found = steps(command) if shell and command else []
-    names = programs(found)[:_MOST_PROGRAMS]
+    names = names_of(found, may_leave)
+    shown = tuple(dict.fromkeys(names.values()))
     if shell:
         described[attributes.TOOL_KIND] = "shell"
     if exit_code is not None:
         described[attributes.EXIT_CODE] = exit_code
-    if names:
-        described[attributes.PROGRAM] = names[0]
-    if len(names) > 1:
-        described[attributes.PROGRAMS] = tuple(names)
+    if shown:
+        described[attributes.PROGRAM] = shown[0]
+    if len(shown) > 1:
+        described[attributes.PROGRAMS] = shown
     if found and (acts := acts_of(found, output)):
         described[attributes.ACTS] = acts
     if cancelled:
@@ -66,11 +68,11 @@ def _failure_attributes(failure: Failure | None, exit_code: int | None) -> dict[
     return described | {attributes.STATUS: "error", attributes.ERROR_TYPE: error_type}
 
 
-def _blame(names: list[str], line: str) -> dict[str, AttributeValue]:
+def _blame(names: dict[str, str], line: str) -> dict[str, AttributeValue]:
     """In a chain, the program that the error names is the one that failed."""
     named = {part.strip().rpartition("/")[2] for part in line.split(":")}
-    program = next((name for name in names if name in named), names[0] if names else None)
+    program = next((names[name] for name in names if name in named), next(iter(names.values()), None))
     described: dict[str, AttributeValue] = {attributes.PROGRAM: program} if program else {}
     if line:
-        described[attributes.FAILURE_TEMPLATE] = template(line, program)
+        described[attributes.FAILURE_TEMPLATE] = template(line, None if program == OTHER else program)
     return described
