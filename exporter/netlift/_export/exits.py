@@ -42,13 +42,15 @@ class _Guard:
         self._reader.setblocking(True)
         self._writer.setblocking(False)
         self._caught_by: int | None = None
+        # A container's first process takes no default action, so there is none to stand in for.
+        self._catches = os.getpid() != 1
         self._watcher = threading.Thread(target=self._watch, name="netlift-sigterm", daemon=True)
         self._watcher.start()
 
     def catch(self) -> None:
-        """Only in place of the default action. For a container's first process, that is to do nothing."""
+        """Only in place of the default action."""
         with self.changing:
-            if sys.platform == "win32" or os.getpid() == 1 or _action(signal.SIGTERM) is not None:
+            if sys.platform == "win32" or not self._catches or _action(signal.SIGTERM) is not None:
                 return
             if on_main := _on_main_thread():
                 _set_handler(signal.SIGTERM, _hold)
@@ -75,7 +77,9 @@ class _Guard:
 
     def stop(self) -> None:
         """If the signal came before this, it still ends the process."""
-        self.let_go()
+        with self.changing:
+            self._catches = False
+            self.let_go()
         with suppress(OSError):
             self._writer.shutdown(socket.SHUT_WR)
         self._watcher.join(self.seconds)
