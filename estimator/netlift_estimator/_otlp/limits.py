@@ -6,6 +6,7 @@ stored with every span.
 
 from collections.abc import Iterator
 
+import numpy as np
 import orjson
 from google.protobuf.message import Message
 
@@ -16,7 +17,11 @@ MAX_REPEATED_BYTES = 128 << 20
 
 # 64 MiB of ordinary spans stays under both.
 _MAX_PROTOBUF_WEIGHT = 3_000_000
-_MAX_JSON_MARKS = 6_000_000
+MAX_JSON_VALUES = 6_000_000
+
+_MARKS = b"{[,"
+"""Every value of JSON follows one of these."""
+_PIECE = 1 << 20
 
 # A span, event or link weighs about as much as ten keys or values.
 _LIGHT_MESSAGES = ("KeyValue", "AnyValue", "ArrayValue", "KeyValueList", "Status")
@@ -58,9 +63,19 @@ class Quota:
 
 
 def check_json_weight(body: bytes) -> None:
-    """Every value follows one of these marks. Those within strings count too, which errs safely."""
-    if len(body) > _MAX_JSON_MARKS and sum(map(body.count, b"{[,")) > _MAX_JSON_MARKS:
-        raise TooLarge("the request has too many values")
+    if sum(map(body.count, _MARKS)) > MAX_JSON_VALUES and _marks_outside_text(body) > MAX_JSON_VALUES:
+        raise TooLarge(f"the request has too many values (over {MAX_JSON_VALUES:,})")
+
+
+def _marks_outside_text(body: bytes) -> int:
+    unescaped = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    marks, in_text = 0, False
+    for start in range(0, len(unescaped), _PIECE):
+        piece = unescaped[start : start + _PIECE]
+        inside = np.logical_xor.accumulate(piece == ord('"')) ^ in_text
+        marks += sum(map(piece[~inside].tobytes().count, _MARKS))
+        in_text = bool(inside[-1])
+    return marks
 
 
 def check_protobuf_weight(body: bytes, kind: type[Message]) -> None:

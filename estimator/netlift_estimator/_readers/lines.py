@@ -112,8 +112,8 @@ def _values(path: Path, notes: Notes) -> Iterator[tuple[int, str]]:
         if number:
             return
     with _opened(path) as stream:
-        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 1), ""), 1):
-            if len(line) <= MAX_LINE_BYTES:
+        for number, line in enumerate(iter(partial(stream.readline, MAX_LINE_BYTES + 2), ""), 1):
+            if len(line) <= MAX_LINE_BYTES or not line[MAX_LINE_BYTES:].strip("\r\n"):
                 yield number, line
                 continue
             notes.add(_TOO_LONG, f"{path}:{number}")

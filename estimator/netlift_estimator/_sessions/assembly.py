@@ -47,8 +47,8 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
     session.features = next((record.features for record in main if record.features is not None), {})
     session.assignments = _first_assignments(main, turns)
     for record in records:
-        if record.prompts:
-            session.prompts = record.prompts | session.prompts
+        for name, version in record.prompts.items() if record.prompts else ():
+            session.prompts.setdefault(name, version)
     _name_models(session)
     settle_subagents(session, records)
     session.turns = without_retries(turns, session.dialects)

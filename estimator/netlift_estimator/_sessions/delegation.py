@@ -37,11 +37,17 @@ def mark_subagents(records: list[Record]) -> None:
     hosts = {
         (turn.session_id, _label(turn)): host for each in doubtful for turn, host in evidence.hosts(each)
     }
+    delegated: dict[Record, list[str]] = defaultdict(list)
     for record in records if hosts else ():
         if host := hosts.get((record.session_id, record.run)) or hosts.get(
             (record.session_id, record.turn_id)
         ):
+            if isinstance(record.work, Turn):
+                delegated[host].append(record.work.id)
             _hand_over(record, host)
+    for host, ids in delegated.items():
+        if isinstance(host.work, Turn):
+            host.work.delegated += tuple(ids)
 
 
 def _are_entangled(turns: list[Record]) -> bool:
@@ -148,8 +154,6 @@ def _lies_within(inner: Record, outer: Record) -> bool:
 def _hand_over(record: Record, host: Record) -> None:
     work = record.work
     if isinstance(work, Turn):
-        if isinstance(host.work, Turn):
-            host.work.delegated += (work.id,)
         record.work = None
     elif isinstance(work, ToolCall | ModelCall):
         work.subagent = True

@@ -14,6 +14,7 @@ def merged(known: Session, reading: Session) -> Session:
     by_id = {id: turn for turn in turns for id in turn.ids}
     starts = [turn.start for turn in turns]
     calls = Counter(_identity(call) for turn in turns for call in turn.tools)
+    delegated = {(turn.id, id) for turn in turns for id in turn.delegated}
     sources = [*(turn for turn in known.turns if not turn.human), *reading.turns]
     for number, source in enumerate(sources, len(reading.turns) - len(sources)):
         for call in source.tools:
@@ -25,7 +26,7 @@ def merged(known: Session, reading: Session) -> Session:
             # A reading that lacks a call's turn has put the call in its own first turn.
             own = by_id.get(source.id) if source.human and call.start >= source.start else None
             turn = own or turns[max(0, bisect_right(starts, call.start) - 1)]
-            if source.id in turn.delegated:
+            if (turn.id, source.id) in delegated:
                 turn.tools.append(replace(call, subagent=True))
             else:
                 turn.tools.append(call if call.model or call.subagent else replace(call, model=turn.model))

@@ -1,6 +1,7 @@
 """Where netlift and another instrumentation both saw the same work, netlift's account stands."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from itertools import islice
 
 from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._model.span import SECOND
@@ -24,27 +25,30 @@ def without_overlap(records: list[Record]) -> list[Record]:
 
 def _repeated_calls(records: list[Record]) -> set[int]:
     """Each of netlift's calls stands for at most one other: its parent or child, else its namesake."""
-    others: dict[str, list[Record]] = defaultdict(list)
+    by_span: dict[tuple[str, str], Record] = {}
+    children: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    namesakes: dict[tuple[str, str], deque[Record]] = defaultdict(deque)
     for record in records:
         if not record.native and isinstance(record.work, ToolCall):
-            others[record.trace_id].append(record)
-    repeated = set()
+            by_span.setdefault((record.trace_id, record.span_id), record)
+            children[record.trace_id, record.parent_id].append(record)
+            namesakes[record.trace_id, record.work.name].append(record)
+    repeated: set[int] = set()
     for own in records:
-        if own.native and isinstance(own.work, ToolCall):
-            candidates = others[own.trace_id]
-            twin = next((other for other in candidates if _nested(own, other)), None) or next(
-                (other for other in candidates if _same_name_and_time(own, other)), None
-            )
-            if twin is not None:
-                candidates.remove(twin)
-                repeated.add(id(twin))
+        if not (own.native and isinstance(own.work, ToolCall)):
+            continue
+        queue = namesakes.get((own.trace_id, own.work.name), deque())
+        # One that ended before this call began is too early for all later ones as well.
+        while queue and (id(queue[0]) in repeated or queue[0].end < own.start - _SLACK):
+            queue.popleft()
+        near = [*children.get((own.trace_id, own.span_id), ()), *islice(queue, 1)]
+        twins = [
+            by_span.get((own.trace_id, own.parent_id)),
+            *(other for other in near if _same_name_and_time(own, other)),
+        ]
+        if twin := next((other for other in twins if other and id(other) not in repeated), None):
+            repeated.add(id(twin))
     return repeated
-
-
-def _nested(one: Record, other: Record) -> bool:
-    return other.span_id == one.parent_id or (
-        other.parent_id == one.span_id and _same_name_and_time(one, other)
-    )
 
 
 def _same_name_and_time(one: Record, other: Record) -> bool:

@@ -18,19 +18,26 @@ def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
     """`turns` are in time order. A first try is changed to hold the later ones."""
     if not _RETRYING_INSIDE.isdisjoint(dialects):
         return turns
-    kept: list[Turn] = []
+    kept: list[tuple[Turn, list[Turn]]] = []
     for turn in turns:
-        if kept and _tries_again(kept[-1], turn):
-            first = kept[-1]
-            first.retries += (turn.id, *turn.retries)
-            first.delegated += turn.delegated
-            first.tools += turn.tools
-            if turn.tokens is not None:
-                first.tokens = (first.tokens or 0) + turn.tokens
+        if kept and _tries_again(kept[-1][0], turn):
+            first, later = kept[-1]
+            later.append(turn)
             take_ending(first, turn)
         else:
-            kept.append(turn)
-    return kept
+            kept.append((turn, []))
+    for first, later in kept:
+        if later:
+            _take_work(first, later)
+    return [first for first, _ in kept]
+
+
+def _take_work(first: Turn, later: list[Turn]) -> None:
+    first.retries += tuple(id for turn in later for id in (turn.id, *turn.retries))
+    first.delegated += tuple(id for turn in later for id in turn.delegated)
+    first.tools += [call for turn in later for call in turn.tools]
+    if counts := [turn.tokens for turn in later if turn.tokens is not None]:
+        first.tokens = (first.tokens or 0) + sum(counts)
 
 
 def take_ending(first: Turn, retry: Turn) -> None:

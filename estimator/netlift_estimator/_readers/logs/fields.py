@@ -2,11 +2,10 @@
 
 from datetime import UTC, datetime
 
-import orjson
-
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.rules import checked_time
+from netlift_estimator._readers.json_text import json_text
 from netlift_estimator._readers.lines import Record, parse
 
 # The formats are undocumented, and a record of another shape must not cost the rest.
@@ -77,11 +76,7 @@ def question_in(arguments: object) -> str:
 
 
 def as_json(value: object) -> str:
-    try:
-        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
-    except orjson.JSONEncodeError:
-        # orjson reads deeper nesting than it writes. The call took place all the same.
-        return '"[nested too deeply]"'
+    return json_text(value).decode()
 
 
 def decoded(value: object) -> object:

@@ -3,8 +3,6 @@
 import re
 from contextlib import suppress
 
-import orjson
-
 from netlift._shared.shell.results import command_text, exit_code_in
 from netlift_estimator._model.event import (
     UNKNOWN_TOOL,
@@ -18,6 +16,8 @@ from netlift_estimator._model.event import (
 from netlift_estimator._model.span import SECOND, as_number
 from netlift_estimator._otlp.rules import checked_time
 from netlift_estimator._readers.authors import author_of
+from netlift_estimator._readers.awaited import Awaited
+from netlift_estimator._readers.json_text import json_text
 from netlift_estimator._readers.lines import Record
 from netlift_estimator._readers.logs.fields import (
     UNKNOWN_SHAPE,
@@ -47,7 +47,7 @@ class Dialogue:
         self._model = model
         self._clock = Clock()
         self._clock.at(start)
-        self._open: list[tuple[object, Call]] = []
+        self._open: Awaited[Call] = Awaited()
 
     def take(self, message: Record, key: str) -> None:
         time = self._clock.at(stated_time(message))
@@ -84,7 +84,7 @@ class Dialogue:
         ]
         if calls:
             # Ids recur within a transcript, so a call that was left unanswered must not take a later result.
-            self._open.clear()
+            self._open = Awaited()
         for position, call in enumerate(calls):
             self._call(call.get("id"), call.get("function") or call, f"{key} {position}", time)
 
@@ -99,19 +99,20 @@ class Dialogue:
             command = command_text(given)
         call = Call(key, time, name, arguments, command, self._model)
         self.events.append(call)
-        self._open.append((call_id, call))
+        self._open.add(call, _named(call_id), name)
 
     def _result(self, message: Record, time: int) -> None:
         answers = message.get("tool_call_id") or message.get("tool_use_id") or message.get("call_id")
-        for position, (call_id, call) in enumerate(self._open):
-            if call_id == answers or (
-                (not answers or not call_id) and message.get("name") in (None, call.name)
-            ):
-                outcome = _outcome(message, shell=call.command is not None)
-                self.events.append(Result(call.key, time, outcome))
-                del self._open[position]
-                return
-        raise ValueError("a result without a call")
+        call = self._open.take(_named(answers), _named(message.get("name")))
+        if call is None and not answers:
+            call = self._open.take_without_id()
+        if call is None:
+            raise ValueError("a result without a call")
+        self.events.append(Result(call.key, time, _outcome(message, shell=call.command is not None)))
+
+
+def _named(value: object) -> str | None:
+    return str(value) if value else None
 
 
 def stated_time(record: object) -> int | None:
@@ -131,7 +132,7 @@ def _outcome(message: Record, *, shell: bool) -> CallOutcome:
     result = message.get("content", message.get("output"))
     if isinstance(result, list) and all(isinstance(part, dict) and "text" in part for part in result):
         result = "\n".join(part["text"] for part in result)
-    output = result if isinstance(result, str) else orjson.dumps(result).decode()
+    output = result if isinstance(result, str) else json_text(result, sort=False).decode()
     if _UNKNOWN_TOOL.match(output):
         return CallOutcome(output, failed=True, kind=UNKNOWN_TOOL)
     if shell and (code := exit_code_in(output)) is not None:

@@ -7,8 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import orjson
-
 from netlift._shared.privacy import identifier
 from netlift_estimator._model.event import (
     Conversation,
@@ -17,6 +15,7 @@ from netlift_estimator._model.event import (
     is_work,
 )
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._readers.json_text import json_text
 from netlift_estimator._readers.lines import LIST, Record, read_records
 from netlift_estimator._readers.logs.chat.messages import ITEMS, ROLES, Dialogue, stated_time
 from netlift_estimator._readers.logs.fields import UNKNOWN_SHAPE
@@ -89,19 +88,15 @@ def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
         metadata = record.get("metadata")
         fields = (metadata if isinstance(metadata, dict) else {}) | record
         session = next((fields[key] for key in _SESSION_IDS if fields.get(key) not in (None, "")), None)
-        try:
-            if session is None:
-                others = {key: value for key, value in record.items() if value is not messages}
-                digest = _digest(others, messages)
-                # Two users may have had the same short exchange; a copy of the file repeats both.
-                repeats[digest] += 1
-                name, identity = record.get("id"), _digest(digest, repeats[digest])
-            else:
-                opening = next((one for one in messages if _is_message(one) and one["role"] == "user"), None)
-                name, identity = session, _digest(session, fields.get("model"), opening)
-        except orjson.JSONEncodeError:
-            notes.add(_NOT_A_CHAT, f"{path}:{line}")
-            continue
+        if session is None:
+            others = {key: value for key, value in record.items() if value is not messages}
+            digest = _digest(others, messages)
+            # Two users may have had the same short exchange; a copy of the file repeats both.
+            repeats[digest] += 1
+            name, identity = record.get("id"), _digest(digest, repeats[digest])
+        else:
+            opening = next((one for one in messages if _is_message(one) and one["role"] == "user"), None)
+            name, identity = session, _digest(session, fields.get("model"), opening)
         yield _Chat(line, fields, messages, identifier(name) if isinstance(name, str | int) else "", identity)
 
 
@@ -133,7 +128,7 @@ def _stated_user(fields: Record) -> str | None:
 
 
 def _digest(*values: object) -> str:
-    return hashlib.sha256(orjson.dumps(values, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return hashlib.sha256(json_text(values)).hexdigest()
 
 
 def _entries(chat: _Chat, session: str, path: Path, notes: Notes) -> Iterator[Entry]:

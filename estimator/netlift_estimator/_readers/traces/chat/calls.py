@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from netlift_estimator._model.session import ToolCall
+from netlift_estimator._readers.awaited import Awaited
 from netlift_estimator._readers.traces.chat.tools import as_unknown_tool, described
 from netlift_estimator._readers.traces.parts import Request, Run, Step, ToolOutput, Use
 from netlift_estimator._readers.traces.records import Record
@@ -28,33 +29,44 @@ class CallBook:
     def __init__(self, *, from_histories: bool) -> None:
         self._from_histories = from_histories
         self._calls: list[_Call] = []
-        self._awaited: list[_Call] = []
+        self._awaited: Awaited[_Call] = Awaited()
+        self._fresh: set[_Call] = set()
+        """The awaited calls that are not yet `withheld`."""
 
     def read(self, records: list[Record]) -> None:
         """One turn's records, in time order."""
-        asked: list[_Call] = []
+        asked: Awaited[_Call] = Awaited()
         for record in records:
-            if isinstance(step := record.part, Step):
-                if step.history is None:
-                    for waiting in self._awaited:
-                        waiting.withheld = True
-                for result in step.history.results if step.history else ():
-                    if call := _take(self._awaited, result.id, result.name):
-                        call.result = result
-                new = [_Call(request, record) for request in (step.reply.requests if step.reply else ())]
-                asked += new
-                # Some models number their calls afresh in each reply.
-                ids = {call.request.id for call in new}
-                self._awaited = [call for call in self._awaited if call.request.id not in ids] + new
-        self._calls += asked
+            if isinstance(record.part, Step):
+                for new in self._step(record, record.part):
+                    asked.add(new, new.request.id, new.request.name)
+                    self._calls.append(new)
         for record in records:
             if isinstance(use := record.part, Use):
-                if call := _take(asked, use.request.id, use.request.name):
+                if call := asked.take(use.request.id, use.request.name):
                     call.span = record
                 else:
                     self._calls.append(_Call(use.request, span=record))
-        if asked and any(isinstance(record.part, Run) and record.part.met_unknown_tool for record in records):
-            asked[-1].unknown_tool = True
+        runs = (record.part for record in records if isinstance(record.part, Run))
+        if any(run.met_unknown_tool for run in runs) and (last := asked.last()):
+            last.unknown_tool = True
+
+    def _step(self, record: Record, step: Step) -> list[_Call]:
+        """Takes the results that the model was given, and returns the calls that it asked for."""
+        while step.history is None and self._fresh:
+            self._fresh.pop().withheld = True
+        for result in step.history.results if step.history else ():
+            if call := self._awaited.take(result.id, result.name):
+                call.result = result
+                self._fresh.discard(call)
+        new = [_Call(request, record) for request in (step.reply.requests if step.reply else ())]
+        # Some models number their calls afresh in each reply.
+        for call in new:
+            self._fresh.difference_update(self._awaited.drop(call.request.id))
+        for call in new:
+            self._awaited.add(call, call.request.id, call.request.name)
+        self._fresh.update(new)
+        return new
 
     def close(self) -> list[Record]:
         """Describes the calls that have spans, and returns new records for those that have none."""
@@ -67,15 +79,6 @@ class CallBook:
             elif self._from_histories and (step := call.asked_in) and (work := _without_span(call, step)):
                 added.append(replace(step, work=work, start=work.start, part=None))
         return added
-
-
-def _take(calls: list[_Call], call_id: str | None, name: str | None) -> _Call | None:
-    for call in calls:
-        own = call.request
-        if own.id == call_id if own.id and call_id else name in (None, own.name):
-            calls.remove(call)
-            return call
-    return None
 
 
 def _without_span(call: _Call, step: Record) -> ToolCall | None:
