@@ -30,13 +30,13 @@ def _own(operation: str, session: object = "s", **more: Any) -> dict[str, Any]:
     return {"gen_ai.operation.name": operation, "session.id": str(session), "netlift.status": "ok"} | more
 
 
-def _turn(number: int, session: object = "s", agent: str = "shop", **more: Any) -> Span:
+def _turn(number: int, session: object = "s", agent: str = "shop", /, **more: Any) -> Span:
     said = {"netlift.signals": [["praise"], ["correction"], ["new_task"]][number % 3]}
     fields = said | {"netlift.turn.id": f"t{number}", "netlift.arm.model": "ab"[number % 2]} | more
     return _span(number, _own("invoke_agent", session, **fields), trace=number + 1, agent=agent)
 
 
-def _call(number: int, name: str = "bash", **more: Any) -> dict[str, Any]:
+def _call(number: int, name: str = "bash", /, **more: Any) -> dict[str, Any]:
     failed = {"netlift.status": "error", "process.exit.code": 1} if number % 3 else {"process.exit.code": 0}
     return _own("execute_tool", **{"gen_ai.tool.name": name} | failed | more)
 

@@ -11,6 +11,8 @@ from netlift_estimator._model.table import SessionTable
 
 MOST_PAIRS = 3
 MOST_CELLS = 50
+MOST_ON_OFFER = 10_000
+"""Combinations with a logged probability, whether or not any session got them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,8 @@ def pairs_of(table: SessionTable) -> tuple[list[Pair], list[str]]:
             break
         if len(cells) > MOST_CELLS:
             obstacle = f"there are {len(cells):,} and the limit is {MOST_CELLS}"
+        elif any(len(a.probabilities or ()) * len(b.probabilities or ()) > MOST_ON_OFFER for a, b in shared):
+            obstacle = f"over {MOST_ON_OFFER:,} are on offer"
         elif any(first.unit != second.unit for first, second in shared):
             # The user's history is a covariate of the session's draw, but an outcome of the sticky one.
             obstacle = "one sticks to the user and the other does not"

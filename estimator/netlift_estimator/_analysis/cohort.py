@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from netlift_estimator._analysis.covariates import LARGEST, covariates_of
+from netlift_estimator._analysis.wrong_ids import shared_users
 from netlift_estimator._model.column import Coded
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.table import SessionTable
@@ -36,6 +37,7 @@ class Cohort:
         own = np.arange(len(table))
         named = table.user.where(bool)
         self.user = _in_order_of_appearance(np.where(named, table.user.codes, -1 - own))
+        self.shared_users = shared_users(table)
         self.session_fold: Ints = id_hash % FOLDS
         user_fold = folds_of(user or "" for user in table.user.values)[table.user.codes]
         self.user_fold: Ints = np.where(named, user_fold, self.session_fold)

@@ -10,14 +10,17 @@ from scipy.special import ndtri
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import scale_of
+from netlift_estimator._analysis.wrong_ids import sessions_of
+from netlift_estimator._model.ids import is_scheduled
 from netlift_estimator._model.results import (
     REVERSED,
+    SHARED_ID,
     UNEQUAL_MESSAGES,
     UNEQUAL_SILENCE,
     UNEQUAL_TASKS,
     UNEQUALLY_SCORED,
 )
-from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.comparison import MIN_SHARED_SESSIONS, Comparison, Figures
 from netlift_estimator._stats.ranks import gap_errors
 from netlift_estimator._stats.reversals import reversals
 from netlift_estimator._stats.study import Floats
@@ -48,6 +51,8 @@ def doubts_of(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Do
     # The bounds for lost sessions take in the unscored too.
     if len(trial.unknown) and trial.mismatched is None:
         by_cause[UNEQUALLY_SCORED] = _unscored(cohort, trial, comparison)
+    if cohort.shared_users:
+        by_cause[SHARED_ID] = _shared_ids(cohort, trial, comparison, score)
     by_cause[REVERSED] = reversals(comparison, outcomes.index("score"))
     leads = _gaps(score) > 0
     caveats = tuple(cause for cause, amounts in by_cause.items() if amounts[leads].any())
@@ -108,6 +113,34 @@ def _unscored(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Fl
             excess = 1 - share[0] / share[1]
             found[short, other] = excess * (level[short] - low)
             found[other, short] = excess * (high - level[short])
+    return found
+
+
+def _shared_ids(cohort: Cohort, trial: FittedCohort, comparison: Comparison, score: Figures) -> Floats:
+    """A shared id weighs as one user, though it may be most of the people.
+
+    Where its sessions show a smaller gap beyond chance, what the lead would lose if each of them weighed in
+    full is in doubt.
+    """
+    crowds = [
+        user
+        for user in cohort.shared_users
+        if not is_scheduled([at for at in cohort.time[sessions_of(cohort.table, [user])] if not np.isnan(at)])
+    ]
+    shared = sessions_of(cohort.table, crowds)[np.unique(cohort.draw[trial.rows])[comparison.rows]]
+    importance = comparison.fit.study.importance[comparison.rows]
+    weight = np.where(shared, importance.max(), importance)
+    eligible = comparison.fit.chances.eligible[:, comparison.arms][comparison.rows]
+    scores, leads = comparison.scores(trial.outcomes.index("score")), _gaps(score)
+    errors, found = _gap_errors(comparison, score), np.zeros_like(leads)
+    for first, second in np.argwhere(leads > 0).tolist():
+        both = eligible[:, first] & eligible[:, second]
+        gaps = scores[both, first] - scores[both, second]
+        if len(own := gaps[shared[both]]) < MIN_SHARED_SESSIONS:
+            continue
+        error = np.hypot(own.std() / np.sqrt(len(own)), errors[first, second])
+        if leads[first, second] - own.mean() > ALARMING_Z * error + ROUNDING:
+            found[first, second] = max(0, leads[first, second] - np.average(gaps, weights=weight[both]))
     return found
 
 

@@ -8,6 +8,7 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import ALARMING_Z, ROUNDING
 from netlift_estimator._analysis.findings import CHAINED, THESE_USERS_ONLY
 from netlift_estimator._analysis.scope import Scope
+from netlift_estimator._analysis.wrong_ids import about_shared_user
 from netlift_estimator._model.results import DOUBTS
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
@@ -42,6 +43,8 @@ def about_estimates(scope: Scope, *, chains: bool = True) -> Iterator[str]:
     """Without `chains`, the reader is shown nothing that rests on chaining."""
     yield from _assignment(scope)
     cohort = scope.cohort
+    for user in cohort.shared_users:
+        yield f"{about_shared_user(cohort.table, user)} It weighs as one busy user."
     given = [estimate for estimate in scope.estimates if estimate.headline and estimate.value is not None]
     if not given:
         return

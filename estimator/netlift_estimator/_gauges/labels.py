@@ -59,6 +59,7 @@ def bounded(report: Report) -> Bounded:
     models = {path for path in _busiest(turns, MAX_ARMS) if path[:1] in agents}
     cells = _cells_kept(sessions, agents)
     components = {cell[:2] for cell in cells}
+    hidden = {path[0] for path in (*sessions, *turns)} - {path[0] for path in (*cells, *models)}
 
     def lost(*positions: int) -> int:
         return len({_part(cell, positions) for cell in sessions} - {_part(cell, positions) for cell in cells})
@@ -83,8 +84,8 @@ def bounded(report: Report) -> Bounded:
             last_activity={name: at for name, at in report.last_activity.items() if (name,) in agents},
         ),
         {
-            "agent": len({path[0] for path in (*sessions, *turns)} - {path[0] for path in (*cells, *models)}),
-            "component": lost(0, 1),
+            "agent": len(hidden) + report.omitted.get("agent", 0),
+            "component": lost(0, 1) + report.omitted.get("component", 0),
             "arm": lost(0, 1, 2),
             # Per arm, as the overall limit can take a task type from some arms only.
             "task_type": sum(cell[3] != ALL_TASKS for cell in sessions.keys() - cells),

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from netlift_estimator._model.table import SessionTable
 
 COMPONENT = "model"
+MERGES_SHOWN = 20
 
 Renames = dict[str, dict[str, str]]
 """By agent, the merged name of each name that changes."""
@@ -73,16 +74,23 @@ class Families:
         target = {name: self.aliases.get(name, name) for name in everyone}
         chosen = set(self.aliases.values())
         pinned = {name for name, alias in self.aliases.items() if name == alias}
-        for common, group in spellings(set(target.values()) - pinned):
-            members = [name for name in everyone if target[name] in group]
+        # The names that lead to each target, which is therefore in use.
+        sources = defaultdict(list)
+        for name in everyone:
+            sources[target[name]].append(name)
+        for common, group in spellings(sources.keys() - pinned):
+            members = [name for each in group for name in sources[each]]
             opposed = any(target[a] != target[b] and names.opposed(a, b) for a, b in combinations(members, 2))
             if len(group & chosen) > 1 or opposed:
                 continue
-            arms = {target[name] for name in names.arms} & group
+            arms = {target[name] for name in members if name in names.arms}
             # A subagent's spelling must not rename an arm that has nothing else to merge with.
             preferred = group & chosen or (arms if len(arms) == 1 else {common})
-            if preferred <= group or preferred.isdisjoint(target.values()):
+            if preferred <= group or not any(each in sources for each in preferred):
                 target |= dict.fromkeys(members, min(preferred))
+                for each in group:
+                    del sources[each]
+                sources[min(preferred)] = members
         return {name: new for name, new in target.items() if new != name}
 
 
@@ -98,11 +106,17 @@ def renamed(tables: Iterable["SessionTable"], renames: Renames) -> list["Session
 def describe(renames: Renames) -> list[str]:
     sentences = []
     for agent, names in sorted(renames.items()):
-        for new in sorted(set(names.values())):
-            old = sorted(name for name in names if names[name] == new)
+        merges = defaultdict(list)
+        for name in sorted(names):
+            merges[names[name]].append(name)
+        for new, old in sorted(merges.items())[:MERGES_SHOWN]:
             sentences.append(
                 f"{agent}: {', '.join(old)} {'is' if len(old) == 1 else 'are'} merged into {new}. "
                 "To keep a name apart, make it its own alias with --models FILE."
+            )
+        if len(merges) > MERGES_SHOWN:
+            sentences.append(
+                f"{agent}: The spellings of {len(merges) - MERGES_SHOWN:,} more models are merged."
             )
     return sentences
 
@@ -122,14 +136,18 @@ class _Names:
     def __init__(self) -> None:
         self.arms: set[str] = set()
         self.others: set[str] = set()
-        self._lotteries: set[frozenset[str]] = set()
+        self._lotteries: dict[str, set[frozenset[str]]] = defaultdict(set)
+        self._known: set[frozenset[str]] = set()
         self._drawn: dict[str, tuple[float, float]] = {}
 
     def add(self, assignment: Assignment, early: float, late: float) -> None:
         logged = assignment.probabilities or {}
         self.arms.update(logged, [assignment.arm])
         if len(logged) > 1:
-            self._lotteries.add(frozenset(name for name, chance in logged.items() if chance > 0))
+            lottery = frozenset(name for name, chance in logged.items() if chance > 0)
+            for name in lottery if lottery not in self._known else ():
+                self._lotteries[name].add(lottery)
+            self._known.add(lottery)
         elif logged.get(assignment.arm, 1) < 1:
             # A table gives only the drawn arm's chance, so rivals show as names drawn in the same period.
             first, last = self._drawn.get(assignment.arm, (early, late))
@@ -140,7 +158,7 @@ class _Names:
             firsts, lasts = zip(self._drawn[a], self._drawn[b], strict=True)
             if max(firsts) <= min(lasts):
                 return True
-        return any(a in lottery and b in lottery for lottery in self._lotteries)
+        return not self._lotteries[a].isdisjoint(self._lotteries[b])
 
 
 def _models_table(path: Path) -> dict[str, Any]:

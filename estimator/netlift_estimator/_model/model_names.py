@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -30,7 +30,7 @@ def parse(name: str) -> ModelName:
         base = _REVISION.sub("", base)
     date, dated = "", _DATED.fullmatch(base)
     # Outside a known family, a date may be all that tells a team's variant from its original.
-    if dated and longest_match(_weights(), dated[1]):
+    if dated and _known().match(dated[1]):
         base, date = dated[1], "".join(dated.groups()[1:])
     makers = _shipped()["makers"]
     hosts = {_host(each) for each in prefixes if not longest_match(makers.get(each, ()), base)}
@@ -42,7 +42,7 @@ def parse(name: str) -> ModelName:
 
 def known_open(base: str) -> bool | None:
     """Whether the shipped table gives the weights as open. None if it does not tell."""
-    pattern = longest_match(_weights(), base)
+    pattern = longest_match(_weights(), base) if _known().match(base) else None
     return None if pattern is None else _weights()[pattern]
 
 
@@ -52,7 +52,7 @@ def spellings(names: Iterable[str]) -> Iterator[tuple[str, set[str]]]:
     models = defaultdict(lambda: defaultdict(set))
     for name in sorted(names):
         base, date, hosts = parse(name)
-        if longest_match(_weights(), base):
+        if _known().match(base):
             base = re.sub(r"(?<=\d)\.(?=\d)", "-", base)
         models[base, hosts][date].add(name)
     for (base, hosts), by_date in models.items():
@@ -94,6 +94,12 @@ def _shipped() -> dict[str, Any]:
 def _prefixes() -> frozenset[str]:
     hosts = _shipped()["hosts"]
     return frozenset().union(_shipped()["fillers"], _shipped()["makers"], hosts, *hosts.values())
+
+
+@cache
+def _known() -> re.Pattern[str]:
+    """Any name that the shipped table has."""
+    return re.compile("|".join(translate(pattern.lower()) for pattern in _weights()))
 
 
 @cache

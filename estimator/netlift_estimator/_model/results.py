@@ -16,6 +16,7 @@ UNEQUAL_TASKS = "unequal tasks"
 UNEQUALLY_SCORED = "unequally scored"
 REVERSED = "reversed"
 LOST_SESSIONS = "lost sessions"
+SHARED_ID = "shared id"
 DOUBTS = {
     LOST_SESSIONS: "The arms' sessions do not fit their logged probabilities, and the intervals allow for "
     "whatever the missing ones were. Mend the loss or the log, and start from there with --since.",
@@ -29,6 +30,8 @@ DOUBTS = {
     "were. Record messages or feedback alike under every arm.",
     REVERSED: "An arm that leads over the whole period trails a rival in the latest sessions that they "
     "shared. The intervals allow for that; --since leaves out the sessions from before the change.",
+    SHARED_ID: "One user id has much of the traffic, and its sessions do not bear out a lead. The intervals "
+    "allow for its being many people; send each person's own id, or leave a robot's sessions out.",
 }
 """The caveats under which a lead may not hold, each with its reason and cure."""
 
@@ -251,3 +254,5 @@ class Report:
     """The latest first."""
     last_activity: dict[str, float] = field(default_factory=dict)
     """By agent, when its latest turn ended, in Unix seconds."""
+    omitted: dict[str, int] = field(default_factory=dict)
+    """How many of each `agent` and `component` were past the limits, and are not estimated."""

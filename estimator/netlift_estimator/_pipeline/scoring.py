@@ -1,16 +1,21 @@
 """Spans to sessions to a report: the one path that `demo`, `report` and `serve` share."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import groupby, islice
 
 from netlift_estimator._analysis import analyse
 from netlift_estimator._analysis.bash_watch import Watched, bash_watches
+from netlift_estimator._analysis.crowds import Crowds
+from netlift_estimator._analysis.long_sessions import Size, not_conversations
 from netlift_estimator._analysis.power import outlooks
+from netlift_estimator._analysis.wrong_ids import without_wrong_users
 from netlift_estimator._failures.clusters import Seen, cluster_failures
 from netlift_estimator._failures.sightings import Troubles, troubles_of
 from netlift_estimator._model.families import Families, describe, renamed
+from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.results import Activity, BashWatch, FailureCluster, Report
@@ -25,7 +30,7 @@ from netlift_estimator._outcomes.commands import Commands, commands_of
 from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from netlift_estimator._outcomes.scores import score_session
-from netlift_estimator._outcomes.sharing import shared_row
+from netlift_estimator._outcomes.sharing import shared, shared_row
 from netlift_estimator._sessions.reading import read_sessions
 
 __all__ = [
@@ -57,6 +62,7 @@ class Rows:
     failures: list[FailureCluster] = field(default_factory=list)
     bash_watches: list[BashWatch] = field(default_factory=list)
     last_activity: dict[str, float] = field(default_factory=dict)
+    omitted: dict[str, int] = field(default_factory=dict)
 
     @property
     def settled(self) -> list[SessionRow]:
@@ -83,6 +89,7 @@ class Rows:
             failures=[cluster for _, own in by_agent for cluster in islice(own, REPORTED_FAILURES)],
             bash_watches=self.bash_watches,
             last_activity=self.last_activity,
+            omitted=self.omitted,
         )
 
 
@@ -101,10 +108,12 @@ class Scored:
     prompts: Mapping[str, str]
     shows_coding: bool
     of_coding_agent: bool
+    size: Size
 
     @classmethod
     def of(cls, session: Session, horizon: timedelta, blindness: Blindness = SIGHTED) -> "Scored":
         row = score_session(session, _nanoseconds(horizon), blindness)
+        calls = sum(len(turn.tools) for turn in session.turns)
         return cls(
             session.start,
             shared_row(row),
@@ -117,12 +126,14 @@ class Scored:
             prompts=session.prompts or _NO_PROMPTS,
             shows_coding=shows_coding(session),
             of_coding_agent=session.of_coding_agent,
+            size=shared(Size(len(session.turns), calls + len(session.feedback))),
         )
 
     @property
     def user(self) -> str:
-        """A session without a user stands for one."""
-        return f"user:{self.row.user}" if self.row.user else f"session:{self.row.id}"
+        """A session without a user stands for one, and so does one with a placeholder."""
+        user = self.row.user
+        return f"user:{user}" if user and not is_placeholder(user) else f"session:{self.row.id}"
 
 
 def _nanoseconds(length: timedelta) -> int:
@@ -150,25 +161,42 @@ def session_rows(
 def scored_rows(
     sessions: Sequence[Scored], notes: Notes, *, horizon: timedelta, now: int, families: Families
 ) -> Rows:
+    crowds = Crowds()
+    agents = crowds.agents(Counter(session.row.agent for session in sessions))
+    sessions = [session for session in sessions if session.row.agent in agents]
     note_gaps([session.gaps for session in sessions], notes)
-    length = _nanoseconds(horizon)
-    settled: list[SessionRow] = []
-    young: list[SessionRow] = []
-    for session in sessions:
-        (young if length and session.start + length > now else settled).append(session.row)
     work = total_work(session.work for session in sessions)
-    tables = tables_of(settled, young)
+    tables, wrong = without_wrong_users(list(_tables(sessions, crowds, notes, _nanoseconds(horizon), now)))
     renames = families.renames(tables, also=models_at_work(work))
     return Rows(
         renamed(tables, renames),
-        notes.messages() + describe(renames),
+        crowds.warnings + wrong + notes.messages() + describe(renames),
         families,
         tuple(METRICS.values()),
         count_activity(work, renames),
         cluster_failures((Seen(one.row.agent, one.start, one.troubles) for one in sessions), renames),
         bash_watches((Watched(one.row.agent, one.user, one.commands) for one in sessions), now, renames),
         _last_activity(sessions, now),
+        dict(crowds.omitted),
     )
+
+
+def _tables(
+    sessions: Sequence[Scored], crowds: Crowds, notes: Notes, length: int, now: int
+) -> Iterator[SessionTable]:
+    """In order of the agents' names. `length` is the horizon."""
+    agents = defaultdict(list)
+    for session in sessions:
+        agents[session.row.agent].append(session)
+    for agent, own in sorted(agents.items()):
+        left_out = not_conversations(agent, [(one.row.id, one.size) for one in own], notes)
+        settled: list[SessionRow] = []
+        young: list[SessionRow] = []
+        for one in own:
+            if one.row.id not in left_out:
+                (young if length and one.start + length > now else settled).append(one.row)
+        if rows := crowds.narrowed(agent, settled + young):
+            yield SessionTable.of(agent, rows[: len(settled)], rows[len(settled) :])
 
 
 def _last_activity(sessions: Sequence[Scored], now: int) -> dict[str, float]:
@@ -181,8 +209,9 @@ def _last_activity(sessions: Sequence[Scored], now: int) -> dict[str, float]:
 
 
 def table_rows(rows: list[SessionRow], notes: Notes, families: Families) -> Rows:
-    tables, merges = families.merged(tables_of(rows))
-    return Rows(tables, notes.messages() + merges, families, [NET_IMPROVEMENT])
+    tables, wrong = without_wrong_users(tables_of(rows))
+    tables, merges = families.merged(tables)
+    return Rows(tables, wrong + notes.messages() + merges, families, [NET_IMPROVEMENT])
 
 
 def estimate(

@@ -28,6 +28,12 @@ FORMATS: list[Format | LogFormat] = [
 ]
 """The first that recognises an object in a file reads the file, so the more particular come first."""
 
+MOST_BYTES = 100 << 30
+"""On disk, in all files of one command."""
+MOST_WORK = 10_000_000
+"""Spans, messages and tool calls in them. Each stays in memory until its session is put together."""
+
+_LIMIT = "the limit for one command. Give a part of them at a time."
 _LINES_SAMPLED = 200
 _UNREADABLE = "Skipped {n} file(s) or folder(s) that cannot be read"
 _LOOKS_LIKE_A_LOG = (".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
@@ -55,20 +61,26 @@ def read_files(
             sources.setdefault(found[known].setdefault(path.resolve(), path), source)
     by_file = users_by_folder(list(sources.items()), user_folder, notes) if user_folder else {}
     users = Users(by_file, pseudonyms)
-    notes.bytes_found += sum(path.stat().st_size for path in sources)
-    empty = True
+    size = sum(path.stat().st_size for path in sources)
+    notes.bytes_found += size
+    named = ", ".join(map(str, paths))
+    if size > MOST_BYTES:
+        raise InputError(f"{named}: over {MOST_BYTES >> 30} GiB of logs, {_LIMIT}")
+    work = 0
     for known, files in found.items():
+        read: Iterator[Span | Entry]
         if isinstance(known, LogFormat):
-            for entry in _conversations(known.read(list(files.values()), notes), users, content):
-                empty = empty and not is_work(entry[1])
-                yield entry
+            read = _conversations(known.read(list(files.values()), notes), users, content)
         else:
-            for span in known.read(list(files.values()), notes, content or span_content, users):
-                empty = False
-                yield span
-    if empty:
+            read = known.read(list(files.values()), notes, content or span_content, users)
+        for one in read:
+            work += isinstance(one, Span) or is_work(one[1])
+            if work > MOST_WORK:
+                raise InputError(f"{named}: over {MOST_WORK:,} spans, messages and calls, {_LIMIT}")
+            yield one
+    if not work:
         raise InputError(
-            f"{', '.join(map(str, paths))}: no spans or conversations found. {_reasons(notes)}"
+            f"{named}: no spans or conversations found. {_reasons(notes)}"
             "Give a file in which the agent has done some work."
         )
 

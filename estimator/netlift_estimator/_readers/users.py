@@ -8,6 +8,7 @@ from pathlib import Path
 
 from netlift._shared.privacy import identifier
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.notes import Notes
 
 
@@ -23,7 +24,8 @@ class Users:
             return None
         # macOS spells an accent in a folder's name as a character of its own.
         name = identifier(unicodedata.normalize("NFC", name))
-        return pseudonym(name) if self.pseudonyms else name
+        # A placeholder names nobody, and once hashed it would pass for a person.
+        return pseudonym(name) if self.pseudonyms and not is_placeholder(name) else name
 
 
 def pseudonym(name: str) -> str:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import replace
 
+from netlift_estimator._model.ids import shown
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
@@ -10,6 +11,9 @@ from netlift_estimator._readers.traces.registry import cures_for
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.retries import without_retries
 from netlift_estimator._sessions.subagents import settle_subagents
+
+MOST_USERS = 20
+"""Of one session. A group's chat has a few."""
 
 
 def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | None:
@@ -41,6 +45,13 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
     session.named = not session.id.startswith(UNNAMED)
     _attach_work(turns, records)
     session.user = next((record.user for record in records if record.user), None)
+    if len(users := {record.user for record in records if record.user}) > MOST_USERS:
+        notes.add(
+            f"{{n}} session(s) have over {MOST_USERS} users, so the id is probably shared by mistake. Each "
+            "weighs as one session at most. Give each conversation its own id.",
+            f"{shown(session.id)} of {session.agent} with {len(users):,}",
+            trace=records[-1].trace_id,
+        )
     session.project = next((record.project for record in records if record.project), None)
     # Only the first request's features: later ones may already be the arm's doing.
     main = [record for record in records if not record.subagent]

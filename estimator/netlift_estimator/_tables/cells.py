@@ -1,18 +1,21 @@
 """Some columns of a CSV, TSV or Parquet file, or of a DataFrame."""
 
 import gzip
+import io
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._tables.delimited import LINES_SEARCHED, read_delimited, sniff_delimiter
 from netlift_estimator._tables.header import positions, tidy
+from netlift_estimator._tables.limits import LONGEST_LINE, check_bytes, check_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -87,7 +90,7 @@ def looks_like_table(path: Path) -> bool:
             return True
         if start.startswith(GZIP) or _JSON_LINE.search(start):
             return False
-        lines = [line for line in _text(path, start, Notes()).splitlines()[:LINES_SEARCHED] if line.strip()]
+        lines = [line for line in islice(_text(path, start, Notes())(), LINES_SEARCHED) if line.strip()]
     except (OSError, InputError):
         return False
     # The first lines may be a title.
@@ -97,16 +100,17 @@ def looks_like_table(path: Path) -> bool:
 def read_cells(path: Path, wanted: Sequence[str], notes: Notes, optional: Sequence[str] = ()) -> Cells:
     """The wanted columns of a file. The `optional` ones are read from a delimited file that has them."""
     try:
-        content = path.read_bytes()
-        if content.startswith(GZIP):
-            content = gzip.decompress(content)
+        with path.open("rb") as file:
+            if file.peek().startswith(PARQUET) and file.seekable():
+                return _parquet(path, file, wanted)
+            content = _unpacked(path, file)
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(
             f"{path} cannot be read: {reason}. Give a whole CSV, TSV or Parquet file."
         ) from error
     if content.startswith(PARQUET):
-        return _parquet(path, content, wanted)
+        return _parquet(path, io.BytesIO(content), wanted)
     if content.startswith(WORKBOOKS):
         raise InputError(f"{path} is a workbook or an archive. Save the sheet of sessions as CSV.")
     return Cells(path, *read_delimited(path, _text(path, content, notes), wanted, optional, notes))
@@ -114,18 +118,33 @@ def read_cells(path: Path, wanted: Sequence[str], notes: Notes, optional: Sequen
 
 def frame_cells(frame: "DataFrame", wanted: Sequence[str]) -> Cells:
     """The wanted columns of a DataFrame. Rows are numbered from 0, as `iloc` numbers them."""
+    check_rows(Path("DataFrame"), len(frame))
     chosen = frame.iloc[:, positions("DataFrame", list(map(str, frame.columns)), wanted)]
     return Cells(Path("DataFrame"), chosen.set_axis(list(wanted), axis=1).reset_index(drop=True), None)
 
 
-def _parquet(path: Path, content: bytes, wanted: Sequence[str]) -> Cells:
+def _unpacked(path: Path, file: io.BufferedReader) -> bytes:
+    check_bytes(path, path.stat().st_size)
+    stream = gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP) else file
+    content = io.BytesIO()
+    while piece := stream.read(1 << 20):
+        check_bytes(path, content.tell() + len(piece))
+        content.write(piece)
+    return content.getvalue()
+
+
+def _parquet(path: Path, source: BinaryIO, wanted: Sequence[str]) -> Cells:
     import pyarrow
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content))
+        file = pyarrow.parquet.ParquetFile(source)
         header = file.schema_arrow.names
         names = [header[at] for at in positions(str(path), header, wanted)]
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+        check_rows(path, file.metadata.num_rows)
+        check_bytes(path, sum(one.total_uncompressed_size for one in chunks if one.path_in_schema in names))
         table = file.read(columns=list(dict.fromkeys(names)), use_threads=False)
         # As floats, long ids with a null among them would lose digits.
         frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True, use_threads=False)
@@ -134,21 +153,38 @@ def _parquet(path: Path, content: bytes, wanted: Sequence[str]) -> Cells:
     return Cells(path, frame[names].set_axis(wanted, axis=1).set_axis(range(1, len(frame) + 1)), None)
 
 
-def _text(path: Path, content: bytes, notes: Notes) -> str:
+def _text(path: Path, content: bytes, notes: Notes) -> Callable[[], Iterator[str]]:
+    """What gives the lines, as often as it is called."""
     import chardet
 
     found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"]
-    try:
-        text = content.decode(found) if found else None
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is damaged at byte {error.start}. Save it again as UTF-8.") from error
-    if text is None or "\0" in text:
-        raise InputError(f"{path} is not text. Give a CSV, TSV or Parquet file.")
-    if not text.strip():
+    lines = partial(_lines, path, content, found)
+    if not any(map(str.strip, lines())):
         raise InputError(f"{path} is empty. Give a table with a header and one row per session.")
     if not str(found).lower().startswith(("ascii", "utf")):
         notes.add("A table is not UTF-8 and was read as Windows-1252, so names may be misspelt.", str(path))
-    return text
+    return lines
+
+
+def _lines(path: Path, content: bytes, encoding: str | None) -> Iterator[str]:
+    not_text = InputError(f"{path} is not text. Give a CSV, TSV or Parquet file.")
+    if encoding is None:
+        raise not_text
+    source = io.BytesIO(content)
+    stream = io.TextIOWrapper(source, encoding)
+    try:
+        for number, line in enumerate(iter(partial(stream.readline, LONGEST_LINE + 1), ""), 1):
+            if "\0" in line:
+                raise not_text
+            if len(line := line.removesuffix("\n")) > LONGEST_LINE:
+                raise InputError(
+                    f"{path}, line {number}: over {LONGEST_LINE >> 20} MiB, the limit for a line. "
+                    "Give one row per session."
+                )
+            yield line
+    except UnicodeDecodeError as error:
+        at = source.tell() - len(error.object) + error.start
+        raise InputError(f"{path} is damaged at byte {at}. Save it again as UTF-8.") from error
 
 
 def _written(column: "Series") -> list[str]:

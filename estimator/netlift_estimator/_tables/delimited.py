@@ -1,15 +1,17 @@
 """The text of a CSV or TSV file to a frame of strings, indexed by the line on which each row starts."""
 
 import csv
-import io
 import re
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Final
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._tables.header import name_key, positions, tidy
+from netlift_estimator._tables.limits import LONGEST_LINE, MOST_COLUMNS, check_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,6 +21,8 @@ LINES_SEARCHED = 50
 SUMMARY_SKIPPED = "The table's last row is a summary and was skipped."
 
 _LONGEST_SAMPLE = 2**14
+_LONGEST_HEADER = 2**20
+_MOST_SUMMARIES = 5
 _SUMMARY = re.compile(
     r"((grand|sub) ?)?(totals?|totale|totaal|totalt)( g[eé]n[eé]rale?| geral)?|sum|average|mean"
     r"|(gesamt|zwischen)?summe|gesamt(ergebnis)?|insgesamt|mittelwert|durchschnitt|somme|moyenne|suma"
@@ -40,25 +44,51 @@ def sniff_delimiter(lines: Sequence[str]) -> str | None:
 
 
 def read_delimited(
-    path: Path, text: str, wanted: Sequence[str], optional: Sequence[str], notes: Notes
+    path: Path,
+    lines: Callable[[], Iterator[str]],
+    wanted: Sequence[str],
+    optional: Sequence[str],
+    notes: Notes,
 ) -> tuple["DataFrame", str]:
-    """The wanted columns and the delimiter. Titles, blank rows, repeated headers and totals are left out."""
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    first = _header_index(lines, wanted)
-    delimiter = sniff_delimiter([lines[first]]) or ","
-    frame, widths = _parse(path, lines, first, delimiter, notes)
-    header = frame.iloc[0].tolist()
+    """The wanted columns and the delimiter. Titles, blank rows, repeated headers and totals are left out.
+
+    `lines` starts from the top at each call. Of each row, only the wanted cells are kept.
+    """
+    import pandas
+
+    top = list(islice(lines(), LINES_SEARCHED))
+    first = _header_index(top, wanted)
+    delimiter = sniff_delimiter([top[first]]) or ","
+    stray = _stray_quote_in_tsv(islice(lines(), first, None)) if delimiter == "\t" else None
+    if stray is not None:
+        problem = (
+            "A quote in the table is not closed on its line, so quotes were read as ordinary characters."
+        )
+        notes.add(problem, f"{path}, line {first + stray + 1}")
+
+    def records(notes: Notes) -> Iterator[tuple[int, list[str]]]:
+        return _records(path, islice(lines(), first, None), first + 1, delimiter, stray is None, notes)
+
+    body = records(notes)
+    header = list(map(tidy, next(body)[1]))
     wanted = [*wanted, *(name for name in optional if name_key(name) in map(name_key, header))]
     chosen = positions(f"{path}, line {first + 1}", header, wanted)
-    frame = frame[frame.ne("").any(axis=1) & frame.ne(frame.iloc[0]).any(axis=1)]
-    for line in frame.index:
-        if widths[line] <= max(chosen):
-            problem = "{n} rows of the table end early; their last cells count as blank."
-            notes.add(problem, f"{path}, line {line}")
-    while len(frame) and _ends_in_summary(frame):
-        notes.add(SUMMARY_SKIPPED, f"{path}, line {frame.index[-1]}")
-        frame = frame.iloc[:-1]
-    return frame[chosen].set_axis(wanted, axis=1), delimiter
+    kept: dict[int, tuple[str, ...]] = {}
+    last: deque[list[str]] = deque(maxlen=_MOST_SUMMARIES)
+    needed = max(chosen) + 1
+    for line, cells in body:
+        if not any(map(tidy, cells)) or _repeats_header(cells, header):
+            continue
+        if len(cells) < needed:
+            notes.add(
+                "{n} rows of the table end early; their last cells count as blank.", f"{path}, line {line}"
+            )
+        kept[line] = tuple([tidy(cells[at]) if at < len(cells) else "" for at in chosen])
+        last.append(cells)
+        check_rows(path, len(kept))
+    while last and _is_summary(last.pop(), (cells for line, cells in records(Notes()) if line in kept)):
+        notes.add(SUMMARY_SKIPPED, f"{path}, line {kept.popitem()[0]}")
+    return pandas.DataFrame(list(kept.values()), list(kept), wanted, dtype=object), delimiter
 
 
 def _header_index(lines: list[str], wanted: Sequence[str]) -> int:
@@ -66,79 +96,70 @@ def _header_index(lines: list[str], wanted: Sequence[str]) -> int:
     keys = set(map(name_key, wanted))
 
     def merit(at: int) -> tuple[int, int]:
-        cells = re.split(f"[{DELIMITERS}]", lines[at].replace('"', ""))
+        cells = re.split(f"[{DELIMITERS}]", lines[at][:_LONGEST_HEADER].replace('"', ""))
         return len(keys.intersection(map(name_key, cells))), len(cells) if any(map(tidy, cells)) else 0
 
-    return max(range(min(len(lines), LINES_SEARCHED)), key=merit)
+    return max(range(len(lines)), key=merit)
 
 
-def _parse(
-    path: Path, lines: list[str], first: int, delimiter: str, notes: Notes
-) -> tuple["DataFrame", dict[int, int]]:
-    """The header and the rows below it, and how many cells each was written with."""
-    stray = _stray_quote_in_tsv(lines[first:]) if delimiter == "\t" else None
-    if stray is not None:
-        problem = (
-            "A quote in the table is not closed on its line, so quotes were read as ordinary characters."
-        )
-        notes.add(problem, f"{path}, line {first + stray + 1}")
-    # The added line closes a quote that was left open, so that the row which opened it can be named.
-    frame = _read_csv(path, "\n".join([*lines[first:], 'end"']), delimiter, quoted=stray is None)
-    width = frame.shape[1]
-    # pandas gives neither line numbers nor the number of cells, but the line breaks and delimiters tell.
-    widths, start = {}, first
-    for cells in frame.to_numpy().tolist():
-        inside = "".join(cells)
-        end = start + inside.count("\n") + 1
-        if start >= len(lines):
-            break
-        place = f"{path}, line {start + 1}"
-        if end > len(lines):
-            raise InputError(f"{place}: a quote is never closed in {lines[start][:60]!r}. {_CLOSE_THE_QUOTE}")
-        written = "\n".join(lines[start:end])
-        count = written.count(delimiter) - inside.count(delimiter) + 1
-        surplus = written.rsplit(delimiter, max(count - width, 0))[1:]
-        if any(tidy(cell) not in ("", '""') for cell in surplus):
-            raise InputError(
-                f"{place}: {count} cells under {width} column names, ending in {surplus[-1][:60]!r}. "
-                f"Put quotes around values that contain {delimiter!r}."
-            )
-        if end > start + 1:
-            _check_quotes(place, lines[start:end], delimiter, width, notes)
-        widths[start + 1], start = count, end
-    return frame.iloc[: len(widths)].set_axis(list(widths)).map(tidy), widths
+def _records(
+    path: Path, lines: Iterable[str], line: int, delimiter: str, quoted: bool, notes: Notes
+) -> Iterator[tuple[int, list[str]]]:
+    """The header, which is on `line`, and the rows below it, each with the line on which it starts."""
+    written: list[str] = []
 
+    def fed() -> Iterator[str]:
+        for one in lines:
+            written.append(one)
+            yield f"{one}\n"
+        if written:
+            raise csv.Error
 
-def _read_csv(path: Path, text: str, delimiter: str, *, quoted: bool) -> "DataFrame":
-    """Every record, padded or cut to the width of the first."""
-    import pandas
-
-    options: dict[str, Any] = {
-        "sep": delimiter,
-        "header": None,
-        "dtype": object,
-        "na_filter": False,
-        "skip_blank_lines": False,
-        "skipinitialspace": True,
-        "low_memory": False,
-        "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-    }
+    csv.field_size_limit(LONGEST_LINE)
+    quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    width = None
     try:
-        width = pandas.read_csv(io.StringIO(text), nrows=1, **options).shape[1]
-        frame: DataFrame = pandas.read_csv(io.StringIO(text), usecols=list(range(width)), **options)
-    except ValueError as error:
-        raise InputError(f"{path} cannot be parsed ({str(error).strip()}). Save it again as CSV.") from error
-    return frame
+        for cells in csv.reader(fed(), delimiter=delimiter, skipinitialspace=True, quoting=quoting):
+            if width is None and (width := len(cells)) > MOST_COLUMNS:
+                raise InputError(
+                    f"{path} has over {MOST_COLUMNS:,} columns, the limit for a table. "
+                    "Export only the columns that you name."
+                )
+            if len(cells) > width and any(map(tidy, cells[width:])):
+                raise InputError(
+                    f"{path}, line {line}: {len(cells)} cells under {width} column names, ending in "
+                    f"{cells[-1][:60]!r}. Put quotes around values that contain {delimiter!r}."
+                )
+            if len(written) > 1:
+                _check_quotes(f"{path}, line {line}", written, delimiter, width, notes)
+            yield line, cells
+            line += len(written)
+            written.clear()
+    except csv.Error:
+        raise InputError(
+            f"{path}, line {line}: a quote is never closed in {written[0][:60]!r}. {_CLOSE_THE_QUOTE}"
+        ) from None
 
 
-def _stray_quote_in_tsv(lines: list[str]) -> int | None:
+def _repeats_header(cells: list[str], header: list[str]) -> bool:
+    return all(tidy(cell) == name for cell, name in zip_longest(cells, header, fillvalue=""))
+
+
+def _stray_quote_in_tsv(lines: Iterator[str]) -> int | None:
     """The first line that leaves a quote open although every line is a whole row.
 
     Databases write TSV without quoting, so there a value may simply start with a quote.
     """
-    if '"' in lines[0] or len({line.count("\t") for line in lines if line.strip()}) > 1:
+    header, found = next(lines), None
+    if '"' in header:
         return None
-    return next((at for at, line in enumerate(lines) if '"' in line and _OPEN_QUOTE.search(line)), None)
+    tabs = header.count("\t")
+    for at, line in enumerate(lines, 1):
+        if line.count("\t") != tabs and line.strip():
+            return None
+        if found is None and '"' in line and _OPEN_QUOTE.search(line):
+            found = at
+    return found
 
 
 def _check_quotes(place: str, lines: list[str], delimiter: str, width: int, notes: Notes) -> None:
@@ -155,6 +176,9 @@ def _check_quotes(place: str, lines: list[str], delimiter: str, width: int, note
     notes.add(problem, place, len(lines) - 1)
 
 
-def _ends_in_summary(frame: "DataFrame") -> bool:
-    column, label = next((column, cell) for column, cell in frame.iloc[-1].items() if cell)
-    return bool(_SUMMARY.fullmatch(label.rstrip(": "))) and frame[column].tolist().count(label) == 1
+def _is_summary(last: list[str], rows: Iterable[list[str]]) -> bool:
+    """It starts with a word such as Total, which no other of the `rows` has in that column."""
+    column, label = next((column, cell) for column, cell in enumerate(map(tidy, last)) if cell)
+    if not _SUMMARY.fullmatch(label.rstrip(": ")):
+        return False
+    return sum(len(cells) > column and tidy(cells[column]) == label for cells in rows) == 1

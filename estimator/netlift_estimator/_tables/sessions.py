@@ -1,8 +1,9 @@
 """A table with one row per session, from a warehouse, a notebook or a spreadsheet."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING
 
 from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.ids import is_placeholder, keeps_to_one_arm, shown
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._tables.cells import Cells, frame_cells, looks_like_table, read_cells
 from netlift_estimator._tables.delimited import SUMMARY_SKIPPED
+from netlift_estimator._tables.limits import MOST_COVARIATES
 from netlift_estimator._tables.values import Values, is_missing, label
 
 if TYPE_CHECKING:
@@ -56,7 +59,9 @@ def is_table(path: Path) -> bool:
 
 def read_table(path: Path, columns: Columns, notes: Notes) -> list[SessionRow]:
     _check_roles(path, columns)
-    return _rows(read_cells(path, columns.wanted, notes), columns, notes)
+    with suppress(MemoryError):
+        return _rows(read_cells(path, columns.wanted, notes), columns, notes)
+    raise InputError(f"{path} does not fit in memory. Export only the columns that you name, or fewer rows.")
 
 
 def read_frame(frame: "DataFrame", columns: Columns, notes: Notes) -> list[SessionRow]:
@@ -75,7 +80,8 @@ def _rows(cells: Cells, columns: Columns, notes: Notes) -> list[SessionRow]:
     features = {name: values.numbers_or_categories(name) for name in columns.covariates}
     starts = values.times(columns.time) if columns.time else blank
     chances = _probabilities(cells, values, columns.probability) if columns.probability else blank
-    users, ids = (_names(cells.text(name)) if name else blank for name in (columns.user, columns.id))
+    users = list(map(_user, cells.text(columns.user))) if columns.user else blank
+    ids = _names(cells.text(columns.id)) if columns.id else blank
     agent = Path(path.name.removesuffix(".gz")).stem
     rows = [
         SessionRow(
@@ -90,7 +96,8 @@ def _rows(cells: Cells, columns: Columns, notes: Notes) -> list[SessionRow]:
         for at, (arm, outcome, chance) in enumerate(zip(arms, outcomes, chances, strict=True))
     ]
     if columns.id:
-        rows = _once_each(rows, cells, columns.id, notes)
+        void = _decided_by_placeholders(cells, columns.id, arms, notes)
+        rows = _once_each(rows, cells, columns.id, void, notes)
     _name_by_content([row for row in rows if not row.id])
     return rows
 
@@ -99,6 +106,10 @@ def _check_roles(path: Path, columns: Columns) -> None:
     arm, outcome = columns.arm.casefold(), columns.outcome.casefold()
     if not arm or not outcome or arm == outcome:
         raise InputError(f"{path}: --arm and --outcome must name two different columns.")
+    if len(columns.covariates) > MOST_COVARIATES:
+        raise InputError(
+            f"{path}: the limit is {MOST_COVARIATES} covariates. Name those that steer the routing."
+        )
     for name in columns.covariates:
         if not name or name.casefold() in (arm, outcome):
             raise InputError(
@@ -164,7 +175,26 @@ def _one_spelling(arms: list[str], path: Path, notes: Notes) -> list[str]:
 
 
 def _names(cells: list[str]) -> list[str | None]:
-    return [None if is_missing(cell) else cell for cell in cells]
+    return [None if is_missing(cell) or is_placeholder(cell) else cell for cell in cells]
+
+
+def _user(cell: str) -> str | None:
+    """A placeholder stays, for the analysis to name."""
+    return None if is_missing(cell) and not is_placeholder(cell) else cell
+
+
+def _decided_by_placeholders(cells: Cells, column: str, arms: list[str], notes: Notes) -> set[str]:
+    """The placeholders among the session ids that put their rows in one arm."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for id, arm in zip(cells.text(column), arms, strict=True):
+        found[id if is_placeholder(id) else ""][arm] += 1
+    others = found.pop("", Counter())
+    void = {id for id, own in found.items() if keeps_to_one_arm(own, others)}
+    for id, own in found.items():
+        effect = "decided their arm. They are left out" if id in void else "counts as a blank"
+        problem = f"{{n}} rows of the table have a placeholder for a session id, which {effect}."
+        notes.add(problem, shown(id), own.total())
+    return void
 
 
 def _probabilities(cells: Cells, values: Values, column: str) -> Sequence[float | None]:
@@ -176,10 +206,15 @@ def _probabilities(cells: Cells, values: Values, column: str) -> Sequence[float 
     return chances
 
 
-def _once_each(rows: list[SessionRow], cells: Cells, column: str, notes: Notes) -> list[SessionRow]:
+def _once_each(
+    rows: list[SessionRow], cells: Cells, column: str, void: set[str], notes: Notes
+) -> list[SessionRow]:
+    """Without the rows whose id is `void`."""
     first: dict[str, int] = {}
     kept = []
-    for at, row in enumerate(rows):
+    for at, (row, id) in enumerate(zip(rows, cells.text(column), strict=True)):
+        if id in void:
+            continue
         earlier = first.setdefault(row.id, at) if row.id else at
         if earlier == at:
             kept.append(row)
@@ -198,7 +233,8 @@ def _name_by_content(rows: list[SessionRow]) -> None:
     """Ids decide the folds, so line numbers would make the result depend on the order of the rows."""
     seen: Counter[str] = Counter()
     for row in rows:
-        content = repr((row.assignments[COMPONENT].arm, row.outcomes, row.features, row.start, row.user))
+        user = None if is_placeholder(row.user) else row.user
+        content = repr((row.assignments[COMPONENT].arm, row.outcomes, row.features, row.start, user))
         content += repr(row.assignments[COMPONENT].probabilities)
         seen[content] += 1
         row.id = blake2b(f"{content}{seen[content]}".encode(), digest_size=10).hexdigest()

@@ -4,13 +4,16 @@ They outlive the services' windows. A session keeps its place, and takes its new
 complaint or vote still counts.
 """
 
+from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from hashlib import blake2b
 
 import msgspec
 import numpy as np
 
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.ids import is_scheduled, outsized
 from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Plan, Sample
 from netlift_estimator._tuning.history import Trial
@@ -73,6 +76,19 @@ class Counts:
             worst,
             np.array([each.cluster for each in counts], dtype=np.float64) if self._trial.cluster else None,
         )
+
+    def as_many_people(self) -> Sample | None:
+        """The sample, with each session of a shared user id as a person's own. None without such an id."""
+        counts = self._sessions.values()
+        shared = {
+            user
+            for user in outsized(Counter(each.user for each in counts))
+            if not is_scheduled([each.end for each in counts if each.user == user])
+        }
+        if not shared:
+            return None
+        users = [key if each.user in shared else each.user for key, each in self._sessions.items()]
+        return replace(self.sample(), user=users)
 
     def _hash(self, name: str) -> str:
         """Of fixed size, so that the history stays small and names nobody."""

@@ -1,7 +1,7 @@
 """The scheduler's look at a running experiment. Every service that shares the history takes its own."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.results import Difference
@@ -44,6 +44,8 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
     # Sessions that were measured in another way cannot join the others, but they can prove harm.
     if (decision := decide(plan, apart.sample())).verdict != "roll back":
         decision = decide(plan, pooled.sample())
+    if decision.verdict == "promote" and (crowd := pooled.as_many_people()):
+        decision = _if_borne_out(decision, decide(plan, crowd))
     if len(pooled) or decision.sessions:
         trial.counts = bytes(pooled)
         _note(trial, decision)
@@ -62,6 +64,19 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
         if alike:
             trial.latest = max(trial.latest, _latest_use(prompt, trial, usage, at))
         _end_if_outdated(prompt, trial, usage, horizon, at)
+
+
+def _if_borne_out(promotion: Decision, of_crowd: Decision) -> Decision:
+    """A shared user id has few of its sessions counted, though it may stand for most of the people."""
+    if of_crowd.verdict == "promote":
+        return promotion
+    reason = (
+        "One user id, which the report names, has much of the traffic, and its sessions do not bear out "
+        "the challenger's gain. Send each person's own id, or none."
+    )
+    return replace(
+        of_crowd, verdict="continue" if of_crowd.verdict == "continue" else "futile", reason=reason
+    )
 
 
 def _read_alike(trial: Trial, session: Scored) -> bool:

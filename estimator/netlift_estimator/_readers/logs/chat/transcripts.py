@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from netlift_estimator._model.event import (
     Entry,
     is_work,
 )
+from netlift_estimator._model.ids import is_placeholder, shown
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._readers.json_text import json_text
 from netlift_estimator._readers.lines import LIST, Record, read_records
@@ -26,7 +27,7 @@ AGENT = "chat"
 _MESSAGE_LISTS = ("messages", "traj", "trajectory", "conversation", "history", LIST)
 _SESSION_IDS = ("session_id", "conversation_id", "thread_id")
 _USER_IDS = ("user_id", "user")
-_NO_USER_ID = ("", "user", "anonymous", "guest", "unknown", "undefined", "null", "none")
+_PLACEHOLDER = "{n} id(s) in transcripts are placeholders, and count as not given"
 _NOT_A_CHAT = "Skipped {n} record(s) without a readable list of messages in a transcript file"
 _UNKNOWN_MESSAGE = "Skipped {n} chat message(s) of an unknown shape"
 _NO_USER = "Passed over {n} transcript(s) with no user message and no tool call"
@@ -87,13 +88,16 @@ def _chats(path: Path, notes: Notes) -> Iterator[_Chat]:
             continue
         metadata = record.get("metadata")
         fields = (metadata if isinstance(metadata, dict) else {}) | record
-        session = next((fields[key] for key in _SESSION_IDS if fields.get(key) not in (None, "")), None)
+        session = next(_real_ids(map(fields.get, _SESSION_IDS), notes), None)
         if session is None:
             others = {key: value for key, value in record.items() if value is not messages}
             digest = _digest(others, messages)
             # Two users may have had the same short exchange; a copy of the file repeats both.
             repeats[digest] += 1
-            name, identity = record.get("id"), _digest(digest, repeats[digest])
+            name, identity = (
+                next(_real_ids([record.get("id")], notes), None),
+                _digest(digest, repeats[digest]),
+            )
         else:
             opening = next((one for one in messages if _is_message(one) and one["role"] == "user"), None)
             name, identity = session, _digest(session, fields.get("model"), opening)
@@ -119,12 +123,17 @@ def _stated_session(record: Record) -> Record:
     return {key: record[key] for key in _SESSION_IDS if key in record}
 
 
-def _stated_user(fields: Record) -> str | None:
-    for value in map(fields.get, _USER_IDS):
-        stated = value.get("id") if isinstance(value, dict) else value
-        if type(stated) in (str, int) and (name := str(stated).strip()).lower() not in _NO_USER_ID:
-            return name
-    return None
+def _stated_user(fields: Record, notes: Notes) -> str | None:
+    stated = (value.get("id") if isinstance(value, dict) else value for value in map(fields.get, _USER_IDS))
+    return next(_real_ids((str(one).strip() for one in stated if type(one) in (str, int)), notes), None)
+
+
+def _real_ids(stated: Iterable[Any], notes: Notes) -> Iterator[Any]:
+    for one in stated:
+        if isinstance(one, str) and is_placeholder(one):
+            notes.add(_PLACEHOLDER, shown(one))
+        elif one not in (None, ""):
+            yield one
 
 
 def _digest(*values: object) -> str:
@@ -147,7 +156,7 @@ def _entries(chat: _Chat, session: str, path: Path, notes: Notes) -> Iterator[En
         notes.add(_NO_USER, place)
     elif start is None:
         notes.add(_UNDATED)
-    user = _stated_user(chat.fields)
+    user = _stated_user(chat.fields, notes)
     conversation = Conversation(agent or AGENT, session, path, chat.identity, user, project)
     for event in (*dialogue.events, End()):
         yield conversation, event
