@@ -97,11 +97,11 @@ def calls_of_two_instrumentations(size: int) -> Iterator[Span]:
         yield _span(at + 1, _foreign("execute_tool", **{"gen_ai.tool.name": "search"}), parent=_ROOT)
 
 
-def prompts_of_one_session(size: int) -> Iterator[Span]:
+def prompt_names(size: int) -> Iterator[Span]:
     return (_turn(at, **{f"netlift.prompt.{at}": "1"}) for at in range(size))
 
 
-def sessions(size: int) -> Iterator[Span]:
+def plain_sessions(size: int) -> Iterator[Span]:
     return (_turn(at, at) for at in range(size))
 
 
@@ -135,7 +135,8 @@ def arms_on_offer(size: int) -> Iterator[Span]:
         yield _turn(at, at, **offer)
 
 
-SHAPES: list[Callable[[int], Iterator[Span]]] = [
+Shape = Callable[[int], Iterator[Span]]
+ONE_SESSION: list[Shape] = [
     votes,
     failing_calls,
     tool_names,
@@ -144,8 +145,9 @@ SHAPES: list[Callable[[int], Iterator[Span]]] = [
     remote_subagents,
     unanswered_calls,
     calls_of_two_instrumentations,
-    prompts_of_one_session,
-    sessions,
+    prompt_names,
+]
+MADE_UP_NAMES: list[Shape] = [
     service_names,
     components,
     feature_names,

@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from benchmarks._shapes import MADE_UP_NAMES, START, plain_sessions
 from benchmarks.measure import Figure, side_by_side
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._pipeline.scoring import estimate, read_sessions
 from netlift_estimator._stats.comparison import compare
 from netlift_estimator._stats.scores import cross_fit
 from netlift_estimator._stats.study import Study
@@ -39,6 +44,20 @@ def figures() -> Iterator[Figure]:
     yield Figure("175,000 sessions", own.seconds("larger"), "s", at_most=15)
     yield Figure("ten times the sessions", own.ratio("larger", "base"), "times", at_most=12)
     yield Figure("DoubleMLAPOS against netlift", peer.ratio("DoubleML", "netlift"), "times", at_least=20)
+    yield from made_up_names()
+
+
+def made_up_names() -> Iterator[Figure]:
+    """A name for each of 5,000 sessions, against the same sessions without."""
+    read = {shape: read_sessions(shape(5_000), Notes()) for shape in (plain_sessions, *MADE_UP_NAMES)}
+    timings = side_by_side({shape.__name__: partial(_report, read[shape]) for shape in read}, rounds=3)
+    for shape in MADE_UP_NAMES:
+        ratio = timings.ratio(shape.__name__, plain_sessions.__name__)
+        yield Figure(f"made-up {shape.__name__.replace('_', ' ')}", ratio, "times", at_most=4)
+
+
+def _report(sessions: list[Session]) -> None:
+    estimate(sessions, Notes(), horizon=timedelta(0), now=START)
 
 
 def _study(sessions: int) -> Study:

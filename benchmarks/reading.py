@@ -5,13 +5,17 @@ import io
 import json
 import tempfile
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 from benchmarks._logs import AGENTS, CALLS_PER_TURN, TURNS, write_logs
+from benchmarks._shapes import ONE_SESSION
 from benchmarks.measure import Figure, in_fresh_process, peak_megabytes, side_by_side
 from netlift_estimator._cli.app import app
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.span import Span
+from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._sessions.reading import read_sessions
 
@@ -22,7 +26,17 @@ _ROUNDS = 5
 
 def figures() -> Iterator[Figure]:
     yield from speed()
+    yield from long_sessions()
     yield memory()
+
+
+def long_sessions() -> Iterator[Figure]:
+    for shape in ONE_SESSION:
+        cases = {str(size): partial(_score, list(shape(size))) for size in (5_000, 20_000)}
+        ratio = side_by_side(cases, rounds=3).ratio("20000", "5000")
+        yield Figure(
+            f"one session: four times the {shape.__name__.replace('_', ' ')}", ratio, "times", at_most=6
+        )
 
 
 def speed() -> Iterator[Figure]:
@@ -46,6 +60,11 @@ def memory() -> Figure:
         sessions = sum(write_logs(Path(scratch, agent), agent, _GIGABYTE / len(AGENTS)) for agent in AGENTS)
         peak = in_fresh_process(_report, scratch, sessions)
     return Figure(f"netlift report on 1 GB of logs ({sessions:,} sessions)", peak, "MB", at_most=1000)
+
+
+def _score(spans: list[Span]) -> None:
+    [session] = read_sessions(spans, Notes())
+    Scored.of(session, timedelta(0))
 
 
 def _parse(folder: Path) -> None:

@@ -16,7 +16,7 @@ MAX_SPANS = 200_000
 MAX_REPEATED_BYTES = 128 << 20
 
 # 64 MiB of ordinary spans stays under both.
-_MAX_PROTOBUF_WEIGHT = 3_000_000
+MAX_PROTOBUF_VALUES = 8_000_000
 MAX_JSON_VALUES = 6_000_000
 
 _MARKS = b"{[,"
@@ -85,8 +85,8 @@ def check_protobuf_weight(body: bytes, kind: type[Message]) -> None:
     weight = 0
     for name in _messages(body, kind):
         weight += 1 if name in _LIGHT_MESSAGES else _HEAVY
-        if weight > _MAX_PROTOBUF_WEIGHT:
-            raise TooLarge("the request has too many values")
+        if weight > MAX_PROTOBUF_VALUES:
+            raise TooLarge(f"the request has too many values (over {MAX_PROTOBUF_VALUES:,})")
 
 
 def _messages(body: bytes, request: type[Message]) -> Iterator[str]:

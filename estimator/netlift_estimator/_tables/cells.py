@@ -118,7 +118,7 @@ def read_cells(path: Path, wanted: Sequence[str], notes: Notes, optional: Sequen
 
 def frame_cells(frame: "DataFrame", wanted: Sequence[str]) -> Cells:
     """The wanted columns of a DataFrame. Rows are numbered from 0, as `iloc` numbers them."""
-    check_rows(Path("DataFrame"), len(frame))
+    check_rows(Path("DataFrame"), len(frame), len(wanted))
     chosen = frame.iloc[:, positions("DataFrame", list(map(str, frame.columns)), wanted)]
     return Cells(Path("DataFrame"), chosen.set_axis(list(wanted), axis=1).reset_index(drop=True), None)
 
@@ -143,13 +143,19 @@ def _parquet(path: Path, source: BinaryIO, wanted: Sequence[str]) -> Cells:
         names = [header[at] for at in positions(str(path), header, wanted)]
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         chunks = (group.column(at) for group in groups for at in range(group.num_columns))
-        check_rows(path, file.metadata.num_rows)
+        check_rows(path, file.metadata.num_rows, len(names))
         check_bytes(path, sum(one.total_uncompressed_size for one in chunks if one.path_in_schema in names))
+        # A long text that repeats, such as a prompt that names the arm, is then held once.
+        texts = [
+            one.name for one in file.schema_arrow if one.type in (pyarrow.string(), pyarrow.large_string())
+        ]
+        file = pyarrow.parquet.ParquetFile(source, read_dictionary=texts)
         table = file.read(columns=list(dict.fromkeys(names)), use_threads=False)
         # As floats, long ids with a null among them would lose digits.
         frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True, use_threads=False)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise InputError(f"{path} is not a whole Parquet file ({error}). Export it again.") from error
+    frame = frame.astype({name: object for name in names if name in texts})
     return Cells(path, frame[names].set_axis(wanted, axis=1).set_axis(range(1, len(frame) + 1)), None)
 
 

@@ -85,7 +85,7 @@ def read_delimited(
             )
         kept[line] = tuple([tidy(cells[at]) if at < len(cells) else "" for at in chosen])
         last.append(cells)
-        check_rows(path, len(kept))
+        check_rows(path, len(kept), len(chosen))
     while last and _is_summary(last.pop(), (cells for line, cells in records(Notes()) if line in kept)):
         notes.add(SUMMARY_SKIPPED, f"{path}, line {kept.popitem()[0]}")
     return pandas.DataFrame(list(kept.values()), list(kept), wanted, dtype=object), delimiter
@@ -117,10 +117,10 @@ def _records(
 
     csv.field_size_limit(LONGEST_LINE)
     quoting: Final = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    width = None
+    width = 0
     try:
         for cells in csv.reader(fed(), delimiter=delimiter, skipinitialspace=True, quoting=quoting):
-            if width is None and (width := len(cells)) > MOST_COLUMNS:
+            if not width and (width := len(cells)) > MOST_COLUMNS:
                 raise InputError(
                     f"{path} has over {MOST_COLUMNS:,} columns, the limit for a table. "
                     "Export only the columns that you name."

@@ -7,6 +7,8 @@ from netlift_estimator._model.errors import InputError
 MOST_BYTES = 1 << 30
 """Once unpacked. Of a Parquet file, only the columns that are read count."""
 MOST_ROWS = 2_000_000
+MOST_CELLS = 20_000_000
+"""In the columns that are read."""
 MOST_COLUMNS = 20_000
 MOST_COVARIATES = 100
 LONGEST_LINE = 64 << 20
@@ -20,9 +22,9 @@ def check_bytes(path: Path, size: int) -> None:
         )
 
 
-def check_rows(path: Path, rows: int) -> None:
-    if rows > MOST_ROWS:
+def check_rows(path: Path, rows: int, columns: int) -> None:
+    if rows > MOST_ROWS or rows * columns > MOST_CELLS:
         raise InputError(
-            f"{path} has over {MOST_ROWS:,} rows, the limit for a table. "
-            "Export a shorter period, or a random sample of the users."
+            f"{path} has over {min(MOST_ROWS, MOST_CELLS // columns):,} rows, the limit for a table of which "
+            f"{columns} columns are read. Export a shorter period, or a random sample of the users."
         )

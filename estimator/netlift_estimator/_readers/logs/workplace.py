@@ -22,6 +22,7 @@ _HOLDS_PROJECTS = re.compile(
 )
 _WORKTREES = re.compile(r"\.?worktrees?|\.trees|wt|\.conductor|\.claude-worktrees")
 _BESIDE_REPOSITORY = re.compile(r"(.+)[._-]worktrees")
+_LONGEST_PATH = 4096
 _REMOTE_NAME = re.compile(r"[/:\\](\.?\w[\w.-]*?)(?:\.git)?/*$")
 
 
@@ -36,7 +37,7 @@ def project_in(folder: str, remote: str = "") -> str | None:
     """The repository's name. A home folder is no project, and its name is a person's."""
     if named := _REMOTE_NAME.search(remote[-300:]):
         return named[1]
-    parts = _below_home(folder)
+    parts = _below_home(folder[:_LONGEST_PATH])
     for position, part in enumerate(parts):
         before, after = parts[:position], parts[position + 1 :]
         if part == "workspaces" and before[-1:] == ["conductor"] and after:
