@@ -83,8 +83,8 @@ def test_a_text_that_repeats_in_parquet_is_held_once(tmp_path):
     assert len(set(map(id, cells.read_cells(tmp_path / "t", ["model"], Notes()).text("model")))) == 1
 
 
-def test_a_damaged_byte_is_placed_wherever_it_lies(tmp_path):
-    text = ("model,y\n" + "é,1\n" * 9000).encode("utf-16")
-    (path := tmp_path / "t.csv").write_bytes(text + b"\x00\xd8,\x00")
+def test_a_file_that_is_cut_inside_a_letter_says_where(tmp_path):
+    text = ("model,y\n" + "é,1\n" * 9000).encode()
+    (path := tmp_path / "t.csv").write_bytes(text + "é".encode()[:1])
     with pytest.raises(InputError, match=f"damaged at byte {len(text)}"):
         read(path)
