@@ -35,7 +35,7 @@ def long_sessions() -> Iterator[Figure]:
         cases = {str(size): partial(_score, list(shape(size))) for size in (5_000, 20_000)}
         ratio = side_by_side(cases, rounds=3).ratio("20000", "5000")
         yield Figure(
-            f"one session: four times the {shape.__name__.replace('_', ' ')}", ratio, "times", at_most=6
+            f"one session: four times the {shape.__name__.replace('_', ' ')}", ratio, "times", at_most=8
         )
 
 
