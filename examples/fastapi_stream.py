@@ -20,8 +20,6 @@ MODELS = ["gpt-4.1", "gpt-4.1-mini"]
 async def lifespan(_: FastAPI) -> AsyncIterator[None]:
     netlift.init(agent="fastapi-stream")
     yield
-    # After SIGTERM, uvicorn ends the process without running exit handlers.
-    netlift.shutdown()
 
 
 app = FastAPI(lifespan=lifespan)

@@ -16,7 +16,7 @@ from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._service.access import Access, Permission
 from netlift_estimator._service.tls import load_tls
-from tests.service.traffic import FREE_PORTS, encoded, turn
+from tests.service.traffic import FREE_PORTS, encoded, get, post, settings_for, turn
 
 READ, WRITE = "reading-0123456789abcdef", "writing-0123456789abcdef"
 TOKENS = {"read_token": READ, "write_token": WRITE}
@@ -189,3 +189,11 @@ class TestWithTokensAndTls:
         assert "imported" in read()
         files = [path for path in service.settings.data.iterdir() if path.is_file()]
         assert b"0123456789abcdef" not in caplog.text.encode() + b"".join(map(Path.read_bytes, files))
+
+
+def test_a_refused_export_is_counted_and_named_in_the_report(tmp_path):
+    with Service(settings_for(tmp_path, write_token="write" * 6)) as service:
+        assert post(service, encoded(turn("s"))).status_code == 401
+        assert "netlift_exports_refused_total 1" in get(service, "/metrics").text
+        warnings = get(service, "/api/v1/estimates?fresh=true").json()["warnings"]
+    assert warnings[0].startswith("1 export(s) were refused")

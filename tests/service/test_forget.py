@@ -6,6 +6,7 @@ import zlib
 from contextlib import closing
 from dataclasses import replace
 
+import httpx
 import pyarrow as pa
 import pytest
 
@@ -188,3 +189,19 @@ def test_an_experiment_no_longer_counts_the_user(tmp_path):
 def test_it_needs_an_id(tmp_path, arguments):
     done = netlift("forget", unpack_format_1(tmp_path), *arguments, "--yes")
     assert (done.returncode, "Say whom to forget" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("route", ["forget", "backup"])
+def test_erasing_and_backing_up_need_the_tune_token_once_any_token_is_set(tmp_path, route):
+    def status(service, **headers):
+        url = f"{service.url}/api/v1/{route}"
+        return httpx.post(url, json={"user": "u"}, headers=headers, trust_env=False).status_code
+
+    with Service(settings_for(tmp_path)) as service:
+        assert [status(service), status(service, origin="https://example.com")] == [200, 401]
+        assert status(service, host="example.com") == 403
+    tokens = {f"{name}_token": name * 6 for name in ("read", "write", "tune")}
+    for given in ({"write_token": tokens["write_token"]}, tokens):
+        with Service(settings_for(tmp_path, **given)) as service:
+            found = [status(service, authorization=f"Bearer {token}") for token in tokens.values()]
+            assert found == [401, 401, 200 if "tune_token" in given else 401]

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from netlift_estimator._analysis import report
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import DAY, SECOND
 from netlift_estimator._pipeline.scoring import Scored
@@ -82,3 +83,17 @@ def test_a_session_of_the_future_is_named_and_enters_no_figure(tmp_path):
         post(service, encoded(turn("future", -24 * 900), turn("now")))
         assert session_ids(service) == ["now"]
         assert any("1 session(s) that are dated over a day ahead" in w for w in service.refresh().warnings)
+
+
+def test_one_agents_analysis_cannot_stop_anothers(tmp_path, monkeypatch):
+    def fragile(table):
+        if table.agent == "bad":
+            raise OverflowError
+        return []
+
+    monkeypatch.setattr(report, "about_sessions", fragile)
+    with Service(settings_for(tmp_path)) as service:
+        post(service, encoded(turn("s", agent="bad"), turn("s", agent="good")))
+        found = service.refresh()
+    assert {each.agent for each in found.estimates} == {"good"}
+    assert any(each.startswith("bad: No estimate is given") for each in found.warnings)

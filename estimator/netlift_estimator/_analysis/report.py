@@ -14,6 +14,7 @@ from netlift_estimator._analysis.warnings import about_estimates, about_sessions
 from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.families import COMPONENT, Families
 from netlift_estimator._model.metric import Metric
+from netlift_estimator._model.notes import BAD_VALUE
 from netlift_estimator._model.results import ALL_TASKS, Drift, Estimate, Report, Split
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import METRICS
@@ -40,20 +41,33 @@ def analyse(
     # The matrices are narrow: more threads only burn CPU, and make the last digits depend on the machine.
     with threadpool_limits(1):
         for table in tables:
-            said = list(about_sessions(table))
-            if unassigned := int((~table.assigned()).sum()):
-                said.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
-            for component in table.arms:
-                report = _component(table, component, metrics, families, preview=preview)
-                estimates += report.estimates
-                said += report.warnings
-                splits += report.splits
-                drifts += report.drifts
-            combined = _combinations(table, metrics, preview=preview)
-            estimates += combined.estimates
-            said += combined.warnings
-            warnings += [f"{table.agent}: {sentence}" for sentence in dict.fromkeys(said)]
+            try:
+                report = _agent(table, metrics, families, preview=preview)
+            except BAD_VALUE as error:
+                # One agent's values must not cost the others their estimates.
+                name = type(error).__name__
+                report = Report(
+                    [], [f"No estimate is given, as its sessions hold a value that cannot be used ({name})."]
+                )
+            estimates += report.estimates
+            splits += report.splits
+            drifts += report.drifts
+            warnings += [f"{table.agent}: {sentence}" for sentence in dict.fromkeys(report.warnings)]
     return monitoring.with_alarms(Report(estimates, warnings, splits=splits, drifts=drifts))
+
+
+def _agent(table: SessionTable, metrics: Sequence[Metric], families: Families, *, preview: bool) -> Report:
+    said = list(about_sessions(table))
+    if unassigned := int((~table.assigned()).sum()):
+        said.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
+    parts = [_component(table, component, metrics, families, preview=preview) for component in table.arms]
+    parts.append(_combinations(table, metrics, preview=preview))
+    return Report(
+        [each for part in parts for each in part.estimates],
+        said + [each for part in parts for each in part.warnings],
+        splits=[each for part in parts for each in part.splits],
+        drifts=[each for part in parts for each in part.drifts],
+    )
 
 
 def _component(

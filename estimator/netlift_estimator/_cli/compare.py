@@ -68,7 +68,12 @@ def compare(
         time=time,
         probability=probability,
     ).rows()
-    agent, component = _locate(scored.tables, (first, second), agent, component)
+    try:
+        agent, component = _locate(scored.tables, (first, second), agent, component)
+    except InputError:
+        # One of them may say why the arms were left out.
+        print_warnings(scored.warnings)
+        raise
     [table] = [table for table in scored.tables if table.agent == agent]
     result = head_to_head(table.settled(), component, first, second)
     warnings = scored.warnings + result.warnings

@@ -5,6 +5,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
+from netlift._shared.shell.names import OTHER
 from netlift_estimator._failures.corrections import TOPICS
 from netlift_estimator._model.event import UNKNOWN_TOOL
 from netlift_estimator._model.results import FailureSource
@@ -73,7 +74,7 @@ class Pattern(NamedTuple):
 
     @property
     def title(self) -> str:
-        name = self.program or "A command"
+        name = "An uncommon program" if self.program == OTHER else self.program or "A command"
         if self.source == "correction":
             return TOPICS[self.kind or ""].title
         if self.source == "loop":

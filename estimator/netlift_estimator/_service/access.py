@@ -60,6 +60,11 @@ class Access:
             return permission is not Permission.TUNE
         return hmac.compare_digest(expected, _digest(_token(authorization)))
 
+    @property
+    def trusts_machine(self) -> bool:
+        """No token is set, and only this machine can reach the ports."""
+        return self._loopback and not self._digests
+
     def holds(self, permission: Permission, authorization: str) -> bool:
         """Whether the header has that very token, as opposed to none being needed."""
         return permission in self._digests and self.grants(permission, authorization)

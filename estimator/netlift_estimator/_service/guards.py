@@ -14,6 +14,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from netlift_estimator._service.access import Access, Permission
+from netlift_estimator._service.custody import BACKUP, FORGET
 
 _PROBES = ("/healthz", "/readyz")
 _FOREIGN_HOST = (
@@ -29,8 +30,8 @@ _TOKEN_NEEDED = {
         "This needs the write token. Set OTEL_EXPORTER_OTLP_HEADERS=authorization=Bearer%20TOKEN."
     ),
     Permission.TUNE: (
-        "Changing prompts needs the tune token. Give the service --tune-token-file, and set "
-        "NETLIFT_TUNE_TOKEN to the same token."
+        "Changing prompts, erasing or backing up needs the tune token. Give the service "
+        "--tune-token-file, and set NETLIFT_TUNE_TOKEN to the same token."
     ),
 }
 # OTLP has senders drop what is refused for its token. One with a queue can ask to be told to retry instead.
@@ -48,10 +49,13 @@ def guard_pages(app: ASGIApp, access: Access) -> ASGIApp:
     def needs(scope: Scope) -> Permission | None:
         if scope["path"] in _PROBES:
             return None
+        headers = Headers(scope=scope)
         if scope.get("method") not in ("GET", "HEAD"):
-            return Permission.TUNE
+            # Browsers name the page that posts, and no page may erase.
+            is_open = scope["path"] in (FORGET, BACKUP) and access.trusts_machine and "origin" not in headers
+            return Permission.READ if is_open else Permission.TUNE
         # An agent has the write token, and should not need the one that opens all sessions.
-        authorization = Headers(scope=scope).get("authorization", "")
+        authorization = headers.get("authorization", "")
         if scope["path"] == "/api/v1/prompts" and access.holds(Permission.WRITE, authorization):
             return Permission.WRITE
         return Permission.READ

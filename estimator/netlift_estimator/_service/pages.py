@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -14,14 +14,17 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from netlift_estimator._failures.export import failing_tasks
 from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
 from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.session import Session
 from netlift_estimator._pipeline.scoring import Rows
+from netlift_estimator._service.access import Access
 from netlift_estimator._service.custody import custody_routes
+from netlift_estimator._service.downloads import Download
 from netlift_estimator._service.intake import Intake
 from netlift_estimator._service.prompts import prompt_routes
 from netlift_estimator._service.runs import Runs, Snapshot
@@ -32,8 +35,8 @@ from netlift_estimator._views.page import POLICY, report_page
 _LINES_PER_CHUNK = 200
 
 
-def pages_app(runs: Runs, intake: Intake | None, settings: Settings) -> Starlette:
-    pages = _Pages(runs, intake, settings)
+def pages_app(runs: Runs, intake: Intake | None, access: Access, settings: Settings) -> Starlette:
+    pages = _Pages(runs, intake, access, settings)
     return Starlette(
         routes=[
             Route("/", pages.report),
@@ -51,7 +54,7 @@ def pages_app(runs: Runs, intake: Intake | None, settings: Settings) -> Starlett
     )
 
 
-def current_status(runs: Runs, intake: Intake | None, settings: Settings) -> Status:
+def current_status(runs: Runs, intake: Intake | None, access: Access, settings: Settings) -> Status:
     state = runs.state
     snapshot = state.snapshot
     return Status(
@@ -63,14 +66,15 @@ def current_status(runs: Runs, intake: Intake | None, settings: Settings) -> Sta
         spans_rejected=intake.spans_rejected if intake else 0,
         interval_seconds=settings.interval.total_seconds(),
         spans_forgotten=intake.spans_forgotten if intake else 0,
+        exports_refused=access.exports_refused,
         lost=runs.window.keeper.lately_lost(),
     )
 
 
 class _Pages:
-    def __init__(self, runs: Runs, intake: Intake | None, settings: Settings) -> None:
+    def __init__(self, runs: Runs, intake: Intake | None, access: Access, settings: Settings) -> None:
         self._runs = runs
-        self._intake = intake
+        self._intake, self._access = intake, access
         self._settings = settings
 
     async def health(self, _: Request) -> Response:
@@ -81,7 +85,7 @@ class _Pages:
         return PlainTextResponse("ready\n")
 
     def metrics(self, _: Request) -> Response:
-        status = current_status(self._runs, self._intake, self._settings)
+        status = current_status(self._runs, self._intake, self._access, self._settings)
         return Response(exposition(status), media_type=CONTENT_TYPE)
 
     async def report(self, request: Request) -> Response:
@@ -99,12 +103,14 @@ class _Pages:
 
     async def failing_tasks(self, request: Request) -> Response:
         await self._whole(request)
-        return _lines(failing_tasks(self._runs.window.sessions(), request.query_params.get("cluster")))
+        sessions = self._runs.window.sessions()
+        return _lines(failing_tasks(sessions, request.query_params.get("cluster")), sessions)
 
     async def sessions(self, request: Request) -> Response:
         await self._whole(request)
         window = self._runs.window
-        return _lines(session_document(session, window.labeller) for session in window.sessions())
+        sessions = window.sessions()
+        return _lines((session_document(session, window.labeller) for session in sessions), sessions)
 
     async def _whole(self, request: Request) -> Snapshot:
         snapshot = await self.asked_for(request)
@@ -130,12 +136,21 @@ class _Pages:
         if snapshot is None:
             why = "every run has failed: see its log" if state.runs_failed else "its first run is under way"
             raise HTTPException(503, f"The service has no estimate yet, as {why}.\n", {"Retry-After": "1"})
-        if not state.last_run_failed:
+        warnings = []
+        if state.last_run_failed:
+            when = datetime.fromtimestamp(snapshot.finished_at, UTC)
+            warnings.append(
+                f"The latest run failed: see the service's log. These figures date from {when:%F %T} UTC."
+            )
+        if refused := self._access.exports_refused:
+            warnings.append(
+                f"{refused:,} export(s) were refused for a wrong or missing write token since the service "
+                "started, so sessions may be missing. Its log names the sender."
+            )
+        if not warnings:
             return snapshot
-        when = datetime.fromtimestamp(snapshot.finished_at, UTC)
-        warning = f"The latest run failed: see the service's log. These figures date from {when:%F %T} UTC."
-        report = replace(snapshot.report, warnings=[warning, *snapshot.report.warnings])
-        rows = replace(snapshot.rows, warnings=[warning, *snapshot.rows.warnings])
+        report = replace(snapshot.report, warnings=[*warnings, *snapshot.report.warnings])
+        rows = replace(snapshot.rows, warnings=[*warnings, *snapshot.rows.warnings])
         return replace(snapshot, report=report, rows=rows)
 
 
@@ -150,10 +165,10 @@ def _rows_json(rows: Rows) -> str:
     )
 
 
-def _lines(documents: Iterator[Document]) -> Response:
-    def chunks() -> Iterator[bytes]:
+def _lines(documents: Iterator[Document], source: Generator[Session, None, None]) -> Response:
+    def chunks() -> Generator[bytes, None, None]:
         while chunk := list(islice(documents, _LINES_PER_CHUNK)):
             # Not orjson, which refuses an integer past 64 bits.
             yield msgspec.json.Encoder().encode_lines(chunk)
 
-    return StreamingResponse(chunks(), media_type="application/x-ndjson")
+    return Download(chunks(), "application/x-ndjson", source)

@@ -63,14 +63,17 @@ class Runs:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._changed:
-            self._stopping = True
-            self._changed.notify()
+        self.stop_soon()
         self._thread.join()
         # An erasure under way ends before the folder is closed.
         with self._working:
             if self._requested is not None:
                 self._requested.set_exception(Stopping())
+
+    def stop_soon(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
 
     def request(self) -> Future[Report]:
         """The result of a run that starts after this call. Callers that wait together share a run."""
@@ -94,8 +97,8 @@ class Runs:
             finally:
                 if erases:
                     self.window.reload()
-                    self._run(Future())
-                    if self.state.last_run_failed:
+                    self._run(result := Future[Report]())
+                    if result.exception():
                         self.state = replace(self.state, snapshot=None)
 
     def request_soon(self) -> None:
@@ -121,9 +124,10 @@ class Runs:
     def _run(self, result: Future[Report]) -> None:
         try:
             snapshot = self._take_snapshot()
-        except Stopping as error:
-            result.set_exception(error)
         except Exception as error:
+            if self._stopping:
+                result.set_exception(Stopping())
+                return
             unexpected = not isinstance(error, InputError)
             logger.error("A run failed, and the last estimates stay: %s", error, exc_info=unexpected)
             self.state = replace(self.state, runs_failed=self.state.runs_failed + 1, last_run_failed=True)

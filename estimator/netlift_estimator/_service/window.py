@@ -1,7 +1,7 @@
 """The sessions that estimates rest on: whole in the ledger, and as rows and counts in memory."""
 
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing, suppress
 
 from netlift_estimator._backends.backend import Backend
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
@@ -43,10 +43,12 @@ class Window:
         self._coding: set[str] = set()
         self._period = 0, 0
 
-    def sessions(self) -> Iterator[Session]:
+    def sessions(self) -> Generator[Session, None, None]:
         """Those of the latest run, for any thread. `ledger.sessions` gives any other period."""
-        stored = self.ledger.sessions(*self._period)
-        return (marked(one, self._coding) for one in stored if (one.agent, one.id) not in self._unscored)
+        with closing(self.ledger.sessions(*self._period)) as stored:
+            for session in stored:
+                if (session.agent, session.id) not in self._unscored:
+                    yield marked(session, self._coding)
 
     def scored(self) -> list[Scored]:
         """Those of the latest run, in order of their start. Only for the thread that runs."""

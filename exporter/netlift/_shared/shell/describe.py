@@ -8,7 +8,7 @@ from netlift import attributes
 from netlift._shared.shell.acts import acts_of
 from netlift._shared.shell.commands import steps
 from netlift._shared.shell.faults import Failure, environment_cause, failure_of
-from netlift._shared.shell.names import OTHER, MayLeave, is_listed, names_of
+from netlift._shared.shell.names import OTHER, MayLeave, is_listed_or_installed, names_of
 from netlift._shared.shell.results import edges
 from netlift._shared.shell.templates import telling_line, template
 
@@ -27,7 +27,7 @@ def tool_attributes(
     shell: bool,
     cancelled: bool = False,
     timed_out: bool = False,
-    may_leave: MayLeave = is_listed,
+    may_leave: MayLeave = is_listed_or_installed,
 ) -> dict[str, AttributeValue]:
     described: dict[str, AttributeValue] = {attributes.STATUS: "ok"}
     found = steps(command) if shell and command else []

@@ -29,7 +29,7 @@ def is_listed(name: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def is_listed_or_installed(name: str) -> bool:
-    """For the agent's own machine, where a team's tools are on the PATH."""
+    """A team's own tools are on the PATH of the machine where its agent runs or its logs lie."""
     return is_listed(name) or shutil.which(name) is not None
 
 
