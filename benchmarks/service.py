@@ -99,7 +99,7 @@ def _multiply(folder: Path, times: int) -> None:
     names = {"now": time.time_ns(), "ids": [attributes.SESSION_ID, attributes.USER_ID]}
     with opened_store(folder) as store:
         for copy in range(1, times):
-            store._writer.command(query, names | {"copy": f"/{copy}"})
+            store._engine.writer.command(query, names | {"copy": f"/{copy}"})
 
 
 def _run(folder: Path, sessions: int) -> Costs:

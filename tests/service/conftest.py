@@ -27,7 +27,7 @@ class SmallDisk:
 @pytest.fixture
 def small_disk(tmp_path, program):
     program("nsenter")
-    mount = 'mount -t tmpfs -o size=128m tmpfs "$0" && echo mounted && read _'
+    mount = 'mount -t tmpfs -o size=64m tmpfs "$0" && echo mounted && read _'
     command = [program("unshare"), "--map-root-user", "--mount", "sh", "-c", mount, str(tmp_path)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():

@@ -126,3 +126,27 @@ def test_a_folder_that_was_opened_on_a_full_disk_opens_once_there_is_room(small_
     small_disk.free()
     listed = netlift("sessions", data, "--format", "json", under=small_disk.under)
     assert [json.loads(line)["id"] for line in listed.stdout.splitlines()] == FORMAT_1_SESSIONS
+
+
+def test_a_disk_that_fills_in_the_middle_of_a_write_loses_no_acknowledged_span(small_disk):
+    """chdb takes a failed write for a success."""
+    data, acknowledged, done = small_disk.path / "data", [], threading.Event()
+
+    def fill_and_free():
+        while not done.wait(random.uniform(0, 0.03)):
+            small_disk.fill()
+            time.sleep(random.uniform(0, 0.03))
+            small_disk.free()
+
+    with serving(data, "--interval", "1h", under=small_disk.under) as service, ThreadPoolExecutor(1) as pool:
+        filler, deadline = pool.submit(fill_and_free), time.monotonic() + 120
+        try:
+            while service.output().count("a write to the disk failed") < 4 and time.monotonic() < deadline:
+                if post(service, encoded(turn(name := random.randbytes(8).hex()))).status_code == 200:
+                    acknowledged.append(name)
+        finally:
+            done.set()
+        filler.result()
+        assert "a write to the disk failed" in service.output()
+    with serving(data, under=small_disk.under) as service:
+        assert set(acknowledged) <= {session["id"] for session in fetch_sessions(service.url)}

@@ -1,6 +1,5 @@
 """The routes that erase and back up."""
 
-
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route

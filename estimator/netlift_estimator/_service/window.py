@@ -72,7 +72,7 @@ class Window:
         try:
             self._enter_changes(since, notes, check)
         except Exception:
-            # Text is due for deletion during a backend's outage too, and a full disk needs the room.
+            # Text is due for deletion during a backend's outage too.
             with suppress(InputError):
                 self.keeper.expire(now, settings.retention, settings.session_retention)
             raise

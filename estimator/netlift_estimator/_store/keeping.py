@@ -49,7 +49,7 @@ class Keeper:
         return work()
 
     def expire(self, now: int, retention: timedelta, session_retention: timedelta) -> None:
-        """Spans go first: on a full disk, that makes the room which the ledger needs."""
+        """Deletes by the folder's own time, which `now` moves only gradually."""
         with self.ledger.transaction(keep=False):
             moment = self.clock.follow(now, self.ledger.oldest())
         latest, last = max(now, self.clock.settled), self.ledger.position()

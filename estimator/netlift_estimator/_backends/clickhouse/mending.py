@@ -1,13 +1,15 @@
 """Damage in the embedded store's files, which ClickHouse would not mend itself."""
 
 import re
-from collections.abc import Iterator
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from netlift_estimator._backends.clickhouse.table import DATABASE, DEFINITION, TABLE
 
-_PART = re.compile(r"(?:^|_)(?P<day>\d{8})_(?P<first>\d+)_(?P<last>\d+)_\d+")
+_PART = re.compile(r"(?:^|_)(?P<day>\d{8})_(?P<first>\d+)_(?P<last>\d+)_(?P<level>\d+)")
 
 
 class BrokenPart(NamedTuple):
@@ -33,6 +35,32 @@ def write_definitions(store: Path) -> None:
             new.replace(file)
         elif file.is_file() and not file.stat().st_size:
             file.unlink()
+    for file in store.glob("store/*/*/format_version.txt"):
+        if not file.stat().st_size:
+            file.write_text("1")
+
+
+def drop_mutations(store: Path) -> None:
+    """An empty one would keep the table from loading. Whoever began an unfinished one repeats it."""
+    for file in store.glob("store/*/*/mutation_*.txt"):
+        file.unlink()
+
+
+def drop_replaced(store: Path, active: Iterable[str], unacknowledged: bool) -> None:
+    """Deletes the broken parts that cost nothing: a merge whose parts are back in use.
+
+    Right after a failed write, so is an insert that was left with an empty file, as it is `unacknowledged`.
+    """
+    blocks = defaultdict(list)
+    for each in filter(None, map(_PART.search, active)):
+        blocks[each["day"]].append(range(int(each["first"]), int(each["last"]) + 1))
+    for part in list(store.glob("store/*/*/detached/*")):
+        if found := _PART.search(part.name):
+            # The parts of a merge are deleted together, so the first stands for all.
+            replaced = any(int(found["first"]) in each for each in blocks[found["day"]])
+            refused = found["level"] == "0" and any(not file.stat().st_size for file in part.iterdir())
+            if replaced or (unacknowledged and refused):
+                shutil.rmtree(part)
 
 
 def move_detached(store: Path, damaged: Path) -> None:

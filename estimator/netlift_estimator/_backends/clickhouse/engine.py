@@ -1,0 +1,184 @@
+"""The embedded ClickHouse itself: opening it, and keeping its files sound.
+
+chdb goes on in silence when a write fails, as on a full disk, and only counts that. The part that it was
+writing is then broken, though its insert or merge seems to have worked. So the count is watched, and when
+it rises the table is loaded again, which puts the parts of a broken merge back in its place.
+"""
+
+import importlib.util
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import clickhouse_connect
+import orjson
+from clickhouse_connect.driver.client import Client
+from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
+
+from netlift_estimator._backends.clickhouse import mending
+from netlift_estimator._backends.clickhouse.table import CREATE_TABLE, DATABASE, OLD_PARTS_SECONDS, TABLE
+from netlift_estimator._model.errors import Damaged, InputError
+
+SPANS = f"{DATABASE}.{TABLE}"
+_CONFIGURATION = Path(__file__).with_name("embedded.xml")
+_FAILED_WRITES = (
+    "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+)
+
+# The engine's overall limit counts Python's memory too, so a large run would make inserts fail under
+# a low one. Each query is bounded instead.
+_QUERY_LIMITS = {"max_memory_usage": 2 << 30, "max_threads": 2}
+
+# An import of old logs can touch any number of days, and each day is a partition.
+_WRITER_SETTINGS = {"async_insert": 0, "max_partitions_per_insert_block": 0}
+
+_CLIENT_SETTINGS = {
+    # Blocks are small, because with captured content one span can be large.
+    "max_block_size": 8192,
+    "max_bytes_before_external_group_by": 256 << 20,
+    # An erasure lists what it deletes.
+    "max_query_size": 64 << 20,
+    "max_ast_elements": 10**7,
+    "max_expanded_ast_elements": 10**7,
+}
+
+
+class Engine:
+    """The table under `path`, with the `columns` that it lacks added. Broken parts go to `damaged`."""
+
+    def __init__(self, path: Path, damaged: Path, columns: Mapping[str, str]) -> None:
+        self._path, self._damaged, self._columns = path.resolve(), damaged, columns
+        self.writing = threading.RLock()
+        """Held for any use of `writer`."""
+        self._closing = threading.Event()
+        self._unloaded = False
+        if importlib.util.find_spec("chdb") is None:
+            raise InputError(
+                "The embedded store needs chdb, which has builds for Linux (glibc) and macOS only. "
+                "There, install it with: pip install 'netlift[estimator]'"
+            )
+        if "?" in str(self._path):
+            raise InputError(f"{path.parent}: the store cannot open a path with '?' in it. Choose another.")
+        try:
+            self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            mending.drop_mutations(self._path)
+            try:
+                self._open()
+            except ClickHouseError:
+                mending.write_definitions(self._path)
+                self._open()
+        except (ClickHouseError, OSError) as error:
+            raise InputError(
+                f"{path.parent}: the store cannot be opened. Check that its disk has room. ({error})"
+            ) from error
+        self._watcher = threading.Thread(target=self._watch, name="netlift-store", daemon=True)
+        self._watcher.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._watcher.join()
+        self.writer.close()
+
+    @contextmanager
+    def client(self, verb: str) -> Iterator[Client]:
+        """Each use has a client of its own, so it never holds up an insert."""
+        try:
+            with closing(self._connect(_CLIENT_SETTINGS)) as client:
+                yield client
+        except ClickHouseError as error:
+            with suppress(ClickHouseError, OSError):
+                if self.set_aside_damage():
+                    raise Damaged(
+                        f"{self._path.parent}: a damaged part of the store was set aside. Try again."
+                    ) from error
+            raise InputError(f"{self._path.parent}: the store cannot be {verb}: {error}") from error
+
+    @contextmanager
+    def confirmed(self) -> Iterator[None]:
+        """Raises unless all that the block wrote reached the disk."""
+        if self._unloaded:
+            self._recovered()
+        before = self._failed_writes
+        yield
+        self._recovered()
+        if self._failed_writes != before:
+            raise OperationalError("a write to the disk failed. Check that it has room")
+
+    def set_aside_damage(self) -> bool:
+        """Checks every part against its checksums. True if one was broken."""
+        recovered = self._recovered()
+        with closing(self._connect({})) as client:
+            query = f"CHECK TABLE {SPANS} SETTINGS check_query_single_value_result = 0"
+            checked = client.raw_query(query, fmt="JSONCompactEachRow").decode(errors="replace")
+        broken = [part for part, whole, _ in map(orjson.loads, checked.splitlines()) if not whole]
+        with self.writing:
+            # A merge may have broken during the check, and its parts can still be had.
+            if broken and not self._recovered():
+                for part in broken:
+                    self.writer.command(f"ALTER TABLE {SPANS} DETACH PART %(part)s", {"part": part})
+                mending.move_detached(self._path, self._damaged)
+        return recovered or bool(broken)
+
+    def _open(self) -> None:
+        self.writer = self._connect(_WRITER_SETTINGS)
+        try:
+            self._failed_writes = self._count_failed_writes()
+            self.writer.command(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
+            self.writer.command(CREATE_TABLE)
+            self._prepare(unacknowledged=False)
+            if self._count_failed_writes() != self._failed_writes:
+                raise OperationalError("a write to the disk failed")
+        except BaseException:
+            self.writer.close()
+            raise
+
+    def _prepare(self, *, unacknowledged: bool) -> None:
+        # Even an ALTER that changes nothing writes to the disk, which may be full.
+        present = {row[0] for row in self.writer.query(f"DESCRIBE {SPANS}").result_rows}
+        if added := [
+            f"ADD COLUMN {name} {kind}" for name, kind in self._columns.items() if name not in present
+        ]:
+            self.writer.command(f"ALTER TABLE {SPANS} {', '.join(added)}")
+        self.writer.command(f"SYSTEM WAIT LOADING PARTS {SPANS}")
+        active = self.writer.query(f"SELECT name FROM system.parts WHERE table = '{TABLE}' AND active")
+        mending.drop_replaced(self._path, [name for (name,) in active.result_rows], unacknowledged)
+        mending.move_detached(self._path, self._damaged)
+
+    def _recovered(self) -> bool:
+        """True if a write had failed. If this raises, the next call starts over."""
+        with self.writing:
+            if self._count_failed_writes() == self._failed_writes:
+                return False
+            # This ends the merges under way, so no write can fail unseen before the count is taken.
+            self._unloaded = True
+            self.writer.command(f"DETACH TABLE IF EXISTS {SPANS} SYNC")
+            failed = self._count_failed_writes()
+            mending.drop_mutations(self._path)
+            try:
+                self.writer.command(f"ATTACH TABLE {SPANS}")
+            except ClickHouseError:
+                mending.write_definitions(self._path)
+                self.writer.command(f"ATTACH TABLE {SPANS}")
+            self._prepare(unacknowledged=True)
+            self._failed_writes, self._unloaded = failed, False
+            return True
+
+    def _count_failed_writes(self) -> int:
+        return int(self.writer.raw_query(_FAILED_WRITES))
+
+    def _watch(self) -> None:
+        """Merges go on between inserts, and the parts that they replace are soon deleted."""
+        while not self._closing.wait(OLD_PARTS_SECONDS / 20):
+            # What fails here fails the next insert or read too, and is told there.
+            with suppress(ClickHouseError, OSError):
+                self._recovered()
+
+    def _connect(self, settings: dict[str, Any]) -> Client:
+        return clickhouse_connect.get_client(
+            interface="chdb",
+            path=str(self._path),
+            settings=_QUERY_LIMITS | settings,
+            chdb_options={"config-file": str(_CONFIGURATION)},
+        )
