@@ -18,7 +18,7 @@ from netlift_estimator._sessions.reading import readings
 from netlift_estimator._store.folder import DAMAGED
 from netlift_estimator._store.forgotten import session_name, span_name, trace_name
 from netlift_estimator._store.keeping import Keeper
-from netlift_estimator._store.losses import delete_damaged
+from netlift_estimator._store.losses import delete_damaged, known_losses
 from netlift_estimator._tuning.counts import Counts
 from netlift_estimator._tuning.store import HistoryStore
 
@@ -85,6 +85,7 @@ def _erase(keeper: Keeper, history: HistoryStore, found: _Found, users: set[str]
                     trial.counts = bytes(counts)
     with keeper.ledger.transaction():
         keeper.ledger.erase(found.sessions, found.traces)
+        known_losses(keeper.path, keeper.ledger, keeper.clock.now())
     delete_damaged(keeper.path)
     keeper.ledger.scrub()
 
