@@ -103,6 +103,22 @@ CASES = [
         ),
     ),
     (
+        "NetliftDataLost",
+        [series("netlift_lost", "0x100 300x100", what="spans")],
+        [100, 101],
+        110,
+        {"job": "n", "instance": "one", "what": "spans"},
+        ("one: stored spans are damaged", "300 were set aside in the last day."),
+    ),
+    (
+        "NetliftExportsRefused",
+        [series("netlift_exports_refused_total", "7x100 7+3x50 157x50")],
+        [100, 170],
+        120,
+        {"job": "n", "instance": "one"},
+        ("one: spans are refused for their token", "About 30 exports were refused in the last ten minutes."),
+    ),
+    (
         "NetliftNoTraffic",
         silent("0+60x2000 120000x1000"),
         [2000, 2050],

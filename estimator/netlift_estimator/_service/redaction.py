@@ -28,30 +28,35 @@ def redact_spans(spans: list[Span]) -> None:
         _redact_attributes(span.attributes)
         if span.status_message:
             span.status_message = _text(span.status_message, 0)
-        if " " in span.name:
-            # The first two words are an operation and its tool, agent or model.
-            kept, _, rest = span.name.partition(" ")
-            span.name = f"{kept} {_value('name', rest, 0)}"
+        span.name = _span_name(span.name) if len(span.name) <= _SHORT else _text(span.name, 0)
         for event in span.events:
             event.name = _value("name", event.name, 0)
             _redact_attributes(event.attributes)
 
 
+@lru_cache(maxsize=4096)
+def _span_name(name: str) -> str:
+    """Most are an operation and its tool, agent or model."""
+    return name if name.count(" ") < 2 and all(map(_is_handle, name.split(" "))) else _text(name, 0)
+
+
 def _redact_attributes(pairs: Attributes) -> None:
-    for key, value in pairs.items():
-        if not isinstance(value, int | float) and not _is_structure(key):
-            short = type(value) is str and len(value) <= _SHORT
-            pairs[key] = _short_value(key, value) if short else _value(key, value, 0)
+    keys, labelled = _text_keys(tuple(pairs))
+    values = [value for key in keys if not isinstance(value := pairs[key], int | float)]
+    if not labelled and all(type(value) is str for value in values):
+        # Most spans hold no secret, which one search of all their text shows sooner.
+        together = "\n".join(values)
+        if redact(together, UNCUT) == together:
+            return
+    for key in keys:
+        pairs[key] = _value(key, pairs[key], 0)
 
 
-@lru_cache(maxsize=4096)
-def _is_structure(key: str) -> bool:
-    return key in _IDS or (key.startswith("netlift.") and key not in _OWN_TEXT)
-
-
-@lru_cache(maxsize=4096)
-def _short_value(key: str, value: str) -> Any:
-    return _value(key, value, 0)
+@lru_cache(maxsize=256)
+def _text_keys(keys: tuple[str, ...]) -> tuple[list[str], bool]:
+    """Those that may hold text, and whether one of them says that its value is secret."""
+    found = [key for key in keys if key in _OWN_TEXT or not (key in _IDS or key.startswith("netlift."))]
+    return found, any(_names_secret(key[-_SHORT:]) for key in found)
 
 
 def _value(key: str, value: Any, depth: int) -> Any:
