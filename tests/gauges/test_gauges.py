@@ -131,6 +131,8 @@ def test_before_the_first_run_only_the_service_is_described():
         "netlift_runs_failed_total": 2,
         "netlift_spans_accepted_total": 30,
         "netlift_spans_rejected_total": 4,
+        "netlift_spans_forgotten_total": 0,
+        "netlift_exports_refused_total": 0,
     }
 
 

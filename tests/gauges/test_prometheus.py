@@ -57,7 +57,7 @@ def full_status(*arms):
         ],
         last_activity={"bot": 1.0},
     )
-    return Status(report, 1_798_000_000.25, 0.5, 1, 200, 3, 60.0)
+    return Status(report, 1_798_000_000.25, 0.5, 1, 200, 3, 60.0, lost={"spans": 0})
 
 
 def parsed(status):
