@@ -8,7 +8,11 @@ import zipfile
 
 import pytest
 
-from netlift_estimator._store.stopped import read_folder
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._store.backup import restore
+from netlift_estimator._store.stopped import read_folder, stored_sessions
+from tests.service.test_damage import scribble, served
 from tests.service.test_forget import conversation
 from tests.service.traffic import encoded, get, post, session_ids, turn
 from tests.store.released import unpack_format_1
@@ -100,3 +104,11 @@ def test_neither_command_overwrites_what_is_not_its_own(tmp_path, file):
     assert "is not a backup" in netlift("backup", data, data / "ledger.sqlite").stderr
     assert (data / "ledger.sqlite").read_bytes() == before
     assert netlift("backup", data, file).returncode == 0
+
+
+def test_a_damaged_part_is_set_aside_and_the_rest_is_saved(tmp_path):
+    scribble(served(tmp_path / "data", read=True), 0.8)
+    assert netlift("backup", tmp_path / "data", tmp_path / "b.zip").returncode == 0
+    restore(tmp_path / "b.zip", tmp_path / "new")
+    assert len(list(read_folder(tmp_path / "new"))) == 1
+    assert len(stored_sessions(tmp_path / "new", Notes(), DEFAULT_LABELLER)) == 301

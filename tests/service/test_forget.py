@@ -123,6 +123,52 @@ def test_one_session_goes_and_its_namesakes_and_neighbours_stay(tmp_path):
     assert calls == {("shop", "2"): [1], ("bank", "1"): [1, 1]}
 
 
+def erased(service, **subject):
+    url = f"{service.url}/api/v1/forget"
+    return httpx.post(url, json={**subject, "erase": True}, timeout=120, trust_env=False)
+
+
+@pytest.mark.parametrize("id", ["chat-1", "default"])
+@pytest.mark.parametrize("user", ["first", "second"])
+def test_of_a_session_that_users_share_only_the_one_users_turns_go(tmp_path, id, user):
+    both = {"first": conversation(id, "first", 4)[:2], "second": conversation(id, "second", 3)[:2]}
+    with Service(settings_for(tmp_path)) as service:
+        post(service, encoded(*both["first"], *both["second"]))
+        service.refresh()
+        assert erased(service, user=user).json()["mixed"] == 1
+        post(service, encoded(*both.pop(user), anonymous := turn(id, 2)))
+        [(other, (asked, _))] = both.items()
+        session = get(service, "/api/v1/sessions?fresh=true").json()
+    assert session["user"] == other
+    turns = [(each["id"], len(each["tools"])) for each in session["turns"]]
+    assert turns == [(asked.span_id, 1), (anonymous.span_id, 0)]
+
+
+def test_past_work_whose_user_is_named_last_and_a_late_vote_do_not_stay(tmp_path):
+    known, unseen = conversation("private-known", "gone"), conversation("private-unseen", "gone")
+    with Service(settings_for(tmp_path)) as service:
+        post(service, encoded(*known[:2]))
+        erased(service, user="gone")
+        post(service, encoded(feedback(known[0], service="app"), unseen[1]))
+        assert session_ids(service) == ["private-unseen"]
+        post(service, encoded(unseen[0]))
+        assert session_ids(service) == []
+        assert b"private" not in everything_in(tmp_path)
+
+
+def test_without_room_on_the_disk_it_says_so_and_the_service_goes_on(small_disk):
+    with serving(small_disk.path / "data", under=small_disk.under) as service:
+        post(service, encoded(*conversation("private", "gone"), *conversation("stays", "other")))
+        assert session_ids(service) == ["private", "stays"]
+        small_disk.fill(120 << 10)
+        refused = erased(service, user="gone")
+        assert (refused.status_code, "no room" in refused.text) == (409, True)
+        assert get(service, "/").status_code == 200
+        small_disk.free()
+        assert erased(service, user="gone").json()["spans"] == 4
+        assert session_ids(service) == ["stays"]
+
+
 @pytest.mark.parametrize("name", ["openinference-langgraph", "otel-openai-v2", "vercel-ai"])
 def test_another_instrumentations_spans_all_go_with_their_user(tmp_path, name):
     spans = captured.spans(name)

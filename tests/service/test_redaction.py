@@ -31,10 +31,17 @@ def test_no_key_is_stored_wherever_it_was_sent_and_only_the_owner_can_read_the_f
         "url.full": "postgres://me:hunter2@db/x",
         "nested": {"deep": [{"secret": "hunter2", KEY: 1}]},
         "netlift.failure.template": KEY,
+        "curl": json.dumps(["curl", "-u", "bob:hunter2"]),
+        "mysql": json.dumps(["mysql", "-phunter2"]),
+        "boxed": json.dumps({"api_key": {"value": "hunter2"}}),
+        "number": json.dumps({"password": 987654321987}),
+        "twice": json.dumps(json.dumps({"args": json.dumps({"password": "hunter2"})})),
+        "pairs": json.dumps([["Authorization", "Basic hunter2"]]),
+        "variables": json.dumps([{"name": "DB_PASSWORD", "value": "hunter2"}]),
     }
     span.resource = {"process.command_line": f"agent --token {KEY}"}
     span.events = [Event(f"failed with {KEY}", span.start, {"exception.message": f"bad key {KEY}"})]
-    span.name, span.status_message, span.error = f"run curl {KEY}", KEY, True
+    span.name, span.status_message, span.error = f"https://example.com/?key={KEY}", KEY, True
     (data := tmp_path / "data").mkdir(0o755)
     with serving(data) as service:
         post(service, encoded(span))
@@ -44,6 +51,7 @@ def test_no_key_is_stored_wherever_it_was_sent_and_only_the_owner_can_read_the_f
     stored = repr(list(read_folder(data)))
     assert "hunter2" not in stored
     assert "Ab1" not in stored
+    assert "987654321987" not in stored
     assert [path for path, mode in modes.items() if mode & 0o077] == []
 
 
@@ -59,6 +67,8 @@ def test_ids_and_names_that_look_like_keys_still_join():
     span.attributes |= {
         "user.id": "someone@example.com",
         "netlift.turn.id": HEX,
+        "gen_ai.tool.name": "npm_install_package_v2",
+        "gen_ai.response.model": "hf-inference-llama-3",
         "gen_ai.tool.call.id": f"fc_{HEX}",
         "gen_ai.request.model": f"ft:gpt-4.1:{HEX}",
         "gen_ai.output.messages": json.dumps([call]),

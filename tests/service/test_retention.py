@@ -33,7 +33,7 @@ class Machine:
         self.restart()
 
     def restart(self):
-        self.clock = Clock(self.ledger.settled_time(self.wall), lambda: self.wall, lambda: self.elapsed)
+        self.clock = Clock(self.ledger.settled_time(), lambda: self.wall, lambda: self.elapsed)
         self.window = Window(self.store, Keeper(self.folder, self.ledger, self.store, self.clock), Settings())
 
     def receive(self, *spans):
@@ -106,6 +106,23 @@ def test_a_day_under_a_wrong_clock_deletes_nothing_and_misses_nothing(machine, s
     # And nothing that arrived meanwhile is kept for years.
     machine.run(15 * DAY)
     assert machine.run(33 * DAY) == (0, [None, None], 0)
+
+
+@pytest.mark.parametrize("traffic", [False, True])
+def test_a_first_start_under_a_clock_that_is_ahead_is_soon_forgotten(machine, traffic):
+    machine.wall += 2 * YEAR
+    machine.restart()
+    machine.window.keeper.forgotten.add(["u"], machine.clock.now(), [])
+    if traffic:
+        machine.receive(turn("s"))
+    machine.run()
+    machine.wall -= 2 * YEAR
+    machine.restart()
+    machine.run()
+    assert machine.clock.stamp() == machine.wall
+    later = turn("later", -1)
+    later.attributes["user.id"] = "u"
+    assert machine.window.keeper.forgotten.without([later]) == [later]
 
 
 def test_deletion_catches_up_after_a_long_stop(machine):

@@ -34,6 +34,8 @@ def forget(
         raise InputError(f"There is no {whose} here. `netlift sessions` lists the ids.")
     else:
         _say(f"Nothing of {whose} is here. If any of their past work arrives, it will be refused.")
+    if planned.mixed:
+        _say(f"Of {planned.mixed:,} further session(s) that others share, only this user's turns go.")
     if planned.damaged_files:
         _say("The folder damaged/ cannot be searched, so it is deleted whole.")
     if not yes and not sys.stdin.isatty():

@@ -21,7 +21,9 @@ def custody_routes(runs: Runs) -> list[Route]:
         subject = await posted(request, Subject)
 
         def work() -> object:
-            return keeper.despite_damage(lambda: forget(keeper, runs.tuner.store, subject))
+            return keeper.despite_damage(
+                lambda: forget(keeper, runs.tuner.store, subject), runs.window.reload
+            )
 
         return await answer(lambda: runs.between_runs(work, erases=subject.erase), 409)
 

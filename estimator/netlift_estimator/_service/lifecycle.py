@@ -95,6 +95,7 @@ class Service:
         ledger = parts.enter_context(opened_ledger(settings.data, mend=True))
         store = None if settings.backend else parts.enter_context(opened_store(settings.data, ledger))
         keeper = Keeper(settings.data, ledger, store)
+        keeper.clock.warn_of_gap()
         settings = self.settings = _reaching(settings, keeper)
         families = families if settings.models else read_manifest(settings.data).models
         tuner = _tuner(settings, keeper.clock)
@@ -149,8 +150,9 @@ def _reaching(settings: Settings, keeper: Keeper) -> Settings:
     """Format 1 did not keep its retentions, so they are at least as long as what it holds."""
     if read_manifest(settings.data).retention_seconds is not None:
         return settings
-    sessions = keeper.despite_damage(lambda: keeper.ledger.reach(keeper.clock.settled))
-    spans = keeper.despite_damage(keeper.store.reach) if keeper.store else 0
+    first, last = keeper.despite_damage(lambda: keeper.ledger.starts(keeper.clock.settled))
+    earliest, latest = keeper.despite_damage(keeper.store.arrivals) if keeper.store else (0, 0)
+    sessions, spans = last - first, latest - earliest
     longer = {
         name: max(getattr(settings, name), timedelta(days=days))
         # Spans are deleted by whole days, so up to one more is there.

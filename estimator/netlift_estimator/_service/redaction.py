@@ -1,6 +1,7 @@
 """Takes keys, passwords and emails out of spans as they arrive, and leaves what joins them into sessions."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +17,18 @@ _IDS = frozenset({*SESSION_KEYS, *USER_KEYS})
 _OWN_TEXT = (LOG_BODY, attributes.FAILURE_TEMPLATE)
 _HANDLE_KEY = re.compile(r"(?:^|[._])(?:id|name|model)$|[a-z](?:Id|Name)$")
 _HANDLE = re.compile(r"[\w.:/|-]{1,200}", re.ASCII)
+_RANDOM = re.compile(r"(?=[A-Za-z]{0,99}\d)[A-Za-z\d]{16}")
+# It begins at the quote, which lets `re` skip ahead, and looks back over up to three levels of escapes.
+_QUOTED_LABEL = re.compile(
+    '"(?:-[up]|--user|'
+    + "|".join(
+        f'(?<={end}{re.escape(chr(92) * escapes)}")'
+        for end in ("key", "token", "secret", "word", "pwd", "ization", "cookie", "entials")
+        for escapes in (0, 1, 3)
+    )
+    + ")",
+    re.IGNORECASE,
+)
 _SHORT = 200
 _DEEPEST = 100
 
@@ -46,7 +59,7 @@ def _redact_attributes(pairs: Attributes) -> None:
     if not labelled and all(type(value) is str for value in values):
         # Most spans hold no secret, which one search of all their text shows sooner.
         together = "\n".join(values)
-        if redact(together, UNCUT) == together:
+        if redact(together, UNCUT) == together and not _may_hide_secret(together):
             return
     for key in keys:
         pairs[key] = _value(key, pairs[key], 0)
@@ -60,29 +73,40 @@ def _text_keys(keys: tuple[str, ...]) -> tuple[list[str], bool]:
 
 
 def _value(key: str, value: Any, depth: int) -> Any:
-    if depth > _DEEPEST:
+    if value is None or isinstance(value, bool) or value == "":
+        return value
+    if depth > _DEEPEST or ((depth or not isinstance(value, int | float)) and _names_secret(key[-_SHORT:])):
         return REDACTED
     if isinstance(value, dict):
-        return {_text(name, depth): _value(name, each, depth + 1) for name, each in value.items()}
+        # As in {"name": "DB_PASSWORD", "value": ...}.
+        label = value.get("name") or value.get("key")
+        keys = {"value": label} if isinstance(label, str) and _names_secret(label[-_SHORT:]) else {}
+        return {_text(k, depth): _value(keys.get(k, k), each, depth + 1) for k, each in value.items()}
     if isinstance(value, list | tuple):
-        found = [_value(key, each, depth + 1) for each in value]
-        # In a command, a flag says that the next word is secret.
-        flags = ["", *(each if isinstance(each, str) and each[:1] == "-" else "" for each in found)]
         return [
-            REDACTED if flag and _names_secret(flag) else each
-            for flag, each in zip(flags, found, strict=False)
+            REDACTED if _follows_label(value, at) else _value(key, each, depth + 1)
+            for at, each in enumerate(value)
         ]
-    if not isinstance(value, str) or not value:
+    if not isinstance(value, str):
         return value
-    if _names_secret(key[-_SHORT:]):
-        return REDACTED
     return value if _HANDLE_KEY.search(key[-8:]) and _is_handle(value) else _text(value, depth)
+
+
+def _follows_label(words: Sequence[Any], at: int) -> bool:
+    """Whether the program, a flag or a header's name before this word makes it a secret."""
+    first, before, word = words[0], words[at - 1], words[at]
+    if not at or not all(isinstance(each, str) and len(each) <= _SHORT for each in (first, before, word)):
+        return False
+    if (before[:1] == "-" or len(words) == 2) and _names_secret(before):
+        return True
+    in_place = "-" in (before[:1], word[:1]) and not redact(f"{first} {before} {word}", UNCUT).endswith(word)
+    return in_place and redact(word, UNCUT) == word
 
 
 def _text(text: str, depth: int) -> str:
     """JSON stays JSON, so that its messages can still be read."""
     plain = redact(text, UNCUT)
-    if plain == text or text.lstrip()[:1] not in ("{", "[", '"'):
+    if text.lstrip()[:1] not in ("{", "[", '"') or (plain == text and not _may_hide_secret(text)):
         return plain
     try:
         found = orjson.loads(text)
@@ -90,6 +114,11 @@ def _text(text: str, depth: int) -> str:
         return plain
     cleaned = _value("", found, depth + 1)
     return text if cleaned == found else orjson.dumps(cleaned).decode()
+
+
+def _may_hide_secret(text: str) -> bool:
+    """In JSON's structure, where the patterns for plain text do not see it."""
+    return '"' in text and _QUOTED_LABEL.search(text) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -100,4 +129,4 @@ def _names_secret(key: str) -> bool:
 def _is_handle(value: str) -> bool:
     """An id or name. It may be long and random, as a key is, but it does not begin as one."""
     start = value[:31]
-    return bool(_HANDLE.fullmatch(value)) and (redact(start, UNCUT) == start or not re.search(r"\d", value))
+    return bool(_HANDLE.fullmatch(value)) and (redact(start, UNCUT) == start or not _RANDOM.search(value))

@@ -14,6 +14,7 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._pipeline import scoring
+from netlift_estimator._service.forgetting import forget_strays
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.window import Window
 from netlift_estimator._tuning.tuner import Tuner
@@ -92,14 +93,13 @@ class Runs:
         with self._working:
             if self._stopping:
                 raise InputError("The service is stopping.")
-            try:
-                return work()
-            finally:
-                if erases:
-                    self.window.reload()
-                    self._run(result := Future[Report]())
-                    if result.exception():
-                        self.state = replace(self.state, snapshot=None)
+            done = work()
+            if erases:
+                self.window.reload()
+                self._run(result := Future[Report]())
+                if result.exception():
+                    self.state = replace(self.state, snapshot=None)
+            return done
 
     def request_soon(self) -> None:
         with suppress(Stopping):
@@ -139,7 +139,10 @@ class Runs:
 
     def _take_snapshot(self) -> Snapshot:
         began = time.monotonic()
-        now = self.window.keeper.clock.now()
+        keeper = self.window.keeper
+        now = keeper.clock.now()
+        if keeper.despite_damage(lambda: forget_strays(keeper, self.tuner.store), self.window.reload):
+            self.window.reload()
         rows = self.window.refreshed(now, self._check_not_stopping)
         report = rows.report()
         try:

@@ -7,9 +7,8 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -52,35 +51,43 @@ def backup(keeper: Keeper) -> Generator[bytes, None, None]:
     """For any thread, while spans arrive and runs go on."""
     outbox = _Outbox()
     archive = zipfile.ZipFile(outbox, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-    with archive, closing(_members(keeper)) as members:
-        for name, source in members:
-            with archive.open(name, "w", force_zip64=True) as member:
-                while chunk := source.read(_CHUNK):
+    with archive:
+        for name, chunks in _members(keeper):
+            with archive.open(name, "w", force_zip64=True) as member, closing(chunks):
+                for chunk in chunks:
                     member.write(chunk)
                     yield outbox.taken()
     yield outbox.taken()
 
 
-def _members(keeper: Keeper) -> Generator[tuple[str, IO[bytes]], None, None]:
+def _members(keeper: Keeper) -> Iterator[tuple[str, Generator[bytes, None, None]]]:
     """The ledger comes before the spans, so that it has read none that the backup lacks."""
-    manifest = msgspec.structs.replace(read_manifest(keeper.path), prompts=None)
-    yield MANIFEST, io.BytesIO(msgspec.json.encode(manifest))
-    with ExitStack() as stack:
-        with tempfile.TemporaryDirectory() as scratch:
-            keeper.ledger.copy_to(Path(scratch, LEDGER))
-            ledger = stack.enter_context(Path(scratch, LEDGER).open("rb"))
-        yield LEDGER, ledger
+    manifest = msgspec.json.encode(msgspec.structs.replace(read_manifest(keeper.path), prompts=None))
+    yield MANIFEST, (each for each in [manifest])
+    yield LEDGER, _ledger_chunks(keeper)
     if store := keeper.store:
+        store.set_aside_damage()
         for day in store.days():
-            with store.dumped(day) as rows:
-                yield f"{_SPANS}{day}.native", rows
+            yield f"{_SPANS}{day}.native", store.dumped(day)
     files = {
         f"{PROMPTS}/{HISTORY}": prompts_folder(keeper.path) / HISTORY,
         FORGOTTEN: keeper.path / FORGOTTEN,
     }
     for name, file in files.items():
         if file.exists():
-            yield name, io.BytesIO(file.read_bytes())
+            yield name, _chunks(file)
+
+
+def _ledger_chunks(keeper: Keeper) -> Generator[bytes, None, None]:
+    with tempfile.TemporaryDirectory() as scratch:
+        keeper.ledger.copy_to(Path(scratch, LEDGER))
+        yield from _chunks(Path(scratch, LEDGER))
+
+
+def _chunks(file: Path) -> Generator[bytes, None, None]:
+    with file.open("rb") as opened:
+        while chunk := opened.read(_CHUNK):
+            yield chunk
 
 
 def is_backup(file: Path) -> bool:

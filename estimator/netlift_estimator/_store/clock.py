@@ -36,7 +36,9 @@ class Clock:
         self._offset = wall() - self._followed_at
         self._doubted_from: int | None = None
         self.settled = wall() if settled is None else settled
-        if abs(gap := wall() - self.settled) > 7 * DAY:
+
+    def warn_of_gap(self) -> None:
+        if abs(gap := self._wall() - self.settled) > 7 * DAY:
             logger.warning(
                 "The clock is %d days %s the folder's last run. If that is wrong, correct it. "
                 "Deletion follows the clock only gradually.",
@@ -65,13 +67,15 @@ class Clock:
         """The time of an arrival. Of the two times, the later keeps data longer."""
         return max(self.now(), self.settled)
 
-    def follow(self, now: int, oldest: int) -> int:
+    def follow(self, now: int, extent: tuple[int, int] | None) -> int:
         """Moves `settled` towards `now`, and gives the time by which to delete.
 
-        Up to `oldest`, the time of the oldest data, it moves at once, as nothing expires before that.
+        `extent` is from the oldest data to the newest. Up to the oldest it moves at once, as nothing expires
+        before that. It goes back at once if there is no data, or the newest bears the clock out.
         """
         elapsed = self._elapsed()
         reach, self._followed_at = PACE * (elapsed - self._followed_at), elapsed
+        oldest, newest = extent or (0, now)
         near = min(max(now, self.settled - reach), self.settled + reach)
-        self.settled = max(near, min(now, oldest))
+        self.settled = max(min(near, now) if abs(newest - now) <= DAY else near, min(now, oldest))
         return min(now, self.settled)

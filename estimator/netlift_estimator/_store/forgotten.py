@@ -7,12 +7,15 @@ from pathlib import Path
 
 import msgspec
 
+from netlift import attributes
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.span import Span
+from netlift_estimator._model.ids import is_placeholder
+from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._readers.traces.registry import session_id_of, users_of
 from netlift_estimator._store.files import replace_file, writing_to
 
 FORGOTTEN = "forgotten.json"
+Name = tuple[str, ...]
 
 
 class _Hashes(msgspec.Struct, frozen=True):
@@ -22,17 +25,22 @@ class _Hashes(msgspec.Struct, frozen=True):
     work: frozenset[str] = frozenset()
 
 
-def trace_name(trace: str) -> tuple[str, ...]:
+def trace_name(trace: str) -> Name:
     return "trace", trace
 
 
-def span_name(span: Span) -> tuple[str, ...]:
+def span_name(span: Span) -> Name:
     return "span", span.trace_id, span.span_id
 
 
-def session_name(service: str, id: str, user: str | None) -> tuple[str, ...]:
+def session_name(service: str, id: str, user: str | None) -> Name:
     """With its user, as an id that many share by mistake must not shut them all out."""
     return "session", service, id, user or ""
+
+
+def vote_name(id: str) -> Name:
+    """Any service may send a vote."""
+    return "vote", id
 
 
 class Forgotten:
@@ -40,6 +48,8 @@ class Forgotten:
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / FORGOTTEN
+        self.strays: set[str] = set()
+        """Traces of forgotten users that were first seen since, and may have begun to be stored."""
         try:
             self._hashes = msgspec.json.decode(self._file.read_bytes(), type=_Hashes)
         except FileNotFoundError:
@@ -53,10 +63,20 @@ class Forgotten:
     def __bool__(self) -> bool:
         return bool(self._hashes.users or self._hashes.work)
 
-    def add(self, users: Iterable[str], until: int, work: Iterable[tuple[str, ...]]) -> None:
+    def add(self, users: Iterable[str], until: int, work: Iterable[Name]) -> None:
         old = self._hashes
         named = {key: max(until, old.users.get(key, 0)) for key in map(self._hash, users)}
-        new = _Hashes(old.salt, old.users | named, old.work.union(self._hash(*name) for name in work))
+        self._save(_Hashes(old.salt, old.users | named, old.work.union(self._hash(*name) for name in work)))
+
+    def end_by(self, latest: int) -> None:
+        """An erasure under a clock that was ahead must not refuse the user's work for years."""
+        old = self._hashes
+        if any(until > latest + DAY for until in old.users.values()):
+            self._save(
+                _Hashes(old.salt, {key: min(until, latest) for key, until in old.users.items()}, old.work)
+            )
+
+    def _save(self, new: _Hashes) -> None:
         with writing_to(self._file.parent):
             replace_file(self._file, msgspec.json.encode(new))
         self._hashes = new
@@ -69,12 +89,15 @@ class Forgotten:
         theirs = [self._is_theirs(span, users) for span, (_, users) in zip(spans, places, strict=True)]
         rows = list(zip(spans, places, theirs, strict=True))
         traces = {span.trace_id for span, _, own in rows if own}
-        sessions = {(span.service, id) for span, (id, _), own in rows if own and id}
+        self.strays.update(each for each in traces if self._hash(*trace_name(each)) not in self._hashes.work)
+        sessions = {
+            (span.service, id) for span, (id, _), own in rows if own and id and not is_placeholder(id)
+        }
         return [
             span
             for span, (id, users), own in rows
             if not own
-            and (users or not ((span.service, id) in sessions or (not id and span.trace_id in traces)))
+            and (users or not ((span.service, id) in sessions or span.trace_id in traces))
             and not self._was_erased(span, id, users)
         ]
 
@@ -85,6 +108,7 @@ class Forgotten:
         names = [trace_name(span.trace_id), span_name(span)]
         if id:
             names += [session_name(span.service, id, user) for user in users or [""]]
+            names += [vote_name(id)] if attributes.FEEDBACK_SIGNAL in span.attributes else []
         return any(self._hash(*name) in self._hashes.work for name in names)
 
     def _hash(self, *parts: str) -> str:

@@ -31,7 +31,7 @@ class Keeper:
     ) -> None:
         self.path, self.ledger, self.store = path, ledger, store
         self.forgotten = Forgotten(path)
-        self.clock = clock or Clock(self.despite_damage(lambda: ledger.settled_time(time.time_ns())))
+        self.clock = clock or Clock(self.despite_damage(self._settled_time))
         self.losses: list[Loss] = []
         self._dropped_at = self._checked_at = 0
 
@@ -51,7 +51,7 @@ class Keeper:
     def expire(self, now: int, retention: timedelta, session_retention: timedelta) -> None:
         """Deletes by the folder's own time, which `now` moves only gradually."""
         with self.ledger.transaction(keep=False):
-            moment = self.clock.follow(now, self.ledger.oldest())
+            moment = self.clock.follow(now, self.ledger.extent())
         latest, last = max(now, self.clock.settled), self.ledger.position()
         if self.store and abs(moment - self._checked_at) >= DAY:
             # A damaged part that no run reads would only fail its merges, in silence.
@@ -59,8 +59,9 @@ class Keeper:
             self._checked_at = moment
         hour_passed = abs(moment - self._dropped_at) >= DAY // 24
         if self.store and last and last.backend == self.store.name and hour_passed:
-            self.store.drop_before(before(moment, retention), latest, last.cursor)
             self._dropped_at = moment
+            self.store.drop_before(before(moment, retention), latest, last.cursor)
+        self.forgotten.end_by(latest)
         with self.ledger.transaction():
             deleted = self.ledger.expire(
                 sessions_before=before(moment, session_retention),
@@ -82,6 +83,13 @@ class Keeper:
             if loss.time > since:
                 lost[loss.what] += 1 if loss.number is None else loss.number
         return lost
+
+    def _settled_time(self) -> int | None:
+        """Format 1 saved none, so its latest data stands for it."""
+        now = time.time_ns()
+        return self.ledger.settled_time() or (
+            min(now, max(self.ledger.starts(now)[1], self.store.arrivals()[1] if self.store else 0)) or None
+        )
 
     def _count_losses(self, now: int) -> None:
         told, self.losses = self.losses, known_losses(self.path, self.ledger, now)

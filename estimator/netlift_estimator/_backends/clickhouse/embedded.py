@@ -2,15 +2,14 @@
 
 import time
 import zlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Generator, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
 
 import pyarrow as pa
 from clickhouse_connect.driver.client import Client
-from clickhouse_connect.driver.exceptions import ClickHouseError
+from clickhouse_connect.driver.exceptions import ClickHouseError, OperationalError
 
 from netlift_estimator._backends.backend import Changes
 from netlift_estimator._backends.clickhouse import roles
@@ -37,6 +36,7 @@ _ARRIVED = "toUnixTimestamp64Nano(IngestedAt)"
 _BEGAN = "toUnixTimestamp64Nano(Timestamp)"
 _SPANS_PER_DELETION = 50_000
 _CLEARING_SECONDS = 120
+_STALLED_SECONDS = 12
 
 
 class EmbeddedStore:
@@ -122,7 +122,8 @@ class EmbeddedStore:
         """
         with self._client("cleared of old spans") as client:
             days = client.query(query).result_rows
-            for day, spans, expired, ahead in days:
+            # Whole days go first, as that needs the least room on the disk.
+            for day, spans, expired, ahead in sorted(days, key=lambda row: row[1] != row[2]):
                 part = f"PARTITION ID '{int(day)}'"
                 if expired == spans:
                     # An import may be adding to that day.
@@ -136,22 +137,22 @@ class EmbeddedStore:
                     now = f"fromUnixTimestamp64Nano(toInt64({latest}))"
                     self._mutate(client, f"UPDATE IngestedAt = {now} IN {part} WHERE {_ARRIVED} > {absurd}")
 
-    def reach(self) -> int:
-        """The time from the first arrival to the last."""
-        return self._number(f"max({_ARRIVED}) - min({_ARRIVED})")
+    def arrivals(self) -> tuple[int, int]:
+        """The first and the last. Both are 0 if there is none."""
+        return self._number(f"min({_ARRIVED})"), self._number(f"max({_ARRIVED})")
 
     def days(self) -> list[str]:
         with self._client("read") as client:
             query = f"SELECT DISTINCT _partition_id FROM {SPANS} ORDER BY 1"
             return [day for (day,) in client.query(query).result_rows]
 
-    @contextmanager
-    def dumped(self, day: str) -> Iterator[IO[bytes]]:
+    def dumped(self, day: str) -> Generator[bytes, None, None]:
         """The rows of one of `days`, for `load`."""
         with self._client("read") as client:
             query = f"SELECT * FROM {SPANS} WHERE _partition_id = {{day:String}}"
             with cast(IO[bytes], client.raw_stream(query, {"day": day}, fmt="Native")) as rows:
-                yield rows
+                while chunk := rows.read(1 << 20):
+                    yield chunk
 
     def load(self, rows: IO[bytes]) -> None:
         with self._client("written to") as client, self._engine.confirmed():
@@ -172,7 +173,8 @@ class EmbeddedStore:
     def _mutate(self, client: Client, change: str) -> None:
         try:
             with self._engine.confirmed():
-                client.command(f"ALTER TABLE {SPANS} {change}", settings={"mutations_sync": 1})
+                client.command(f"ALTER TABLE {SPANS} {change}")
+                _await_mutation(client)
         except ClickHouseError:
             # It would be tried for ever, and hold up every merge.
             client.command(f"KILL MUTATION WHERE table = '{TABLE}'")
@@ -199,6 +201,24 @@ class EmbeddedStore:
     def _reader(self, pairs: str, **parameters: object) -> Reader:
         table = Table(SPANS, _SESSION, _ROLE, span_columns(pairs, "DroppedAttributes"), span_from_row)
         return Reader(lambda: self._client("read"), [table], parameters)
+
+
+def _await_mutation(client: Client) -> None:
+    """Without room on the disk it never begins, and never fails either."""
+    query = """
+        SELECT count(), sum(parts_to_do), max(latest_fail_reason), (SELECT count() FROM system.merges)
+        FROM system.mutations WHERE NOT is_done
+    """
+    before, moved_at = None, time.monotonic()
+    while True:
+        waiting, left, failure, busy = client.query(query).result_rows[0]
+        if not waiting:
+            return
+        if busy or left != before:
+            before, moved_at = left, time.monotonic()
+        if failure or time.monotonic() > moved_at + _STALLED_SECONDS:
+            raise OperationalError(failure or "its disk has no room to rewrite them")
+        time.sleep(0.05)
 
 
 def _commit_of(cursor: str | None) -> int:

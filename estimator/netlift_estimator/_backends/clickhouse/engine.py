@@ -141,6 +141,10 @@ class Engine:
             f"ADD COLUMN {name} {kind}" for name, kind in self._columns.items() if name not in present
         ]:
             self.writer.command(f"ALTER TABLE {SPANS} {', '.join(added)}")
+        # An erasure that was cut short may have left it at 0.
+        lifetime = f"old_parts_lifetime = {OLD_PARTS_SECONDS}"
+        if lifetime not in str(self.writer.command(f"SHOW CREATE TABLE {SPANS}")):
+            self.writer.command(f"ALTER TABLE {SPANS} MODIFY SETTING {lifetime}")
         self.writer.command(f"SYSTEM WAIT LOADING PARTS {SPANS}")
         active = self.writer.query(f"SELECT name FROM system.parts WHERE table = '{TABLE}' AND active")
         mending.drop_replaced(self._path, [name for (name,) in active.result_rows], unacknowledged)

@@ -141,7 +141,9 @@ class Ledger:
         ).lastrowid
         self._db.executemany("INSERT INTO marks VALUES (?, ?, ?, ?)", [(number, *mark) for mark in marks])
 
-    def erase(self, keys: Iterable[SessionKey], traces: Collection[str]) -> None:
+    def erase(self, keys: Iterable[SessionKey], traces: Collection[str], *, read_afresh: bool) -> None:
+        if read_afresh:
+            self._db.execute("UPDATE position SET reader = '', cursor = ''")
         self._db.executemany("DELETE FROM sessions WHERE agent = ? AND id = ?", keys)
         self.replace_remarks(traces, ())
 
@@ -162,24 +164,27 @@ class Ledger:
         with self._clear_errors():
             return [Loss(*row) for row in self._db.execute("SELECT * FROM losses ORDER BY time, name")]
 
-    def settled_time(self, now: int) -> int | None:
-        """The folder's own time. Before one is saved, the latest session stands for it."""
+    def settled_time(self) -> int | None:
+        """The folder's own time, once one is saved."""
         with self._clear_errors():
             saved = has_table(self._db, "clock") and self._db.execute("SELECT * FROM clock").fetchone()
-            latest = "SELECT max(start) FROM sessions WHERE start <= ?"
-            settled: int | None = (saved or self._db.execute(latest, (now,)).fetchone())[0]
-            return settled
+            return int(saved[0]) if saved else None
 
-    def oldest(self) -> int:
-        """No session's age counts from before this time."""
-        query = "SELECT max((SELECT min(start) FROM sessions), (SELECT min(arrived) FROM sessions))"
-        return int(self._db.execute(query).fetchone()[0] or 0)
+    def extent(self) -> tuple[int, int] | None:
+        """A time from before which no session's age counts, and the latest session's start."""
+        query = """
+            SELECT max((SELECT min(start) FROM sessions), (SELECT min(arrived) FROM sessions)),
+                   (SELECT max(start) FROM sessions)
+        """
+        oldest, newest = self._db.execute(query).fetchone()
+        return None if newest is None else (oldest, newest)
 
-    def reach(self, now: int) -> int:
-        """The time from the first session to the last."""
+    def starts(self, now: int) -> tuple[int, int]:
+        """Of the first session and of the last up to `now`. Both are 0 if there is none."""
         with self._clear_errors():
-            query = "SELECT max(start) - min(start) FROM sessions WHERE start <= ?"
-            return int(self._db.execute(query, (now,)).fetchone()[0] or 0)
+            query = "SELECT min(start), max(start) FROM sessions WHERE start <= ?"
+            first, last = self._db.execute(query, (now,)).fetchone()
+            return first or 0, last or 0
 
     def expire(self, *, sessions_before: int, text_before: int, settled: int, latest: int) -> bool:
         """Deletes what began and arrived before these times. True if there was any.
