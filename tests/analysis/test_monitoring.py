@@ -1,6 +1,5 @@
 import random
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -12,10 +11,9 @@ from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._pipeline import scoring
-from netlift_estimator._service.runs import Runs
-from netlift_estimator._service.settings import Settings
+from netlift_estimator._service import Service
+from tests.service.traffic import settings_for
 from tests.support.analysis import report_on
-from tests.support.shop import tuner_in
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 EVEN = {"a": 0.5, "b": 0.5}
@@ -128,10 +126,9 @@ def test_stability_counts_the_pairs_that_both_runs_rank():
 
 
 def test_the_service_compares_each_run_with_the_one_before(monkeypatch, tmp_path):
-    window = SimpleNamespace(refreshed=lambda *_: scoring.Rows([], [], [], None, []), scored=list)
     boards = iter([board(a=1, b=2), board(a=2, b=1)] * 2)
     monkeypatch.setattr(scoring.Rows, "report", lambda *_, **__: next(boards))
-    with Runs(window, Settings(), tuner_in(tmp_path)) as runs:
-        runs.request().result(30)
-        report = runs.request().result(30)
+    with Service(settings_for(tmp_path)) as service:
+        service.refresh()
+        report = service.refresh()
     assert gauge(report, "netlift_rank_stability_ratio", "agent") == {("bot",): 0}

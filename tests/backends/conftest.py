@@ -51,7 +51,7 @@ def embedded(tmp_path):
         yield Rig(
             store,
             lambda spans: store.insert([rows_from_spans(spans)]),
-            lambda: patched(store, "_connect", broken),
+            lambda: patched(store._engine, "_connect", broken),
         )
 
 

@@ -188,7 +188,9 @@ def test_a_folder_of_format_1_forgets(tmp_path):
     assert b"Add up the sales" in everything_in(folder)
     assert "3 session(s)" in netlift("forget", folder, "--user", "u1", "--yes").stdout
     assert [
-        mark for mark in (b"Add up the sales", b"unread", b'"second"') if mark in everything_in(folder)
+        mark
+        for mark in (b"Add up the sales", b"unread", b'"second"', b"user:u1")
+        if mark in everything_in(folder)
     ] == []
     with Service(settings_for(folder)) as service:
         assert session_ids(service) == []

@@ -76,7 +76,7 @@ def test_runs_repeat_unasked_even_after_a_failure(running):
         raise OSError("backend down")
 
     with running(read, Settings(interval=timedelta(milliseconds=20))) as runs:
-        assert all(calls.acquire(timeout=PATIENCE) for _ in range(3))
+        assert all(calls.acquire(timeout=PATIENCE) for _ in range(4))
     assert runs.state.runs_failed >= 3
     assert runs.state.snapshot is None
 

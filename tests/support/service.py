@@ -26,7 +26,7 @@ class Served:
 
 
 @contextmanager
-def serving(data_folder, *flags, under=(), ready="/readyz"):
+def serving(data_folder, *flags, under=()):
     """Runs `netlift serve` as a user would, on free loopback ports, from its first estimate on.
 
     `under` is a command that runs it, such as `env`.
@@ -41,7 +41,7 @@ def serving(data_folder, *flags, under=(), ready="/readyz"):
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
         served = Served(*(f"http://127.0.0.1:{port}" for port in (page, http, grpc)), process, Path(log.name))
         try:
-            _wait_until_ready(served, ready)
+            _wait_until_ready(served)
             yield served
         finally:
             process.terminate()
@@ -53,11 +53,11 @@ def serving(data_folder, *flags, under=(), ready="/readyz"):
                 raise
 
 
-def _wait_until_ready(served, path):
+def _wait_until_ready(served):
     deadline = time.monotonic() + 120
     while served.process.poll() is None and time.monotonic() < deadline:
         try:
-            with _DIRECT.open(f"{served.url}{path}", timeout=5):
+            with _DIRECT.open(f"{served.url}/readyz", timeout=5):
                 return
         except OSError:
             time.sleep(0.1)

@@ -15,6 +15,7 @@ from netlift_estimator._store.forgotten import trace_name
 from netlift_estimator._store.keeping import Keeper
 from netlift_estimator._store.losses import delete_damaged, known_losses
 from netlift_estimator._tuning.counts import Counts
+from netlift_estimator._tuning.history import FORMAT
 from netlift_estimator._tuning.store import HistoryStore
 
 
@@ -60,7 +61,7 @@ def forget(keeper: Keeper, history: HistoryStore, subject: Subject) -> Erasure:
 
 
 def forget_strays(keeper: Keeper, history: HistoryStore) -> bool:
-    """Erases what was stored of a trace before the span that names its forgotten user came. True if any was."""
+    """Erases what came of a trace before the span that names its forgotten user. True if anything did."""
     strays, store = set(keeper.forgotten.strays), keeper.store
     stored = bool(strays) and store is not None and next(store.mentioning((), strays), None) is not None
     if stored:
@@ -78,6 +79,8 @@ def _erase(keeper: Keeper, history: HistoryStore, found: Found, users: set[str])
         keeper.store.erase(sorted(found.spans))
     if history.read().prompts:
         with history.changing() as kept:
+            # This writes it afresh. Format 1 named users and sessions in fields that are no longer read.
+            kept.format = FORMAT
             for prompt in kept.prompts:
                 if (trial := prompt.running) and trial.counts:
                     counts = Counts(trial, trial.counts)

@@ -80,8 +80,10 @@ def _value(key: str, value: Any, depth: int) -> Any:
     if isinstance(value, dict):
         # As in {"name": "DB_PASSWORD", "value": ...}.
         label = value.get("name") or value.get("key")
-        keys = {"value": label} if isinstance(label, str) and _names_secret(label[-_SHORT:]) else {}
-        return {_text(k, depth): _value(keys.get(k, k), each, depth + 1) for k, each in value.items()}
+        keys: dict[str, str] = (
+            {"value": label} if isinstance(label, str) and _names_secret(label[-_SHORT:]) else {}
+        )
+        return {_text(k, depth): _value(keys.get(k) or k, each, depth + 1) for k, each in value.items()}
     if isinstance(value, list | tuple):
         return [
             REDACTED if _follows_label(value, at) else _value(key, each, depth + 1)

@@ -118,6 +118,11 @@ class _Search:
             )
             if loose or (not self._ids and self._is_meant(None, users[place])):
                 taken.add(place)
+        self._take(spans, taken, ids)
+
+    def _take(self, spans: list[Span], taken: set[Place], ids: set[str]) -> None:
+        """With the rest of their traces, where no other work shares those."""
+        found, spared = self._found, self._spared
         found.traces.update(trace for trace, _ in taken)
         for span in spans:
             place, id = (span.trace_id, span.span_id), session_id_of(span)
@@ -126,7 +131,9 @@ class _Search:
                 if span.trace_id in spared:
                     found.names.add(span_name(span))
                 if id and id in ids and not is_placeholder(id):
-                    found.names.update(session_name(span.service, id, user) for user in users[place] or [""])
+                    found.names.update(
+                        session_name(span.service, id, user) for user in users_of(span) or [""]
+                    )
 
     def _their_part(self, records: list[Record], users: dict[Place, set[str]]) -> set[Place]:
         """Work that names no user is that of its turn's user, or else of its trace's."""

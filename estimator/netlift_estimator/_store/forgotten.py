@@ -9,7 +9,6 @@ import msgspec
 
 from netlift import attributes
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._readers.traces.registry import session_id_of, users_of
 from netlift_estimator._store.files import replace_file, writing_to
@@ -82,7 +81,7 @@ class Forgotten:
         self._hashes = new
 
     def without(self, spans: list[Span]) -> list[Span]:
-        """Spans that name no user go with a forgotten user's span of the same trace or session."""
+        """With a forgotten user's span go the unnamed spans of its trace, and the votes on its session."""
         if not self:
             return spans
         places = [(session_id_of(span), users_of(span)) for span in spans]
@@ -90,14 +89,12 @@ class Forgotten:
         rows = list(zip(spans, places, theirs, strict=True))
         traces = {span.trace_id for span, _, own in rows if own}
         self.strays.update(each for each in traces if self._hash(*trace_name(each)) not in self._hashes.work)
-        sessions = {
-            (span.service, id) for span, (id, _), own in rows if own and id and not is_placeholder(id)
-        }
+        sessions = {id for _, (id, _), own in rows if own and id}
         return [
             span
             for span, (id, users), own in rows
             if not own
-            and (users or not ((span.service, id) in sessions or span.trace_id in traces))
+            and (users or not (span.trace_id in traces or (id in sessions and _is_vote(span))))
             and not self._was_erased(span, id, users)
         ]
 
@@ -108,9 +105,13 @@ class Forgotten:
         names = [trace_name(span.trace_id), span_name(span)]
         if id:
             names += [session_name(span.service, id, user) for user in users or [""]]
-            names += [vote_name(id)] if attributes.FEEDBACK_SIGNAL in span.attributes else []
+            names += [vote_name(id)] if _is_vote(span) else []
         return any(self._hash(*name) in self._hashes.work for name in names)
 
     def _hash(self, *parts: str) -> str:
         text = "\0".join(parts).encode(errors="surrogatepass")
         return blake2b(text, key=self._hashes.salt, digest_size=12).hexdigest()
+
+
+def _is_vote(span: Span) -> bool:
+    return attributes.FEEDBACK_SIGNAL in span.attributes

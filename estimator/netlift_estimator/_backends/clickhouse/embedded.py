@@ -173,7 +173,9 @@ class EmbeddedStore:
     def _mutate(self, client: Client, change: str) -> None:
         try:
             with self._engine.confirmed():
-                client.command(f"ALTER TABLE {SPANS} {change}")
+                client.command(
+                    f"ALTER TABLE {SPANS} {change}", settings={"mutations_sync": 0, "alter_sync": 0}
+                )
                 _await_mutation(client)
         except ClickHouseError:
             # It would be tried for ever, and hold up every merge.
