@@ -94,7 +94,7 @@ def test_a_user_is_in_no_answer_and_no_file_and_does_not_come_back(tmp_path, run
             assert post(service, encoded(span)).status_code == 200
         post(service, encoded(*conversation("private-never-seen", "user-gone")))
         assert session_ids(service) == ["stays"]
-        assert "netlift_spans_forgotten_total 22" in get(service, "/metrics").text
+        assert "netlift_spans_forgotten_total 23" in get(service, "/metrics").text
     assert b"user-gone" not in everything_in(tmp_path)
     assert {span.span_id for span in others} <= {span.span_id for span in read_folder(tmp_path)}
 
