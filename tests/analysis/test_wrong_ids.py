@@ -75,7 +75,10 @@ def test_what_a_program_writes_for_a_missing_id_is_a_placeholder(id):
 
 @pytest.mark.parametrize(
     "id",
-    ["0", "00000000", "0" * 31 + "1", "user-0", "nullable", "anon-4f2a", "guest7", "<ann>", "nadia", "s-1"],
+    [
+        *("0", "00000000", "0" * 31 + "1", "nullable", "anon-4f2a", "guest7", "<ann>", "nadia", "s-1"),
+        *("user-0", "user-1", "session-1", "Thread-1"),
+    ],
 )
 def test_a_real_id_is_none(id):
     assert not is_placeholder(id)
