@@ -15,6 +15,7 @@ from tests.support import coding_agents as agents
 from tests.support.claude_log import Log, short_session
 from tests.support.collector import http_collector
 from tests.support.command import netlift
+from tests.support.imported import imported_spans
 
 # Stored sessions hold such ids, so the hash must never change.
 PSEUDONYM = "user-5db4d2c81ed24de4"
@@ -156,3 +157,11 @@ def test_following_reads_gzipped_logs_in_folders(tmp_path):
         process.send_signal(signal.SIGTERM)
         assert process.wait(30) == 0
     assert read_sessions(collector.spans, Notes())[1].user == PSEUDONYM
+
+
+def test_work_that_no_message_precedes_has_its_user_in_an_import_too(tmp_path):
+    Log().call("a", command="ls").result("a").write(tmp_path / "ann" / "log.jsonl")
+    spans = imported_spans([tmp_path], Notes(), content=False, user_folder=1)
+    assert [each.user for each in (*sessions(tmp_path, user_folder=1), *read_sessions(spans, Notes()))] == [
+        "ann"
+    ] * 2

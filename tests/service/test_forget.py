@@ -38,6 +38,7 @@ def conversation(id, user, hours_ago=3, agent="shop"):
     asked = said(turn(id, hours_ago, agent), f"words in {id}")
     asked.attributes["user.id"] = user
     request = replace(beside(asked, -1, {}, name="POST /chat", service="gateway"), attributes={"path": id})
+    request.attributes["enduser.id"] = f"account of {user}"
     return [asked, command(asked, 127), feedback(asked, service="web"), request]
 
 

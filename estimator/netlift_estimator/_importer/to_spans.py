@@ -86,6 +86,7 @@ def _of_logged_turn(logged: LoggedTurn, turn: Turn) -> Attributes:
 def _of_logged_call(logged: LoggedCall, call: ToolCall) -> Attributes:
     return _of_call(call) | {
         attributes.TOOL_KIND: "shell" if logged.shell else None,
+        attributes.USER_ID: logged.record.user,
         attributes.CALL_HASH: call.call_hash,
         attributes.ERROR_TYPE: logged.error_type,
         attributes.TOOL_ARGUMENTS: logged.arguments,

@@ -133,6 +133,8 @@ class TurnBuilder:
         for tool in self._calls.values():
             if (record := tool.logged.record).turn_id not in known:
                 record.turn_id, record.parent_id = None, ""
+                # No turn may come to name the user, as when a sub-agent's parent log is missing.
+                record.user = self._conversation.user
             if not tool.ended:
                 # A call without a result counts as neither a success nor a failure.
                 tool.end(CallOutcome(cancelled=True))

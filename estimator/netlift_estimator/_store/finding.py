@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Turn
 from netlift_estimator._model.span import Span
+from netlift_estimator._readers.traces.parts import Run
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import session_id_of, users_of
 from netlift_estimator._sessions.grouping import SessionKey
@@ -95,7 +97,7 @@ class _Search:
                     self._namesakes.add(key[1])
                 else:
                     orphans.append((key[1], own))
-            elif self._users and any(each and each.isdisjoint(self._users) for each in map(users.get, own)):
+            elif any(self._is_anothers_turn(record, users) for record in records):
                 theirs = self._their_part(records, users)
                 taken |= theirs
                 spared.update(trace for trace, _ in own - theirs)
@@ -134,6 +136,11 @@ class _Search:
                     found.names.update(
                         session_name(span.service, id, user) for user in users_of(span) or [""]
                     )
+
+    def _is_anothers_turn(self, record: Record, users: dict[Place, set[str]]) -> bool:
+        """Other spans, such as a gateway's, may know the same user by another id."""
+        is_turn = isinstance(record.work, Turn) or isinstance(record.part, Run)
+        return bool(is_turn and self._users and record.user) and not self._users & users[_place(record)]
 
     def _their_part(self, records: list[Record], users: dict[Place, set[str]]) -> set[Place]:
         """Work that names no user is that of its turn's user, or else of its trace's."""

@@ -64,7 +64,7 @@ def read(span: Span, notes: Notes, *, own: bool) -> Record:
         return record
     operation = span.text(attributes.OPERATION)
     if operation == attributes.EXECUTE_TOOL:
-        record.work = tool_call(span)
+        record.work, record.user = tool_call(span), span.text(attributes.USER_ID)
     elif operation == attributes.CHAT:
         subagent = bool(span.flag(attributes.SUBAGENT))
         record.work = ModelCall(span.text(attributes.MODEL), tokens(span), subagent)
