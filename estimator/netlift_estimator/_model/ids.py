@@ -19,8 +19,8 @@ FEWEST_SHARED_SESSIONS = 200
 _OWNER = r"(?:user|session|conversation|thread|customer)"
 _OBJECT = r"\[?object \w{1,20}"
 _NOTHING = (
-    r"undefined|null|none|nil|nan|#?n/?a|\\n|(?<![a-z])-1|unknown|unset|not[ _-]?set|default|redacted|anon|anonymous"
-    rf"|guest|(?=(?:-?0){{16}})[0-]+|f{{8}}(?:-f{{4}}){{3}}-f{{12}}|{_OBJECT}"
+    r"undefined|null|none|nil|nan|#?n/?a|\\n|(?<![a-z])-1|unknown|unset|not[ _-]?set|default|redacted"
+    rf"|anon|anonymous|guest|(?=(?:-?0){{16}})[0-]+|f{{8}}(?:-f{{4}}){{3}}-f{{12}}|{_OBJECT}"
 )
 _WORDS = rf"(?:{_OWNER}[ _:-]?)?(?:{_NOTHING})(?:[ _-]?{_OWNER})?|{_OWNER}[ ._-]?id|user|string|true|false"
 _PLACEHOLDER = re.compile(rf"""[\s"'<(\[{{$]*+(?:{_WORDS}|[?*–—-]+)[\s"'>)\]}}]*+""", re.IGNORECASE)

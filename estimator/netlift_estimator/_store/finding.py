@@ -90,7 +90,9 @@ class _Search:
         for key, records, session in readings(spans, Notes()):
             own = set(map(_place, records))
             named = set().union(*(users.get(each, ()) for each in own))
-            stray = not named and not self._traces.isdisjoint(trace for trace, _ in own)
+            stray = any(each.trace_id in self._traces for each in records) and not any(
+                each.user for each in records
+            )
             if not (stray or key in found.sessions or self._is_meant(key[1], named)):
                 if session:
                     spared.update(trace for trace, _ in own)

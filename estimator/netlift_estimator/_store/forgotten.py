@@ -81,7 +81,7 @@ class Forgotten:
         self._hashes = new
 
     def without(self, spans: list[Span]) -> list[Span]:
-        """With a forgotten user's span go the unnamed spans of its trace, and the votes on its session."""
+        """With a forgotten user's span go the votes on its session, and its trace but for others' turns."""
         if not self:
             return spans
         places = [(session_id_of(span), users_of(span)) for span in spans]
@@ -94,7 +94,10 @@ class Forgotten:
             span
             for span, (id, users), own in rows
             if not own
-            and (users or not (span.trace_id in traces or (id in sessions and _is_vote(span))))
+            and (
+                attributes.USER_ID in span.attributes
+                or not (span.trace_id in traces or (id in sessions and _is_vote(span)))
+            )
             and not self._was_erased(span, id, users)
         ]
 

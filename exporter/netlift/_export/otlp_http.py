@@ -114,6 +114,7 @@ def _seconds(retry_after: str) -> float:
 
 def _root_cause(error: BaseException) -> str:
     """The outer errors quote the URL, which may hold a token."""
-    while (inner := error.__cause__ or error.__context__) is not None:
+    # urllib3 1 reads every answer while it handles a TypeError of its own.
+    while (inner := error.__cause__ or error.__context__) is not None and not isinstance(inner, TypeError):
         error = inner
     return getattr(error, "strerror", None) or type(error).__name__
