@@ -8,11 +8,10 @@ from typing import Any
 import orjson
 
 from netlift import attributes
-from netlift._shared.privacy import REDACTED, redact
+from netlift._shared.privacy import REDACTED, UNCUT, redact
 from netlift_estimator._model.span import LOG_BODY, Attributes, Span
 from netlift_estimator._readers.traces.registry import SESSION_KEYS, USER_KEYS
 
-UNCUT = 1 << 40
 _IDS = frozenset({*SESSION_KEYS, *USER_KEYS})
 _OWN_TEXT = (LOG_BODY, attributes.FAILURE_TEMPLATE)
 _HANDLE_KEY = re.compile(r"(?:^|[._])(?:id|name|model)$|[a-z](?:Id|Name)$")

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from netlift_estimator._labels.choice import imports_code, labeller_named
 from netlift_estimator._labels.labeller import Labeller
+from netlift_estimator._model.durations import before
 from netlift_estimator._model.errors import Damaged, InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
-from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._model.span import Span
 from netlift_estimator._store.folder import STORE, opened_ledger, opened_store, owning
 from netlift_estimator._store.manifest import read_manifest
 
@@ -54,7 +55,7 @@ def _next_sessions(
     from netlift_estimator._store.losses import known_losses, note_losses
 
     manifest, now = read_manifest(path), time.time_ns()
-    since = max(0, now - int(manifest.window_seconds) * SECOND)
+    since = before(now, manifest.durations["window"])
     with ledger.transaction(keep=False):
         last, chosen = ledger.position(), labeller.chosen is not None
         # A store from before a move to another backend holds only part of what the ledger knows.

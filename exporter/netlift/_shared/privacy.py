@@ -7,6 +7,8 @@ from string import ascii_letters, digits
 
 REDACTED = "[REDACTED]"
 CUT = "[... cut]"
+UNCUT = 1 << 40
+"""A limit for `redact` that no text reaches."""
 
 # Text past the limit that is still searched, so that a secret lying across the limit is seen whole.
 MARGIN = 512

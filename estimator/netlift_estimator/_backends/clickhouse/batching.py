@@ -8,12 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from netlift_estimator._backends.clickhouse import roles
-from netlift_estimator._model.span import SECOND
+from netlift_estimator._model.span import DAY
 
 BATCH_SPANS = 20_000
 """A batch ends with the group of sessions that takes it past this."""
-
-DAY = 86400 * SECOND
 
 
 def batches(index: pd.DataFrame, since: int) -> Iterator[pd.DataFrame]:

@@ -15,7 +15,7 @@ from netlift_estimator._backends.backend import Changes
 from netlift_estimator._backends.clickhouse import roles
 from netlift_estimator._backends.clickhouse.decoding import span_columns, span_from_row
 from netlift_estimator._backends.clickhouse.engine import SPANS, Engine
-from netlift_estimator._backends.clickhouse.reading import Reader, Table
+from netlift_estimator._backends.clickhouse.reading import TIME, Reader, Table
 from netlift_estimator._backends.clickhouse.table import OLD_PARTS_SECONDS, TABLE
 from netlift_estimator._model.errors import Damaged, InputError
 from netlift_estimator._model.notes import Notes
@@ -33,7 +33,6 @@ _ADDED_COLUMNS = {
     "Commit": "Int64 DEFAULT toUnixTimestamp64Nano(IngestedAt)",
 }
 _ARRIVED = "toUnixTimestamp64Nano(IngestedAt)"
-_BEGAN = "toUnixTimestamp64Nano(Timestamp)"
 _SPANS_PER_DELETION = 50_000
 _CLEARING_SECONDS = 120
 _STALLED_SECONDS = 12
@@ -113,7 +112,7 @@ class EmbeddedStore:
         """
         midnight, absurd = moment - moment % DAY, latest + DAY
         due = (
-            f"{_ARRIVED} < {midnight} AND ({_BEGAN} < {midnight} OR {_BEGAN} > {absurd}) "
+            f"{_ARRIVED} < {midnight} AND ({TIME} < {midnight} OR {TIME} > {absurd}) "
             f"AND Commit <= {_commit_of(cursor)}"
         )
         query = f"""

@@ -16,13 +16,12 @@ from urllib3.exceptions import HTTPError
 
 from netlift_estimator._backends.backend import Changes
 from netlift_estimator._backends.clickhouse import decoding, roles
-from netlift_estimator._backends.clickhouse.batching import DAY
 from netlift_estimator._backends.clickhouse.reading import LIMITED, TIME, Reader, Table
 from netlift_estimator._backends.clickhouse.table import DATABASE, TABLE
 from netlift_estimator._http import Pools, cause, is_untrusted
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.span import SECOND
+from netlift_estimator._model.span import DAY, SECOND
 
 LOOK_BACK = 30 * DAY
 """How long before the window the beginning of a session is sought."""

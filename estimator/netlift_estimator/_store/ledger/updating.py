@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import reduce
 from importlib.metadata import version
 
-from netlift._shared.privacy import redact
+from netlift._shared.privacy import UNCUT, redact
 from netlift_estimator._backends.backend import Backend
 from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._labels.reclassify import classified_again
@@ -22,8 +22,6 @@ from netlift_estimator._sessions.reading import Reading, readings
 from netlift_estimator._sessions.voting import Holders
 from netlift_estimator._store.forgotten import Forgotten
 from netlift_estimator._store.ledger.store import Ledger, Mark, Position, Remark
-
-_UNCUT = 1 << 40
 
 Change = tuple[SessionKey, Session | None]
 """None for a session that is gone. A later change of the same key overrides an earlier one."""
@@ -185,7 +183,7 @@ class _Batch:
             key = session.agent, session.id
             # Text from an outside backend, or from a store of format 1, was not redacted on arrival.
             for turn in session.turns:
-                turn.text = turn.text and redact(turn.text, _UNCUT)
+                turn.text = turn.text and redact(turn.text, UNCUT)
             arrived = min(self._arrivals.get(each, self._now) for each in (key, *keys))
             self._ledger.add(session, marks, arrived, self._now)
             self._stored[key] = marks
