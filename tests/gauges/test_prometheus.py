@@ -6,13 +6,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from netlift_estimator._gauges.definitions import GAUGES
 from netlift_estimator._gauges.prometheus import exposition
 from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.experiment import Difference, ExperimentStatus
 from netlift_estimator._model.results import (
     Activity,
     BashWatch,
-    Difference,
     Drift,
     Estimate,
-    ExperimentStatus,
     Laggard,
     Report,
     Split,

@@ -88,8 +88,11 @@ TODAY = full_session(
         "message_hash": "ab:cd",
         "retries": ("again",),
         "delegated": ("queued",),
+        "release": "1.4.0",
+        "replica": "pod-7",
     },
 )
+TODAY.environment = "production"
 TODAY.feedback.append(Feedback(None, 60, "t1"))
 
 

@@ -7,7 +7,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from netlift_estimator._model.results import Activity, Estimate, ExperimentStatus, Report
+from netlift_estimator._model.experiment import ExperimentStatus
+from netlift_estimator._model.results import Activity, Estimate, Report
 from netlift_estimator._views.page import report_page
 from netlift_estimator._views.spreadsheet import write_csv
 from tests.support.shop import cluster

@@ -46,6 +46,14 @@ def serve(
     ] = None,
     classifier: ClassifierOption = None,
     models: ModelsOption = None,
+    labels_only: Annotated[
+        bool | None,
+        typer.Option(
+            "--labels-only/--keep-text",
+            help="Classify messages and commands as they arrive, and store none of their text.",
+            show_default="keep-text",
+        ),
+    ] = None,
     read_token_file: Annotated[Path | None, _option("FILE", "Holds the token for reading.", "none")] = None,
     write_token_file: Annotated[
         Path | None, _option("FILE", "Holds the token for sending spans.", "none")
@@ -93,6 +101,7 @@ def serve(
         session_retention=session_retention,
         classifier=classifier,
         models=models,
+        labels_only=labels_only,
         read_token_file=read_token_file,
         write_token_file=write_token_file,
         tune_token_file=tune_token_file,

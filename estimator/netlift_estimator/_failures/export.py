@@ -7,7 +7,12 @@ from netlift_estimator._failures.sightings import is_lost, tasks_with_occurrence
 from netlift_estimator._model.session import Session, Turn
 
 
-def failing_tasks(sessions: Iterable[Session], cluster: str | None = None) -> Iterator[dict[str, Any]]:
+def failing_tasks(
+    sessions: Iterable[Session],
+    cluster: str | None = None,
+    since: int | None = None,
+    until: int | None = None,
+) -> Iterator[dict[str, Any]]:
     """The tasks that were lost, or else all those that have the failure `cluster`."""
     for session in sessions:
         for number, (task, found) in enumerate(tasks_with_occurrences(session)):

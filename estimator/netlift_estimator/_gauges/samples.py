@@ -9,14 +9,8 @@ from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._gauges.definitions import Gauge
 from netlift_estimator._gauges.labels import MAX_KINDS, bounded, label_value
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.results import (
-    ALL_TASKS,
-    Activity,
-    Estimate,
-    ExperimentStatus,
-    FailureCluster,
-    Report,
-)
+from netlift_estimator._model.experiment import ExperimentStatus
+from netlift_estimator._model.results import ALL_TASKS, Activity, Estimate, FailureCluster, Report
 from netlift_estimator._outcomes.metrics import METRICS
 
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from netlift_estimator._model.experiment import ExperimentStatus
+
 Basis = Literal["randomised", "adjusted", "descriptive", "preview"]
 
 ALL_TASKS = "all"
@@ -207,35 +209,15 @@ class FailureCluster:
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """Challenger minus incumbent in a rate of failure, with an always-valid interval. Below 0 is better."""
+class Coverage:
+    """The sessions that a report has of one agent. Times are their starts, in Unix seconds."""
 
-    value: float
-    lower: float
-    upper: float
-
-
-Decision = Literal["running", "promoted", "rolled_back", "futile", "halted", "stopped", "kept"]
-
-
-@dataclass(frozen=True, slots=True)
-class ExperimentStatus:
     agent: str
-    prompt: str
-    id: str
-    challenger: str
-    incumbent: str
-    target: str
-    """In words: failed tasks, or the title of a failure cluster."""
-    decision: Decision
-    reason: str
     sessions: int
-    target_difference: Difference | None
-    """None before the first look."""
-    failure_difference: Difference | None
-    """In failed first tasks."""
-    session_difference: Difference | None = None
-    """In the share of a session's tasks that failed."""
+    first: float | None
+    last: float | None
+    environment: str | None = None
+    """Named only if the agent has several."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -256,3 +238,4 @@ class Report:
     """By agent, when its latest turn ended, in Unix seconds."""
     omitted: dict[str, int] = field(default_factory=dict)
     """How many of each `agent` and `component` were past the limits, and are not estimated."""
+    coverage: list[Coverage] = field(default_factory=list)

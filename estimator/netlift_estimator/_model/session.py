@@ -82,6 +82,8 @@ class Turn:
     """The ids of the further tries at the same message, whose work this turn holds."""
     delegated: tuple[str, ...] = ()
     """The ids of sub-agents' turns that were recorded as the user's, whose work this turn holds."""
+    release: str | None = None
+    replica: str | None = None
 
     @property
     def ids(self) -> tuple[str, ...]:
@@ -131,9 +133,15 @@ class Session:
     """False where no session id was recorded, and `id` is made from a trace id."""
     prompts: dict[str, str] = field(default_factory=dict)
     """By the name given to `netlift.prompt`, the first hash of its default."""
+    environment: str | None = None
     of_coding_agent: bool = field(default=False, compare=False)
     """Found from all of the agent's sessions at each reading, and so never stored."""
 
     @property
     def start(self) -> int:
         return self.turns[0].start
+
+    @property
+    def release(self) -> str | None:
+        """The one that it began on."""
+        return self.turns[0].release

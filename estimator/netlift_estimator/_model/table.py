@@ -46,6 +46,7 @@ class SessionTable:
     project: Coded[str | None]
     task_type: Coded[str | None]
     classifier: Coded[str | None]
+    release: Arms
     arms: Mapping[str, Arms]
     """By component."""
     features: Mapping[str, Feature]
@@ -69,6 +70,7 @@ class SessionTable:
             project=Coded.of(row.project for row in rows),
             task_type=Coded.of(row.task_type for row in rows),
             classifier=Coded.of(row.classifier for row in rows),
+            release=Coded.of((row.release for row in rows), _key),
             arms={name: Coded.of((row.assignments.get(name) for row in rows), _key) for name in components},
             features={name: Feature.of([row.features.get(name) for row in rows]) for name in features},
             outcomes={
@@ -97,6 +99,7 @@ class SessionTable:
             project=self.project.take(rows),
             task_type=self.task_type.take(rows),
             classifier=self.classifier.take(rows),
+            release=self.release.take(rows),
             arms={name: column for name, column in arms.items() if any(column.values)},
             features={
                 name: Feature(each.numbers[rows], each.labels.take(rows))
@@ -154,6 +157,7 @@ class SessionTable:
             classifier=self.classifier[at],
             active_at_horizon=bool(self.active_at_horizon[at]),
             task_scores=self.task_scores[at],
+            release=self.release[at],
         )
 
     def rows(self, which: Mask) -> Iterator[SessionRow]:

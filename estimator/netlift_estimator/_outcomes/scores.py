@@ -1,7 +1,7 @@
 """A session's row in the session table."""
 
 from netlift_estimator._model.row import SessionRow
-from netlift_estimator._model.session import Session
+from netlift_estimator._model.session import Assignment, Session
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._outcomes.assessment import Assessment
 from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
@@ -33,4 +33,11 @@ def score_session(session: Session, horizon: int = 0, blindness: Blindness = SIG
         classifier=first.classifier,
         active_at_horizon=0 < horizon < last.end - session.start,
         task_scores=tuple(ending.score if ending else None for ending in work.endings),
+        release=_release(session),
     )
+
+
+def _release(session: Session) -> Assignment | None:
+    if (first := session.release) is None:
+        return None
+    return Assignment(first, switched=any(turn.release not in (first, None) for turn in session.turns))

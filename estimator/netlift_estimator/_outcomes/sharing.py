@@ -35,6 +35,7 @@ def shared_row(row: SessionRow) -> SessionRow:
         task_type=shared(row.task_type),
         classifier=shared(row.classifier),
         task_scores=shared(row.task_scores),
+        release=shared(row.release),
     )
 
 

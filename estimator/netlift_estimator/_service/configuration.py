@@ -22,6 +22,7 @@ _PREFIX = "NETLIFT_SERVE_"
 
 _SECRET_FILES = {f"{name}_file": name for name in (*TOKENS, "backend")}
 KEYS = [*Settings.model_fields, *_SECRET_FILES]
+_SWITCHES = {name for name, each in Settings.model_fields.items() if each.annotation is bool}
 _PATHS = {"data", "models", "prompts", "tls_cert", "tls_key", *_SECRET_FILES}
 
 
@@ -63,6 +64,7 @@ def _kept(values: dict[str, Any], given: dict[str, _Given]) -> dict[str, _Given]
         **manifest.durations,
         "classifier": manifest.classifier,
         "prompts": manifest.prompts,
+        "labels_only": manifest.labels_only or None,
     }
     if "window" in values:
         window = parse_duration(values["window"], given["window"].origin)
@@ -103,7 +105,7 @@ class _File(InitSettingsSource):
         for key, value in read_toml(path, "--config").items():
             if key not in KEYS:
                 raise _unknown(f"{path}: {key!r}", _flattened(key, value), str)
-            if isinstance(value, bool) and key not in ("allow_unauthenticated", "auto_tune"):
+            if isinstance(value, bool) and key not in _SWITCHES:
                 raise InputError(f"{key} in {path} cannot be true or false.")
             values[key] = _as_if_typed(key, value, path)
         return _with_origins(values, lambda key: f"{key} in {path}")

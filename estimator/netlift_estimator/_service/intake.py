@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._otlp import MalformedRequest, TooLarge
 from netlift_estimator._otlp.json import logs_from_json, parse_json, spans_from_json
@@ -61,7 +62,15 @@ SIGNALS = (
 
 
 class Intake:
-    def __init__(self, committer: Committer, forgotten: Forgotten) -> None:
+    def __init__(
+        self,
+        committer: Committer,
+        forgotten: Forgotten,
+        labeller: Labeller = DEFAULT_LABELLER,
+        *,
+        labels_only: bool = False,
+    ) -> None:
+        self._labeller, self._labels_only = labeller, labels_only
         self._committer, self._forgotten = committer, forgotten
         # Decoding holds the GIL, so taking turns costs no speed, and one request at a time is unpacked.
         self._decoding = threading.Lock()

@@ -103,7 +103,7 @@ class Service:
         intake = None
         if store:
             committer = parts.enter_context(Committer(lambda rows: store.insert(rows, keeper.clock.stamp())))
-            intake = Intake(committer, keeper.forgotten)
+            intake = Intake(committer, keeper.forgotten, labeller, labels_only=settings.labels_only)
         window = Window(store or backend, keeper, settings, labeller, families)
         self._runs = parts.enter_context(Runs(window, settings, tuner))
         if settings.backend:
@@ -143,6 +143,7 @@ def _manifest(settings: Settings, families: Families) -> Manifest:
         models=families,
         classifier=None if classifier == "none" else classifier,
         prompts=str(settings.prompts.absolute()) if settings.prompts else None,
+        labels_only=settings.labels_only,
     )
 
 

@@ -50,6 +50,7 @@ class Settings(BaseModel):
     )
     classifier: str | None = None
     models: Path | None = None
+    labels_only: bool = False
     max_request_bytes: int = Field(default=64 << 20, gt=0, le=1 << 30)
 
     read_token: SecretStr | None = None

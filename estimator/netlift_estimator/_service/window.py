@@ -111,6 +111,7 @@ class Window:
                 self.labeller,
                 forgotten=keeper.forgotten,
                 now=keeper.clock.stamp(),
+                labels_only=self._settings.labels_only,
                 check=check,
             ):
                 self._unscored.pop(key, None)

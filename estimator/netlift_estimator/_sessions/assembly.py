@@ -8,6 +8,7 @@ from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
 from netlift_estimator._readers.traces.registry import cures_for
+from netlift_estimator._sessions.environments import own_work
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.retries import without_retries
 from netlift_estimator._sessions.subagents import settle_subagents
@@ -44,6 +45,10 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
     session.cures = cures_for(session.dialects)
     session.named = not session.id.startswith(UNNAMED)
     _attach_work(turns, records)
+    if deployments := [each.deployment for each in own_work(session.agent, records)]:
+        session.environment = next(filter(None, (each.environment for each in deployments)), None)
+        if not turns[0].id:
+            _, turns[0].release, turns[0].replica = deployments[0]
     session.user = next((record.user for record in records if record.user), None)
     if len(users := {record.user for record in records if record.user}) > MOST_USERS:
         notes.add(
@@ -74,6 +79,7 @@ def _attach_work(turns: list[Turn], records: list[Record]) -> None:
         work = record.work
         if isinstance(work, Turn):
             work.trace_id = record.trace_id
+            _, work.release, work.replica = record.deployment
         if not isinstance(work, ToolCall | ModelCall):
             continue
         turn = by_id.get(record.turn_id or "") or turns[max(0, bisect_right(starts, record.start) - 1)]

@@ -10,6 +10,7 @@ from netlift_estimator._readers.traces.chat.traces import settle
 from netlift_estimator._readers.traces.parts import Run, Use
 from netlift_estimator._readers.traces.records import UNNAMED, Record
 from netlift_estimator._sessions.delegation import mark_subagents
+from netlift_estimator._sessions.environments import split_by_environment
 from netlift_estimator._sessions.voting import Elsewhere, addressed
 
 SessionKey = tuple[str, str]
@@ -51,7 +52,11 @@ def by_session(
         sessions[key].append(vote)
     for key in voted:
         sessions[key].sort(key=_place)
-    return sessions
+    return {
+        (agent, name): part
+        for (agent, id), own in sessions.items()
+        for name, part in split_by_environment(agent, id, own).items()
+    }
 
 
 def _place(record: Record) -> tuple[int, str, str]:

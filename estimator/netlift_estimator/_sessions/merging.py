@@ -42,6 +42,7 @@ def merged(known: Session, reading: Session) -> Session:
         prompts=second.prompts | first.prompts,
         user=first.user or second.user,
         project=first.project or second.project,
+        environment=first.environment or second.environment,
         dialects=known.dialects | reading.dialects,
         named=known.named or reading.named,
     )
@@ -81,6 +82,7 @@ def _turns(known: Session, reading: Session) -> list[Turn]:
 def _update(stored: Turn, turn: Turn) -> None:
     if turn.id in stored.delegated:
         return
+    stored.release, stored.replica = stored.release or turn.release, stored.replica or turn.replica
     stored.retries = tuple(dict.fromkeys(stored.retries + turn.retries))
     stored.delegated = tuple(dict.fromkeys(stored.delegated + turn.delegated))
     if turn.end > stored.end and turn.id != stored.id:

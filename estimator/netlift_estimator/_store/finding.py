@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Set
 from dataclasses import dataclass, field
 
+from netlift_estimator._model.deployment import recorded_id
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Turn
@@ -79,7 +80,8 @@ class _Search:
 
     def _is_meant(self, id: str | None, users: Set[str]) -> bool:
         theirs = not self._users.isdisjoint(users)
-        return id in self._ids and (theirs or not users or not self._users) if self._ids else theirs
+        named = id is not None and not self._ids.isdisjoint((id, recorded_id(id)))
+        return named and (theirs or not users or not self._users) if self._ids else theirs
 
     def _search(self, spans: list[Span]) -> None:
         """`spans` are of whole sessions, among them some that no run has read."""

@@ -30,6 +30,7 @@ class Manifest(msgspec.Struct, frozen=True):
     classifier: str | None = None
     prompts: str | None = None
     """The folder of the history of prompts, if that is kept elsewhere."""
+    labels_only: bool = False
 
     @property
     def durations(self) -> dict[str, timedelta]:

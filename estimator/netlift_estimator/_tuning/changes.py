@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.results import Decision
+from netlift_estimator._model.experiment import Decision
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
 from netlift_estimator._tuning.history import FAILED_TASKS, WITHDRAWALS, Actor, Period, Prompt, Trial, Version
 from netlift_estimator._tuning.proposals import MOST_ADDED, checked_line, length

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from netlift._shared.variants import COMPONENT
-from netlift_estimator._model.results import Difference
+from netlift_estimator._model.experiment import Difference
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.commands import failure_shares
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION

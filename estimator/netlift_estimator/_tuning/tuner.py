@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields
 from msgspec import Struct, field
 
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.results import ExperimentStatus, FailureCluster
+from netlift_estimator._model.experiment import ExperimentStatus
+from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._tuning import changes, orders
 from netlift_estimator._tuning.changes import Moment

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from netlift._shared.variants import Period, document_of
-from netlift_estimator._model.results import ExperimentStatus
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._tuning.history import History, Prompt, Trial
 from netlift_estimator._tuning.proposals import Proposal
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from netlift._shared.variants import COMPONENT, DEFAULT
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import (
     ALL_TASKS,
@@ -14,7 +15,6 @@ from netlift_estimator._model.results import (
     LOST_SESSIONS,
     Activity,
     Estimate,
-    ExperimentStatus,
     FailureCluster,
     Report,
 )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from netlift_estimator._model.deployment import UNKNOWN, Deployment, deployment_of
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
 from netlift_estimator._model.span import Span
@@ -54,7 +55,10 @@ class Record:
     """On feedback: whether it names its agent. If not, `agent` is its sender."""
     message: Unlabelled | None = None
     """Set where `work` is a turn that has no labels yet."""
+    deployment: Deployment = UNKNOWN
 
     @classmethod
     def of(cls, span: Span) -> "Record":
-        return cls(span.service, span.trace_id, span.span_id, span.parent_id, span.start, span.end)
+        record = cls(span.service, span.trace_id, span.span_id, span.parent_id, span.start, span.end)
+        record.deployment = deployment_of(span.resource, span.attributes)
+        return record

@@ -48,6 +48,7 @@ def _stored_session(session: Session) -> stored.Session:
         cures={},
         named=session.named,
         prompts=session.prompts,
+        environment=session.environment,
     )
 
 
@@ -78,6 +79,8 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         message_hash=turn.message_hash,
         retries=turn.retries,
         delegated=turn.delegated,
+        release=turn.release,
+        replica=turn.replica,
     )
 
 
@@ -121,6 +124,7 @@ def _live_session(session: stored.Session) -> Session:
         cures=cures_for(session.dialects),
         named=session.named,
         prompts=session.prompts,
+        environment=session.environment,
     )
 
 
@@ -151,6 +155,8 @@ def _live_turn(turn: stored.Turn) -> Turn:
         message_hash=turn.message_hash,
         retries=turn.retries,
         delegated=turn.delegated,
+        release=turn.release,
+        replica=turn.replica,
     )
 
 

@@ -23,6 +23,8 @@ class Turn(format1.Turn, omit_defaults=True):
     message_hash: str | None = None
     retries: tuple[str, ...] = ()
     delegated: tuple[str, ...] = ()
+    release: str | None = None
+    replica: str | None = None
 
 
 class Feedback(Struct, forbid_unknown_fields=True):
@@ -34,3 +36,4 @@ class Feedback(Struct, forbid_unknown_fields=True):
 class Session(format1.Session):
     turns: tuple[Turn, ...]
     feedback: tuple[Feedback, ...]  # type: ignore[assignment]
+    environment: str | None = None

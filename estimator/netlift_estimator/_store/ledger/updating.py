@@ -12,6 +12,7 @@ from netlift._shared.privacy import UNCUT, redact
 from netlift_estimator._backends.backend import Backend
 from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._labels.reclassify import classified_again
+from netlift_estimator._model.deployment import id_apart, stage_of
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, Session
 from netlift_estimator._model.span import Span
@@ -43,6 +44,7 @@ def catch_up(
     forgotten: Forgotten,
     now: int | None = None,
     any_reader: bool = False,
+    labels_only: bool = False,
     check: Callable[[], None] = lambda: None,
 ) -> Iterator[Change]:
     """Call it inside a transaction and read it to the end. `check` may raise to abandon a long read."""
@@ -63,7 +65,7 @@ def catch_up(
             with ExitStack() as reading:
                 _close_later(reading, spans)
                 wanted = forgotten.without(list(spans)) if forgotten else spans
-                yield from _Batch(ledger, wanted, labeller, now, check).entered()
+                yield from _Batch(ledger, wanted, labeller, now, check, labels_only).entered()
             gc.collect(0)
     ledger.move_to(Position(backend.name, now_reading, since, changes.cursor))
 
@@ -99,9 +101,15 @@ class _Batch:
     """A stored session whose marks are all among the spans is replaced. Any other is only added to."""
 
     def __init__(
-        self, ledger: Ledger, spans: Iterable[Span], labeller: Labeller, now: int, check: Callable[[], None]
+        self,
+        ledger: Ledger,
+        spans: Iterable[Span],
+        labeller: Labeller,
+        now: int,
+        check: Callable[[], None],
+        labels_only: bool,
     ) -> None:
-        self._ledger, self._now = ledger, now
+        self._ledger, self._now, self._labels_only = ledger, now, labels_only
         self._arrivals: dict[SessionKey, int] = {}
         self._notes = _NotesByTrace()
         self._seen: set[Mark] = set()
@@ -120,7 +128,7 @@ class _Batch:
                 self._owners.update(dict.fromkeys(marks, key))
         yield from self._take_back_votes()
         for reading in self._readings:
-            yield from self._enter(reading)
+            yield from self._enter(self._in_own_environment(reading))
         remarks = [
             Remark(trace, min(self._traces.get(trace, 0), self._now), problem, place, count)
             for trace, problem, place, count in self._notes.found
@@ -159,6 +167,17 @@ class _Batch:
             self._ledger.add(session, self._stored[key], self._ledger.remove(key), self._now)
             yield key, session
 
+    def _in_own_environment(self, reading: Reading) -> Reading:
+        """Another environment may have the id, in a session whose spans have expired."""
+        session = reading.session
+        if not (session and session.environment and reading.key in self._stored):
+            return reading
+        if stage_of(self._ledger.get(reading.key).environment) in (None, stage_of(session.environment)):
+            return reading
+        session.id = id_apart(session.id, session.environment)
+        self._stored.update(self._ledger.marks((), [session.id]))
+        return reading._replace(key=(session.agent, session.id))
+
     def _enter(self, reading: Reading) -> Iterator[Change]:
         firsts = {record.trace_id: record for record in reversed(reading.records)}
         marked = [*firsts.values(), *(record for record in reading.records if record.vote)]
@@ -183,7 +202,7 @@ class _Batch:
             key = session.agent, session.id
             # Text from an outside backend, or from a store of format 1, was not redacted on arrival.
             for turn in session.turns:
-                turn.text = turn.text and redact(turn.text, UNCUT)
+                turn.text = None if self._labels_only else turn.text and redact(turn.text, UNCUT)
             arrived = min(self._arrivals.get(each, self._now) for each in (key, *keys))
             self._ledger.add(session, marks, arrived, self._now)
             self._stored[key] = marks

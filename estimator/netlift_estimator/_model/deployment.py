@@ -1,0 +1,64 @@
+"""Where and in which release an agent ran."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from netlift._shared.privacy import identifier
+
+PRODUCTION = "production"
+_PRODUCTION = frozenset({PRODUCTION, "prod", "prd", "live"})
+_LOOKALIKES = frozenset(
+    "pre non not no like copy clone mirror shadow replay test testing qa eval evals dev stage staging "  # noqa: SIM905
+    "sandbox demo debug local".split()
+)
+_APART = re.compile(r" \(environment .+\)\Z", re.DOTALL)
+
+
+class Deployment(NamedTuple):
+    environment: str | None = None
+    release: str | None = None
+    replica: str | None = None
+
+
+UNKNOWN = Deployment()
+_KEYS = (
+    ("deployment.environment.name", "deployment.environment"),
+    ("service.version",),
+    # An SDK may make the instance's id up at each start, so a name that people know goes first.
+    ("k8s.pod.name", "host.name", "service.instance.id"),
+)
+_ALL_KEYS = frozenset(key for keys in _KEYS for key in keys)
+
+
+def deployment_of(resource: Mapping[str, Any], attributes: Mapping[str, Any]) -> Deployment:
+    """A span's own attributes go before its resource's, as one process may serve evals too."""
+    if not _ALL_KEYS.isdisjoint(attributes):
+        resource = {**resource, **attributes}
+    elif _ALL_KEYS.isdisjoint(resource):
+        return UNKNOWN
+    return _deployment(*(next((str(v) for key in keys if (v := resource.get(key))), "") for keys in _KEYS))
+
+
+@lru_cache(maxsize=4096)
+def _deployment(*names: str) -> Deployment:
+    return Deployment(*(identifier(name.strip()) or None for name in names))
+
+
+@lru_cache(maxsize=1024)
+def stage_of(environment: str | None) -> str | None:
+    """Equal for names of one environment. `prod`, `Production` and `prod-eu` are all production."""
+    if environment is None:
+        return None
+    words = set(re.findall("[a-z]+", environment.casefold()))
+    return PRODUCTION if words & _PRODUCTION and not words & _LOOKALIKES else environment.casefold()
+
+
+def id_apart(id: str, environment: str | None) -> str:
+    """For a session whose id is taken in another environment."""
+    return f"{id} (environment {stage_of(environment)})"
+
+
+def recorded_id(id: str) -> str:
+    return _APART.sub("", id)
