@@ -7,6 +7,7 @@ from netlift import attributes as names
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._pipeline import scoring
+from netlift_estimator._pipeline.query import Query
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._views.documents import session_document
 from tests.readers.test_claude_code import split, values
@@ -85,7 +86,7 @@ def test_no_date_or_model_is_invented(tmp_path):
     assert session.assignments == {}
     assert session_document(session)["started_at"] is None
     assert score_session(session).start is None
-    assert scoring.started_between([session], None, 2 * 10**18) == []
+    assert Query(until=2 * 10**18).choose([Query().facts(session)]).places == []
 
 
 @pytest.mark.parametrize("time", ["2026-01-01T01:00:00+01:00", 1_767_225_600, 1_767_225_600_000])

@@ -219,7 +219,7 @@ def test_a_request_without_a_telling_word_counts_as_coding_once_most_of_the_agen
     alone = scores()["vague"]
     shelf.batches.append([typed("plain", "coding")])
     assert scores() == pytest.approx({"vague": 2 * alone, "plain": 2 * alone})
-    assert all(session.of_coding_agent for session in window.sessions())
+    assert all(session.of_coding_agent for session in window.sessions(*window.period))
 
 
 def test_a_restart_reads_afresh_only_for_another_backend_classifier_or_longer_window(ledger):

@@ -1,4 +1,4 @@
-"""Plain rates by project or week, for teams with too few sessions for a causal estimate."""
+"""Plain rates by project, release or week, for teams with too few sessions for a causal estimate."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -36,7 +36,11 @@ def _monday(days: float) -> str | None:
 
 
 Grouping = Callable[[SessionTable], Coded[str | None]]
-GROUPINGS: dict[str, Grouping] = {"project": lambda table: table.project, "week": _weeks}
+GROUPINGS: dict[str, Grouping] = {
+    "project": lambda table: table.project,
+    "release": lambda table: table.release.map(lambda each: each.arm if each else None),
+    "week": _weeks,
+}
 
 
 def break_down(tables: Sequence[SessionTable], by: str, metrics: Sequence[Metric]) -> list[GroupRate]:

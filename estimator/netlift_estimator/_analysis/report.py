@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis import monitoring
 from netlift_estimator._analysis.cells import pairs_of
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.decisions import status_of
+from netlift_estimator._analysis.experiments import Tests, find_tests, narrowed
+from netlift_estimator._analysis.plain import is_rate
 from netlift_estimator._analysis.rare_arms import with_rare_arms_pooled
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
 from netlift_estimator._model.column import commonest_first
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.families import COMPONENT, Families
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.notes import BAD_VALUE
-from netlift_estimator._model.results import ALL_TASKS, Drift, Estimate, Report, Split
+from netlift_estimator._model.results import ALL_TASKS, Coverage, Drift, Estimate, Report, Split
 from netlift_estimator._model.table import SessionTable
-from netlift_estimator._outcomes.metrics import METRICS
+from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 
 MOST_TASK_TYPES = 20
 PLAIN_RATE = "plain rate"
@@ -38,6 +43,7 @@ def analyse(
     estimates: list[Estimate] = []
     splits: list[Split] = []
     drifts: list[Drift] = []
+    experiments: list[ExperimentStatus] = []
     # The matrices are narrow: more threads only burn CPU, and make the last digits depend on the machine.
     with threadpool_limits(1):
         for table in tables:
@@ -52,22 +58,57 @@ def analyse(
             estimates += report.estimates
             splits += report.splits
             drifts += report.drifts
+            experiments += report.experiments
             warnings += [f"{table.agent}: {sentence}" for sentence in dict.fromkeys(report.warnings)]
-    return monitoring.with_alarms(Report(estimates, warnings, splits=splits, drifts=drifts))
+    coverage = list(map(_coverage, tables))
+    return monitoring.with_alarms(
+        Report(estimates, warnings, splits=splits, drifts=drifts, experiments=experiments, coverage=coverage)
+    )
+
+
+def _coverage(table: SessionTable) -> Coverage:
+    starts = table.start[np.isfinite(table.start)]
+    first, last = (float(starts.min()), float(starts.max())) if len(starts) else (None, None)
+    return Coverage(table.agent, len(table), first, last)
 
 
 def _agent(table: SessionTable, metrics: Sequence[Metric], families: Families, *, preview: bool) -> Report:
     said = list(about_sessions(table))
     if unassigned := int((~table.assigned()).sum()):
         said.append(f"{unassigned:,} sessions name no model or other arm, and are left out.")
-    parts = [_component(table, component, metrics, families, preview=preview) for component in table.arms]
-    parts.append(_combinations(table, metrics, preview=preview))
+    tests, current = {component: find_tests(table, component) for component in table.arms}, table
+    for component, own in tests.items():
+        current = narrowed(current, component, own.kept)
+        said += filter(None, [own.warning])
+    parts = [_component(current, component, metrics, families, preview=preview) for component in tests]
+    experiments = [
+        status
+        for (component, own), part in zip(tests.items(), parts, strict=True)
+        for status in _statuses(table, component, own, part.estimates)
+    ]
+    parts.append(_combinations(current, metrics, preview=preview))
     return Report(
         [each for part in parts for each in part.estimates],
         said + [each for part in parts for each in part.warnings],
         splits=[each for part in parts for each in part.splits],
         drifts=[each for part in parts for each in part.drifts],
+        experiments=experiments,
     )
+
+
+def _statuses(
+    table: SessionTable, component: str, tests: Tests, current: list[Estimate]
+) -> list[ExperimentStatus]:
+    """A decision's margin is in points, so a table's outcome on another scale gets none."""
+    scores = table.outcome(NET_IMPROVEMENT.outcome)
+    if not tests.found or not is_rate(scores[~np.isnan(scores)]):
+        return []
+    found = [replace(status_of(table, component, tests.found[0], current), current=True)]
+    for test in tests.found[1:]:
+        own = table.take(test.members)
+        cohort = Cohort(own.settled(), component, sorted(own.arm_names(component)))
+        found.append(status_of(table, component, test, Scope(cohort, ALL_TASKS, [NET_IMPROVEMENT]).estimates))
+    return found
 
 
 def _component(

@@ -13,6 +13,7 @@ from netlift_estimator._cli.compare import compare
 from netlift_estimator._cli.dashboards import dashboards
 from netlift_estimator._cli.demo import demo
 from netlift_estimator._cli.doctor import doctor
+from netlift_estimator._cli.experiments import experiments
 from netlift_estimator._cli.failures import failures
 from netlift_estimator._cli.forget import forget
 from netlift_estimator._cli.import_ import import_
@@ -30,6 +31,7 @@ app.command(short_help="Show netlift at work on simulated traffic.")(demo)
 app.command(short_help="Receive spans, and publish estimates on a schedule.")(serve)
 app.command(short_help="Estimate each model's effect from traces, logs or a table.")(report)
 app.command(short_help="Set two models or prompts head to head.")(compare)
+app.command(short_help="List tests and trials, with their results or time left.")(experiments)
 app.command(short_help="Rank what goes wrong by the tasks that it costs.")(failures)
 app.command(short_help="Show what was understood of each session.")(sessions)
 app.command("import")(import_)

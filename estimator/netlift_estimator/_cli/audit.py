@@ -15,6 +15,7 @@ from netlift_estimator._cli.options import (
     SourceNames,
     UntilOption,
     UserFolderOption,
+    WhereOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.rows import ModelsOption, Selection
@@ -38,6 +39,7 @@ def draw(
     output: Annotated[Path, typer.Option(help="A new CSV file.")] = Path("sheet.csv"),
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
@@ -50,10 +52,12 @@ def draw(
             sources,
             notes,
             content=True,
+            one_environment=True,
             classifier=classifier,
             user_folder=user_folder,
             since=since,
             until=until,
+            where=where,
         ),
         sessions,
         seed,
@@ -79,6 +83,7 @@ def score(
     format: Annotated[Format, typer.Option(help="json prints one object.")] = Format.TABLE,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
     models: ModelsOption = None,
@@ -94,7 +99,14 @@ def score(
     labels = read_sheet(sheet, notes)
     # Read as for the draw, so that turns and tasks come out the same.
     documents = session_documents(
-        sources, notes, content=True, classifier=classifier, user_folder=user_folder, since=since, until=until
+        sources,
+        notes,
+        content=True,
+        classifier=classifier,
+        user_folder=user_folder,
+        since=since,
+        until=until,
+        where=where,
     )
     audited = audited_sessions(labels, documents, notes)
     result = score_sheet(labels, audited, margin / 100, notes)
@@ -108,6 +120,7 @@ def score(
                 user_folder=user_folder,
                 since=since,
                 until=until,
+                where=where,
                 models=models,
             ).rows()
         except InputError as error:

@@ -8,10 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    UntilOption,
+    UserFolderOption,
+    WhereOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.where import RELEASE
 from netlift_estimator._views.console import open_console
 
 if TYPE_CHECKING:
@@ -25,7 +32,7 @@ def compare(
     second: Annotated[str, typer.Argument(metavar="B", help="The one to measure it against.")],
     sources: rows.SourcesArgument,
     component: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Needed if several components have both arms.")
+        str | None, typer.Option(metavar="NAME", help="release, or any other if several have both arms.")
     ] = None,
     agent: Annotated[
         str | None, typer.Option(metavar="NAME", help="Needed if several agents have both arms.")
@@ -33,6 +40,7 @@ def compare(
     format: Annotated[Format, typer.Option(help="json prints one object.")] = Format.TABLE,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     horizon: rows.HorizonOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
@@ -47,7 +55,9 @@ def compare(
 ) -> None:
     """Estimate A minus B, head to head, on the sessions that could have got either."""
     # Imported here so that --help stays quick.
+    from netlift_estimator._analysis.experiments import find_tests, narrowed
     from netlift_estimator._analysis.head_to_head import head_to_head
+    from netlift_estimator._analysis.releases import compare_releases, with_releases
     from netlift_estimator._views.head_to_head import head_to_head_text
 
     if first == second:
@@ -56,6 +66,7 @@ def compare(
         sources=sources,
         since=since,
         until=until,
+        where=where,
         horizon=horizon,
         classifier=classifier,
         user_folder=user_folder,
@@ -69,14 +80,20 @@ def compare(
         probability=probability,
     ).rows()
     try:
-        agent, component = _locate(scored.tables, (first, second), agent, component)
+        agent, component = _locate(list(map(with_releases, scored.tables)), (first, second), agent, component)
     except InputError:
         # One of them may say why the arms were left out.
         print_warnings(scored.warnings)
         raise
     [table] = [table for table in scored.tables if table.agent == agent]
-    result = head_to_head(table.settled(), component, first, second)
-    warnings = scored.warnings + result.warnings
+    warnings = list(scored.warnings)
+    if component in table.arms:
+        tests = find_tests(table, component, (first, second))
+        warnings += filter(None, [tests.warning])
+        result = head_to_head(narrowed(table, component, tests.kept).settled(), component, first, second)
+    else:
+        result = compare_releases(table.settled(), first, second)
+    warnings += result.warnings
     if young := int(table.young.sum()):
         warnings.append(f"{young:,} sessions are younger than the horizon, and are left out.")
     if format is Format.JSON:
@@ -93,6 +110,8 @@ def _locate(
     arms = {(table.agent, name): table.arm_names(name) for table in tables for name in table.arms}
     if not arms:
         raise InputError("No session names a model or other arm, so there is nothing to compare.")
+    if component == RELEASE and not any(name == RELEASE for _, name in arms):
+        raise InputError("No session names its release. Set service.version in OTEL_RESOURCE_ATTRIBUTES.")
     for at, (kind, wanted) in enumerate((("agent", agent), ("component", component))):
         if wanted is not None:
             _require(kind, wanted, {place[at] for place in arms})

@@ -46,7 +46,7 @@ def run_tuning_demo(seed: int, port: int, console: Console) -> Iterator[str]:
         console.rule("1. Failures", align="left")
         _play(service, agent, variants)
         before = _gauge(service)
-        console.print(failure_table(fetch_failures(service.url), details=True))
+        console.print(failure_table(fetch_failures(service.url).failures, details=True))
 
         console.rule("2. A proposal, which the demo approves", align="left")
         if (proposal := _status(service).waiting) is None:

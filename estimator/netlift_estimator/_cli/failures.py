@@ -1,7 +1,7 @@
 """`netlift failures`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from itertools import groupby
 from typing import Annotated, Any
@@ -15,6 +15,7 @@ from netlift_estimator._cli.options import (
     SourceNames,
     UntilOption,
     UserFolderOption,
+    WhereOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._model.errors import InputError
@@ -42,11 +43,12 @@ def failures(
     ] = None,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
     """Group failed commands and tools, loops, wasted calls and corrections, and rank them by tasks lost."""
-    named, notes = Sources.named(sources, classifier, since, until, user_folder), Notes()
+    named, notes = Sources.named(sources, classifier, since, until, user_folder, where), Notes()
     if format is Format.TASKS:
         count = 0
         for task in _tasks(named, notes, cluster):
@@ -73,23 +75,26 @@ def no_such_cluster(cluster: str) -> InputError:
 
 def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
     # Imported here so that --help stays quick.
-    from netlift_estimator._failures.clusters import Seen, cluster_failures
-    from netlift_estimator._failures.sightings import troubles_of
+    from netlift_estimator._failures.period import failures_between
     from netlift_estimator._pipeline.remote import fetch_failures
 
-    if url := named.whole_service():
-        return fetch_failures(url)
-    sessions = named.selected(notes, content=True)
-    return cluster_failures(Seen(one.agent, one.start, troubles_of(one)) for one in sessions)
+    query = named.query = replace(named.query, under_way=True)
+    if not named.service:
+        return failures_between(named.selected(notes, content=True), query.since, query.until)
+    served = fetch_failures(named.service, query)
+    for warning in served.warnings:
+        notes.add(warning)
+    return served.failures
 
 
 def _tasks(named: Sources, notes: Notes, cluster: str | None) -> Iterable[dict[str, Any]]:
     from netlift_estimator._failures.export import failing_tasks
     from netlift_estimator._pipeline.remote import fetch_tasks
 
-    if url := named.whole_service():
-        return fetch_tasks(url, cluster)
-    return failing_tasks(named.selected(notes, content=True), cluster)
+    query = named.query = replace(named.query, under_way=True)
+    if named.service:
+        return fetch_tasks(named.service, cluster, query)
+    return failing_tasks(named.selected(notes, content=True), cluster, query.since, query.until)
 
 
 def _print(by_agent: dict[str, list[FailureCluster]]) -> None:

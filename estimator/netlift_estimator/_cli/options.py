@@ -22,6 +22,14 @@ SinceOption = Annotated[
 UntilOption = Annotated[
     str | None, typer.Option(metavar="TIME", help="Sessions that started before this date.")
 ]
+WhereOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KEY=VALUE",
+        help="Only sessions with this feature, environment, release, experiment, project, session, trace or "
+        "user. Also KEY!=VALUE. It may be repeated.",
+    ),
+]
 UserFolderOption = Annotated[
     int | None,
     typer.Option(

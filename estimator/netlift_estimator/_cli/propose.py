@@ -18,6 +18,7 @@ from netlift_estimator._cli.options import (
     SourceNames,
     UntilOption,
     UserFolderOption,
+    WhereOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.services import prompt_statuses
@@ -58,6 +59,7 @@ def propose(
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model at --endpoint.")] = None,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
@@ -71,7 +73,7 @@ def propose(
     if format is Format.DIFF and prompt is None:
         raise InputError("--format diff needs --prompt FILE.")
     text = _read(prompt, budget) if prompt else ""
-    named, notes = Sources.named(sources, classifier, since, until, user_folder), Notes()
+    named, notes = Sources.named(sources, classifier, since, until, user_folder, where), Notes()
     clusters = [each for each in clusters_in(named, notes) if agent in (None, each.agent)]
     if cluster and not (clusters := [each for each in clusters if each.id == cluster]):
         raise no_such_cluster(cluster)

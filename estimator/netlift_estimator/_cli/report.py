@@ -9,12 +9,19 @@ from typing import Annotated
 import typer
 
 from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    SinceOption,
+    UntilOption,
+    UserFolderOption,
+    WhereOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._views.breakdown import print_rates, write_rates
 from netlift_estimator._views.console import open_console
 from netlift_estimator._views.documents import report_document
+from netlift_estimator._views.markdown import report_markdown
 from netlift_estimator._views.spreadsheet import write_csv
 from netlift_estimator._views.terminal import print_report
 
@@ -24,21 +31,24 @@ class Format(StrEnum):
     JSON = "json"
     CSV = "csv"
     HTML = "html"
+    MARKDOWN = "markdown"
 
 
 class Group(StrEnum):
     PROJECT = "project"
+    RELEASE = "release"
     WEEK = "week"
 
 
 def report(
     sources: rows.SourcesArgument,
-    format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE,
+    format: Annotated[Format, typer.Option(help="markdown is a summary to paste.")] = Format.TABLE,
     by: Annotated[
         Group | None, typer.Option(help="Give plain rates for each, in place of estimates.")
     ] = None,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     horizon: rows.HorizonOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
@@ -56,6 +66,7 @@ def report(
         sources=sources,
         since=since,
         until=until,
+        where=where,
         horizon=horizon,
         classifier=classifier,
         user_folder=user_folder,
@@ -71,13 +82,7 @@ def report(
     if by:
         _breakdown(selection, by, format)
         return
-    if url := selection.service():
-        from netlift_estimator._pipeline.remote import fetch_report
-
-        result = fetch_report(url)
-    else:
-        result = selection.rows().report()
-
+    result = selection.report()
     if format is Format.JSON:
         print_json(report_document(result), indent=2)
     elif format is Format.CSV:
@@ -86,6 +91,8 @@ def report(
         from netlift_estimator._views.page import report_page
 
         print(report_page(result, datetime.now(UTC).timestamp()).decode())
+    elif format is Format.MARKDOWN:
+        print(report_markdown(result, selection.query.where))
     else:
         print_report(result, open_console())
     print_warnings(result.warnings)
@@ -96,10 +103,10 @@ def _breakdown(selection: rows.Selection, by: Group, format: Format) -> None:
     from netlift_estimator._analysis.breakdown import break_down
     from netlift_estimator._analysis.power import outlooks
 
-    if format is Format.HTML:
-        raise InputError("--by has no page. Use --format table, json or csv.")
-    if selection.is_table and by is Group.PROJECT:
-        raise InputError("--by project needs traces or logs, as a table of sessions names no project.")
+    if format in (Format.HTML, Format.MARKDOWN):
+        raise InputError("--by has no page or summary. Use --format table, json or csv.")
+    if selection.is_table and by is not Group.WEEK:
+        raise InputError(f"--by {by} needs traces or logs, as a table of sessions names no {by}.")
     if selection.is_table and not selection.time:
         raise InputError("--by week needs the table's --time COL.")
     loaded = selection.rows()

@@ -1,7 +1,7 @@
 """From the command line to session rows: the options and the loading that `report` and `compare` share."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,9 +11,11 @@ from netlift_estimator._model.durations import parse_duration
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.results import Report
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.metrics import METRICS
-from netlift_estimator._pipeline.sources import Sources, require_selected
+from netlift_estimator._pipeline.query import Chosen, Query
+from netlift_estimator._pipeline.sources import Sources
 
 if TYPE_CHECKING:
     from netlift_estimator._pipeline.scoring import Rows
@@ -52,6 +54,7 @@ class Selection:
     sources: list[str]
     since: str | None = None
     until: str | None = None
+    where: list[str] | None = None
     horizon: str | None = None
     classifier: str | None = None
     user_folder: int | None = None
@@ -66,7 +69,9 @@ class Selection:
     _named: Sources = field(init=False)
 
     def __post_init__(self) -> None:
-        self._named = Sources.named(self.sources, self.classifier, self.since, self.until, self.user_folder)
+        self._named = Sources.named(
+            self.sources, self.classifier, self.since, self.until, self.user_folder, self.where
+        )
 
     @property
     def is_table(self) -> bool:
@@ -76,13 +81,23 @@ class Selection:
         """The URL, if the source is a running service."""
         if self.is_table or not self._named.service:
             return None
-        if self.since or self.until or self.horizon:
-            raise InputError(
-                "A running service reports on its own window. Leave out --since, --until and --horizon."
-            )
+        if self.horizon:
+            raise InputError("A running service has its own horizon. Give --horizon to netlift serve.")
         if self.models:
             raise InputError("A running service names models itself. Give --models to netlift serve.")
         return self._named.service
+
+    @property
+    def query(self) -> Query:
+        return self._named.query
+
+    def report(self) -> Report:
+        if url := self.service():
+            from netlift_estimator._pipeline.remote import fetch_report
+
+            return fetch_report(url, self.query)
+        chosen, rows = self._loaded()
+        return chosen.described(rows.report())
 
     def rows(self) -> "Rows":
         if url := self.service():
@@ -90,15 +105,19 @@ class Selection:
             from netlift_estimator._pipeline.remote import fetch_rows
             from netlift_estimator._pipeline.scoring import Rows
 
-            served = fetch_rows(url)
+            served = fetch_rows(url, self.query)
             return Rows(
                 tables_of(served.settled, served.young), served.warnings, Families(), tuple(METRICS.values())
             )
+        chosen, rows = self._loaded()
+        return chosen.warned(rows)
+
+    def _loaded(self) -> tuple[Chosen, "Rows"]:
         load = self._from_table if self.is_table else self._from_spans
         families = Families.load(self.models) if self.models else self._named.served_families()
-        return load(self._named.since, self._named.until, families)
+        return load(families)
 
-    def _from_spans(self, start: int | None, end: int | None, families: Families) -> "Rows":
+    def _from_spans(self, families: Families) -> tuple[Chosen, "Rows"]:
         # Imported here so that --help stays quick.
         from netlift_estimator._pipeline import scoring
         from netlift_estimator._tables.sessions import is_table
@@ -109,15 +128,14 @@ class Selection:
             raise InputError(f"{table}: this is a table. Name its columns with --arm COL --outcome COL.")
         notes = Notes()
         sessions = named.sessions(notes, content=False)
-        named.require(sessions, notes)
-        if start is None and end is None and (window := named.served_window()):
-            start, end = window
-            scoring.note_future((one.agent for one in sessions if one.start >= end), notes)
-        selected = scoring.started_between(sessions, start, end)
-        require_selected(selected, len(sessions))
-        return scoring.session_rows(selected, notes, horizon=length, now=time.time_ns(), families=families)
+        if not (self.query.has_period or self.query.needs_all_time) and (window := named.served_window()):
+            named = replace(named, query=replace(self.query, since=window[0], until=window[1]))
+            scoring.note_future((one.agent for one in sessions if one.start >= window[1]), notes)
+        chosen, selected = named.chosen(sessions, notes)
+        now = time.time_ns()
+        return chosen, scoring.session_rows(selected, notes, horizon=length, now=now, families=families)
 
-    def _from_table(self, start: int | None, end: int | None, families: Families) -> "Rows":
+    def _from_table(self, families: Families) -> tuple[Chosen, "Rows"]:
         from netlift_estimator._pipeline import scoring
         from netlift_estimator._tables.sessions import Columns, read_table
 
@@ -132,16 +150,22 @@ class Selection:
             raise InputError(
                 "--arm and --outcome describe one table. Give a single CSV, TSV or Parquet file."
             )
-        selecting = start is not None or end is not None
-        if selecting and not self.time:
+        query = self.query
+        if query.has_period and not self.time:
             raise InputError("--since and --until need the table's --time COL.")
         notes = Notes()
         names = tuple(name.strip() for name in (self.covariates or "").split(",") if name.strip())
-        columns = Columns(self.arm, self.outcome, names, self.user, self.id, self.time, self.probability)
+        columns = Columns(
+            self.arm, self.outcome, names, self.user, self.id, self.time, self.probability, query.where
+        )
         rows = read_table(self._named.files[0], columns, notes)
-        if selecting:
-            first, last = (start or 0) / SECOND, float("inf") if end is None else end / SECOND
+        if query.has_period:
+            first, last = (
+                (query.since or 0) / SECOND,
+                float("inf") if query.until is None else query.until / SECOND,
+            )
             selected = [row for row in rows if row.start is not None and first <= row.start < last]
-            require_selected(selected, len(rows))
+            if not selected:
+                raise query.none_in_period(len(rows))
             rows = selected
-        return scoring.table_rows(rows, notes, families)
+        return Chosen([]), scoring.table_rows(rows, notes, families)

@@ -54,6 +54,15 @@ def serve(
             show_default="keep-text",
         ),
     ] = None,
+    where: Annotated[
+        list[str] | None,
+        _option(
+            "KEY=VALUE", "Gauges, alarms and experiments use only such sessions. Also KEY!=VALUE.", "none"
+        ),
+    ] = None,
+    webhook: Annotated[
+        str | None, _option("URL", "Post each decision here, as JSON for Slack.", "none")
+    ] = None,
     read_token_file: Annotated[Path | None, _option("FILE", "Holds the token for reading.", "none")] = None,
     write_token_file: Annotated[
         Path | None, _option("FILE", "Holds the token for sending spans.", "none")
@@ -101,6 +110,8 @@ def serve(
         session_retention=session_retention,
         classifier=classifier,
         models=models,
+        where=where or None,
+        webhook=webhook,
         labels_only=labels_only,
         read_token_file=read_token_file,
         write_token_file=write_token_file,

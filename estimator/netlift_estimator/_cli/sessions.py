@@ -1,6 +1,7 @@
 """`netlift sessions`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from netlift_estimator._cli.options import (
     SourceNames,
     UntilOption,
     UserFolderOption,
+    WhereOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._model.notes import Notes
@@ -32,6 +34,7 @@ def sessions(
     format: Annotated[Format, typer.Option(help="json prints one object per line.")] = Format.TABLE,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
@@ -46,6 +49,7 @@ def sessions(
         user_folder=user_folder,
         since=since,
         until=until,
+        where=where,
     ):
         if format is Format.JSON:
             print_json(document)
@@ -64,14 +68,17 @@ def session_documents(
     since: str | None = None,
     until: str | None = None,
     user_folder: int | None = None,
+    where: list[str] | None = None,
+    one_environment: bool = False,
 ) -> Iterator[Document]:
     """With `gaps`, what the traces leave out is noted too."""
     # Imported here so that --help stays quick.
     from netlift_estimator._pipeline.remote import fetch_sessions
 
-    named = Sources.named(sources, classifier, since, until, user_folder)
-    if url := named.whole_service():
-        return fetch_sessions(url)
+    named = Sources.named(sources, classifier, since, until, user_folder, where)
+    named.query = replace(named.query, one_environment=one_environment)
+    if named.service:
+        return fetch_sessions(named.service, named.query)
     found = named.selected(notes, content=content)
     if gaps:
         note_gaps(list(map(gaps_of, found)), notes)

@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from netlift_estimator._model.experiment import time_left
 from netlift_estimator._views.console import printable
 from netlift_estimator._views.failures import evidence
 
@@ -38,6 +39,8 @@ def print_status(status: "PromptStatus", console: Console, most: int | None = No
     console.print(printable(f"Current version: {status.version}, on the default {status.default}"))
     for line in status.lines:
         _indented(console, [f"+ {line}"])
+    if status.loss:
+        console.print(Text(printable(status.loss), "red"))
     for entry in status.experiments[:most]:
         decision = entry.status.decision
         words = Text(decision.replace("_", " "), f"bold {_COLOURS.get(decision, '')}")
@@ -57,6 +60,8 @@ def _about(entry: "Entry") -> Iterator[str]:
     ended = f"; ended {_when(entry.ended)} by {_ACTORS.get(entry.decided_by)}" if entry.ended else ""
     yield f"Due from {_when(entry.begins)}{ended}; {status.sessions:,} sessions at the last look"
     yield status.reason
+    if status.days_left is not None:
+        yield f"A decision takes {time_left(status.days_left)} more, at this pace."
 
 
 def _when(moment: float) -> str:

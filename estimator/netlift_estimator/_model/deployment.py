@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from netlift._shared.privacy import identifier
 
 PRODUCTION = "production"
-_PRODUCTION = frozenset({PRODUCTION, "prod", "prd", "live"})
+PRODUCTION_WORDS = frozenset({PRODUCTION, "prod", "prd", "live"})
 _LOOKALIKES = frozenset(
     "pre non not no like copy clone mirror shadow replay test testing qa eval evals dev stage staging "  # noqa: SIM905
     "sandbox demo debug local".split()
@@ -52,7 +52,7 @@ def stage_of(environment: str | None) -> str | None:
     if environment is None:
         return None
     words = set(re.findall("[a-z]+", environment.casefold()))
-    return PRODUCTION if words & _PRODUCTION and not words & _LOOKALIKES else environment.casefold()
+    return PRODUCTION if words & PRODUCTION_WORDS and not words & _LOOKALIKES else environment.casefold()
 
 
 def id_apart(id: str, environment: str | None) -> str:

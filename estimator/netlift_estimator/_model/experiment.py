@@ -1,36 +1,73 @@
-"""An experiment, as every output shows it."""
+"""An experiment, as every output shows it: a test of `assign`'s arms, or a trial of a prompt."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+from netlift_estimator._model.session import Assignment
+
+UNNAMED = "unnamed"
+"""The test of arms that are drawn with neither `experiment=` nor a salt."""
+
+Decision = Literal["running", "won", "promoted", "rolled_back", "futile", "halted", "stopped", "kept", "lost"]
+
 
 @dataclass(frozen=True, slots=True)
 class Difference:
-    """Challenger minus incumbent in a rate of failure, with an always-valid interval. Below 0 is better."""
+    """Between two arms, with an always-valid interval."""
 
     value: float
     lower: float
     upper: float
 
 
-Decision = Literal["running", "promoted", "rolled_back", "futile", "halted", "stopped", "kept"]
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ExperimentStatus:
+    """Times are Unix seconds."""
+
     agent: str
-    prompt: str
+    component: str
     id: str
-    challenger: str
-    incumbent: str
-    target: str
-    """In words: failed tasks, or the title of a failure cluster."""
     decision: Decision
     reason: str
     sessions: int
-    target_difference: Difference | None
-    """None before the first look."""
-    failure_difference: Difference | None
+    began: float | None = None
+    ended: float | None = None
+    decided: float | None = None
+    """When a service made the decision."""
+    days_left: float | None = None
+    environment: str | None = None
+    current: bool = False
+    """Of a test: the report's estimates for its component are of this one."""
+    arms: tuple[str, ...] = ()
+    """Of a test, the best first."""
+    gap: Difference | None = None
+    """In net improvement, the first of the `arms` minus the second."""
+    prompt: str | None = None
+    """None for a test, as is all that follows."""
+    challenger: str | None = None
+    incumbent: str | None = None
+    target: str | None = None
+    """In words: failed tasks, or the title of a failure cluster."""
+    target_difference: Difference | None = None
+    """Challenger minus incumbent, so below 0 is better. None before the first look."""
+    failure_difference: Difference | None = None
     """In failed first tasks."""
     session_difference: Difference | None = None
     """In the share of a session's tasks that failed."""
+
+
+def name_of_test(assignment: Assignment | None) -> str | None:
+    """None unless the arm was drawn at random from several."""
+    chances = assignment.probabilities if assignment else None
+    if assignment is None or not chances or max(chances.values()) >= 1:
+        return None
+    return assignment.experiment or UNNAMED
+
+
+def time_left(days: float) -> str:
+    if days < 1 / 24:
+        return "under an hour"
+    number, unit = (
+        (days * 24, "hour") if days < 1.5 else (days, "day") if days < 60 else (days / 30.4, "month")
+    )
+    return "over a year" if days > 365 else f"about {number:.0f} {unit}{'s' * (round(number) != 1)}"

@@ -3,7 +3,7 @@
 import io
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -16,17 +16,21 @@ from netlift_estimator._http import Client, Policy, RequestError, checked_header
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import FailureCluster, Report
 from netlift_estimator._model.row import SessionRow
+from netlift_estimator._pipeline.query import EVERYTHING, Query
 
 # The answer waits for a run, and perhaps for the end of the one before it.
 _POLICY = Policy(read=600)
 _TOKEN = "NETLIFT_TOKEN"
 TUNE_TOKEN = "NETLIFT_TUNE_TOKEN"
+_EVERY_ENVIRONMENT = Query(one_environment=False)
 T = TypeVar("T")
+Parameters = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Failures:
+class ServedFailures:
     failures: list[FailureCluster]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,32 +40,36 @@ class ServedRows:
     warnings: list[str]
 
 
-def fetch_report(url: str) -> Report:
-    """The estimates from all that the service has acknowledged so far, on its own horizon and window."""
-    return fetch(url, "/api/v1/estimates", Report)
+def fetch_report(url: str, query: Query = EVERYTHING) -> Report:
+    """The estimates from all that the service has acknowledged so far, on its own horizon."""
+    return fetch(url, "/api/v1/estimates", Report, query=query)
 
 
-def fetch_rows(url: str) -> ServedRows:
+def fetch_rows(url: str, query: Query = EVERYTHING) -> ServedRows:
     """The scored sessions from which the service made its latest report."""
-    with _request(url, "/api/v1/rows", "application/json") as body:
+    with _request(url, "/api/v1/rows", "application/json", query.parameters()) as body:
         try:
             return TypeAdapter(ServedRows).validate_python(json.load(body))
         except ValueError as error:
             raise _not_netlift(url, "the answer is not a table of sessions") from error
 
 
-def fetch_sessions(url: str) -> Iterator[dict[str, Any]]:
-    """The sessions in the service's window, each as `netlift sessions --format json` prints it."""
-    return _lines(url, "/api/v1/sessions", {})
+def fetch_sessions(url: str, query: Query = _EVERY_ENVIRONMENT) -> Iterator[dict[str, Any]]:
+    """Each as `netlift sessions --format json` prints it."""
+    return _lines(
+        url, "/api/v1/sessions", query.parameters() + [("headline", "true")] * query.one_environment
+    )
 
 
-def fetch_failures(url: str) -> list[FailureCluster]:
-    return fetch(url, "/api/v1/failures", _Failures).failures
+def fetch_failures(url: str, query: Query = EVERYTHING) -> ServedFailures:
+    return fetch(url, "/api/v1/failures", ServedFailures, query=query)
 
 
-def fetch_tasks(url: str, cluster: str | None) -> Iterator[dict[str, Any]]:
+def fetch_tasks(url: str, cluster: str | None, query: Query) -> Iterator[dict[str, Any]]:
     """Each as `netlift failures --format tasks` prints it."""
-    return _lines(url, "/api/v1/failures/tasks", {"cluster": cluster} if cluster else {})
+    return _lines(
+        url, "/api/v1/failures/tasks", query.parameters() + ([("cluster", cluster)] if cluster else [])
+    )
 
 
 def fetch_backup(url: str) -> Iterator[bytes]:
@@ -70,7 +78,7 @@ def fetch_backup(url: str) -> Iterator[bytes]:
             yield chunk
 
 
-def _lines(url: str, path: str, query: dict[str, str]) -> Iterator[dict[str, Any]]:
+def _lines(url: str, path: str, query: Parameters) -> Iterator[dict[str, Any]]:
     with _request(url, path, "application/x-ndjson", query) as body:
         for line in body:
             try:
@@ -82,9 +90,9 @@ def _lines(url: str, path: str, query: dict[str, str]) -> Iterator[dict[str, Any
             yield document
 
 
-def fetch(url: str, path: str, shape: type[T], change: object = None) -> T:
+def fetch(url: str, path: str, shape: type[T], change: object = None, query: Query = EVERYTHING) -> T:
     """With a `change`, that is posted under the tune token."""
-    with _request(url, path, "application/json", change=change) as body:
+    with _request(url, path, "application/json", query.parameters(), change) as body:
         try:
             return TypeAdapter(shape).validate_json(body.read())
         except ValidationError as error:
@@ -93,16 +101,16 @@ def fetch(url: str, path: str, shape: type[T], change: object = None) -> T:
 
 @contextmanager
 def _request(
-    url: str, path: str, media_type: str, query: dict[str, str] | None = None, change: object = None
+    url: str, path: str, media_type: str, query: Parameters = (), change: object = None
 ) -> Iterator[io.BufferedReader]:
     method, variable = ("GET", _TOKEN) if change is None else ("POST", TUNE_TOKEN)
     try:
-        target = f"{url.rstrip('/')}{path}?{urlencode({'fresh': 'true', **(query or {})})}"
+        target = f"{url.rstrip('/')}{path}?{urlencode([('fresh', 'true'), *query])}"
         with (
             Client(_POLICY, _authorization(url, variable)) as client,
             client.stream(method, target, change) as response,
         ):
-            if change is not None and response.status in (400, 401, 409, 413):
+            if response.status in ((400, 401, 409, 413) if change is not None else (400,) if query else ()):
                 raise InputError(" ".join(response.read(2000).decode(errors="replace").split()))
             if response.status in (401, 403):
                 raise InputError(f"{_shown(url)} {_refusal(response.status)}")

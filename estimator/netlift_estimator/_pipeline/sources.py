@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import DAY, Span
+from netlift_estimator._model.where import Where
+from netlift_estimator._pipeline.query import EVERYTHING, Chosen, Query
 from netlift_estimator._pipeline.time_options import parse_period
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._sessions.merging import merged
@@ -38,8 +40,7 @@ class Sources:
     backends: list[str] = field(default_factory=list, repr=False)
     """URLs, which may hold a password."""
     labeller: Labeller = DEFAULT_LABELLER
-    since: int | None = None
-    until: int | None = None
+    query: Query = EVERYTHING
     user_folder: int | None = None
     pseudonyms: bool = False
     """Whether the users that logs and folders name are hidden, as they are in what leaves the machine."""
@@ -52,9 +53,9 @@ class Sources:
         since: str | None = None,
         until: str | None = None,
         user_folder: int | None = None,
+        where: list[str] | None = None,
     ) -> "Sources":
-        sources = cls(user_folder=user_folder)
-        sources.since, sources.until = parse_period(since, until)
+        sources = cls(query=Query(*parse_period(since, until), Where.parse(where)), user_folder=user_folder)
         for name in names:
             path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path raises on an unknown ~user)
             if name.startswith(("http://", "https://")):
@@ -109,30 +110,27 @@ class Sources:
                     found[key] = merged(stored, found[key])
         return all_marked(sorted(found.values(), key=lambda one: (one.start, one.agent, one.id)))
 
-    def whole_service(self) -> str | None:
-        """The URL, if the source is a running service."""
-        if self.service and (self.since is not None or self.until is not None):
-            raise InputError("A running service reports on its own window. Leave out --since and --until.")
-        return self.service
-
     def selected(self, notes: Notes, *, content: bool) -> list[Session]:
-        """The sessions that started in the period. There is at least one."""
-        found = self.sessions(notes, content=content)
-        self.require(found, notes)
-        if self.since is None and self.until is None:
-            return found
-        from netlift_estimator._pipeline.scoring import started_between
+        """The sessions that the query is about. There is at least one."""
+        chosen, sessions = self.chosen(self.sessions(notes, content=content), notes)
+        for warning in chosen.warnings:
+            notes.add(warning)
+        return sessions
 
-        inside = started_between(found, self.since, self.until)
-        require_selected(inside, len(found))
-        return inside
+    def chosen(self, found: list[Session], notes: Notes) -> tuple[Chosen, list[Session]]:
+        self.require(found, notes)
+        kept = [text for folder in self.folders for text in read_manifest(folder).where]
+        query = replace(self.query, where=self.query.where.over(Where.parse(kept)))
+        chosen = query.choose(list(map(query.facts, found))).required()
+        return chosen, [found[at] for at in chosen.places]
 
     def _recorded(self, notes: Notes, content: bool) -> Iterator[Span | Entry]:
         for folder in self.folders:
             yield from read_folder(folder)
         for url in self.backends:
-            start = (self.until or time.time_ns()) - _BACKEND_PERIOD if self.since is None else self.since
-            yield from read_period(url, start, self.until, notes)
+            since, until = self.query.since, self.query.until
+            start = (until or time.time_ns()) - _BACKEND_PERIOD if since is None else since
+            yield from read_period(url, start, until, notes)
         if self.files:
             yield from read_files(
                 self.files,
@@ -164,10 +162,3 @@ class Sources:
             if self.backends:
                 reasons += " Or widen --since and --until: by default a backend is read for 28 days."
             raise InputError(f"{names}: no span here is an agent's turn or tool call. {reasons}")
-
-
-def require_selected(selected: Sized, total: int) -> None:
-    if not len(selected):
-        raise InputError(
-            f"None of the {total:,} session(s) started in this period. Widen --since and --until."
-        )

@@ -20,7 +20,7 @@ from netlift_estimator._store.manifest import read_manifest
 # Plain NETLIFT_ would not do: Kubernetes sets NETLIFT_PORT=tcp://... beside a Service named netlift.
 _PREFIX = "NETLIFT_SERVE_"
 
-_SECRET_FILES = {f"{name}_file": name for name in (*TOKENS, "backend")}
+_SECRET_FILES = {f"{name}_file": name for name in (*TOKENS, "backend", "webhook")}
 KEYS = [*Settings.model_fields, *_SECRET_FILES]
 _SWITCHES = {name for name, each in Settings.model_fields.items() if each.annotation is bool}
 _PATHS = {"data", "models", "prompts", "tls_cert", "tls_key", *_SECRET_FILES}
@@ -65,6 +65,7 @@ def _kept(values: dict[str, Any], given: dict[str, _Given]) -> dict[str, _Given]
         "classifier": manifest.classifier,
         "prompts": manifest.prompts,
         "labels_only": manifest.labels_only or None,
+        "where": manifest.where or None,
     }
     if "window" in values:
         window = parse_duration(values["window"], given["window"].origin)

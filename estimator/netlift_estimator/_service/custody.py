@@ -7,6 +7,7 @@ from starlette.routing import Route
 from netlift_estimator._service.downloads import Download
 from netlift_estimator._service.forgetting import Subject, forget
 from netlift_estimator._service.posts import answer, posted
+from netlift_estimator._service.queries import check_parameters
 from netlift_estimator._service.runs import Runs
 from netlift_estimator._store.backup import backup
 
@@ -27,7 +28,8 @@ def custody_routes(runs: Runs) -> list[Route]:
 
         return await answer(lambda: runs.between_runs(work, erases=subject.erase), 409)
 
-    async def download(_: Request) -> Response:
+    async def download(request: Request) -> Response:
+        check_parameters(request)
         return Download(backup(keeper), "application/zip")
 
     return [Route(FORGET, erase, methods=["POST"]), Route(BACKUP, download, methods=["POST"])]

@@ -26,6 +26,7 @@ from netlift_estimator._service.pushing import Pusher
 from netlift_estimator._service.runs import Runs
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._service.tls import load_tls
+from netlift_estimator._service.webhook import Webhook
 from netlift_estimator._service.window import Window
 from netlift_estimator._store.clock import Clock
 from netlift_estimator._store.folder import PROMPTS, opened_ledger, opened_store, serve_folder
@@ -98,14 +99,17 @@ class Service:
         keeper.clock.warn_of_gap()
         settings = self.settings = _reaching(settings, keeper)
         families = families if settings.models else read_manifest(settings.data).models
-        tuner = _tuner(settings, keeper.clock)
+        history = HistoryStore(settings.prompts or settings.data / PROMPTS)
+        history.read()
+        webhook = parts.enter_context(Webhook(settings.webhook, history)) if settings.webhook else None
+        tuner = _tuner(settings, history, keeper.clock, webhook)
         write_manifest(settings.data, _manifest(settings, families))
         intake = None
         if store:
             committer = parts.enter_context(Committer(lambda rows: store.insert(rows, keeper.clock.stamp())))
             intake = Intake(committer, keeper.forgotten, labeller, labels_only=settings.labels_only)
         window = Window(store or backend, keeper, settings, labeller, families)
-        self._runs = parts.enter_context(Runs(window, settings, tuner))
+        self._runs = parts.enter_context(Runs(window, settings, tuner, webhook))
         if settings.backend:
             # That ends a read under way, for which the stop would otherwise wait.
             parts.callback(backend.close)
@@ -144,6 +148,7 @@ def _manifest(settings: Settings, families: Families) -> Manifest:
         classifier=None if classifier == "none" else classifier,
         prompts=str(settings.prompts.absolute()) if settings.prompts else None,
         labels_only=settings.labels_only,
+        where=settings.where,
     )
 
 
@@ -163,10 +168,14 @@ def _reaching(settings: Settings, keeper: Keeper) -> Settings:
     return settings.model_copy(update=longer)
 
 
-def _tuner(settings: Settings, clock: Clock) -> Tuner:
-    store = HistoryStore(settings.prompts or settings.data / PROMPTS)
-    store.read()
+def _tuner(settings: Settings, store: HistoryStore, clock: Clock, webhook: Webhook | None) -> Tuner:
     horizon, lead = settings.horizon.total_seconds(), settings.prompt_lead.total_seconds()
     return Tuner(
-        store, horizon=horizon, lead=lead, automatic=settings.auto_tune, clock=lambda: clock.now() / SECOND
+        store,
+        horizon=horizon,
+        lead=lead,
+        automatic=settings.auto_tune,
+        window=settings.window.total_seconds(),
+        clock=lambda: clock.now() / SECOND,
+        send_soon=webhook.send_soon if webhook else None,
     )

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Generator, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -18,15 +18,21 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from netlift_estimator._failures.export import failing_tasks
+from netlift_estimator._failures.period import failures_between
 from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
 from netlift_estimator._gauges.status import Status
+from netlift_estimator._model.errors import Damaged, InputError
+from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._model.session import Session
+from netlift_estimator._model.where import EXPERIMENT
+from netlift_estimator._pipeline.query import Chosen, Query
 from netlift_estimator._pipeline.scoring import Rows
 from netlift_estimator._service.access import Access
 from netlift_estimator._service.custody import custody_routes
 from netlift_estimator._service.downloads import Download
 from netlift_estimator._service.intake import Intake
 from netlift_estimator._service.prompts import prompt_routes
+from netlift_estimator._service.queries import Queries, check_parameters, is_set, query_of
 from netlift_estimator._service.runs import Runs, Snapshot
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._views.documents import Document, report_document, session_document
@@ -38,6 +44,7 @@ _LINES_PER_CHUNK = 200
 def pages_app(runs: Runs, intake: Intake | None, access: Access, settings: Settings) -> Starlette:
     pages = _Pages(runs, intake, access, settings)
     return Starlette(
+        exception_handlers={InputError: _refusal},
         routes=[
             Route("/", pages.report),
             Route("/metrics", pages.metrics),
@@ -50,7 +57,7 @@ def pages_app(runs: Runs, intake: Intake | None, access: Access, settings: Setti
             Route("/api/v1/failures/tasks", pages.failing_tasks),
             *custody_routes(runs),
             *prompt_routes(runs.tuner, pages.asked_for, runs.request_soon),
-        ]
+        ],
     )
 
 
@@ -76,6 +83,7 @@ class _Pages:
         self._runs = runs
         self._intake, self._access = intake, access
         self._settings = settings
+        self._queries = Queries(runs.window, settings)
 
     async def health(self, _: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -84,47 +92,79 @@ class _Pages:
         self._latest()
         return PlainTextResponse("ready\n")
 
-    def metrics(self, _: Request) -> Response:
+    def metrics(self, request: Request) -> Response:
+        check_parameters(request)
         status = current_status(self._runs, self._intake, self._access, self._settings)
         return Response(exposition(status), media_type=CONTENT_TYPE)
 
     async def report(self, request: Request) -> Response:
-        snapshot = await self.asked_for(request)
+        snapshot = await self._selected(request)
         page = await run_in_threadpool(report_page, snapshot.report, snapshot.finished_at)
         return HTMLResponse(page, headers={"Content-Security-Policy": POLICY})
 
     async def estimates(self, request: Request) -> Response:
-        snapshot = await self.asked_for(request)
+        snapshot = await self._selected(request)
         return Response(orjson.dumps(report_document(snapshot.report)), media_type="application/json")
 
     async def failures(self, request: Request) -> Response:
-        snapshot = await self._whole(request)
-        return Response(orjson.dumps({"failures": snapshot.rows.failures}), media_type="application/json")
+        query = replace(query_of(request), under_way=True)
+        found, chosen = (await self._whole(request)).rows.failures, self._runs.window.chosen
+        if query.is_narrow:
+            chosen, found = await run_in_threadpool(self._failures, query)
+        answer = {"failures": found, "warnings": [*filter(None, [chosen.problem]), *chosen.warnings]}
+        return Response(orjson.dumps(answer), media_type="application/json")
+
+    def _failures(self, query: Query) -> tuple[Chosen, list[FailureCluster]]:
+        chosen, sessions = self._queries.sessions(query)
+        with closing(sessions):
+            return chosen, failures_between(sessions, query.since, query.until)
 
     async def failing_tasks(self, request: Request) -> Response:
+        query = replace(query_of(request, "cluster"), under_way=True)
         await self._whole(request)
-        sessions = self._runs.window.sessions()
-        return _lines(failing_tasks(sessions, request.query_params.get("cluster")), sessions)
+        _, sessions = await run_in_threadpool(self._queries.sessions, query)
+        cluster = request.query_params.get("cluster")
+        return _lines(failing_tasks(sessions, cluster, query.since, query.until), sessions)
 
     async def sessions(self, request: Request) -> Response:
+        query = replace(query_of(request, "headline"), one_environment=is_set(request, "headline"))
         await self._whole(request)
-        window = self._runs.window
-        sessions = window.sessions()
-        return _lines((session_document(session, window.labeller) for session in sessions), sessions)
+        _, sessions = await run_in_threadpool(self._queries.sessions, query)
+        labeller = self._runs.window.labeller
+        return _lines((session_document(session, labeller) for session in sessions), sessions)
 
     async def _whole(self, request: Request) -> Snapshot:
         snapshot = await self.asked_for(request)
-        if _wants_fresh(request) and self._runs.state.last_run_failed:
+        if is_set(request, "fresh") and self._runs.state.last_run_failed:
             # Unlike a report, these answers have no place for a warning.
             raise HTTPException(503, "Its latest run failed, so sessions may be missing: see its log.\n")
         return snapshot
 
     async def rows(self, request: Request) -> Response:
-        snapshot = await self.asked_for(request)
+        snapshot = await self._selected(request, estimated=False)
         return Response(await run_in_threadpool(_rows_json, snapshot.rows), media_type="application/json")
 
+    async def _selected(self, request: Request, *, estimated: bool = True) -> Snapshot:
+        query = query_of(request)
+        snapshot = await self.asked_for(request)
+        if not query.is_narrow:
+            return snapshot
+        chosen, rows = await run_in_threadpool(self._queries.rows, query)
+        report = chosen.described(await run_in_threadpool(rows.report)) if estimated else snapshot.report
+        if set(query.where.keys) <= {"agent", EXPERIMENT}:
+            # A decision rests on all of a test's sessions, and stands once it is made.
+            made = {
+                (each.agent, each.component, each.id): each for each in reversed(snapshot.report.experiments)
+            }
+            own = (
+                replace(made.get((each.agent, each.component, each.id), each), current=each.current)
+                for each in report.experiments
+            )
+            report = replace(report, experiments=list(own))
+        return self._with_troubles(replace(snapshot, report=report, rows=chosen.warned(rows)))
+
     async def asked_for(self, request: Request) -> Snapshot:
-        if _wants_fresh(request):
+        if is_set(request, "fresh"):
             # A failure is logged by the run, and shows in what follows.
             with suppress(Exception):
                 await asyncio.wrap_future(self._runs.request())
@@ -136,8 +176,11 @@ class _Pages:
         if snapshot is None:
             why = "every run has failed: see its log" if state.runs_failed else "its first run is under way"
             raise HTTPException(503, f"The service has no estimate yet, as {why}.\n", {"Retry-After": "1"})
+        return self._with_troubles(snapshot)
+
+    def _with_troubles(self, snapshot: Snapshot) -> Snapshot:
         warnings = []
-        if state.last_run_failed:
+        if self._runs.state.last_run_failed:
             when = datetime.fromtimestamp(snapshot.finished_at, UTC)
             warnings.append(
                 f"The latest run failed: see the service's log. These figures date from {when:%F %T} UTC."
@@ -154,8 +197,8 @@ class _Pages:
         return replace(snapshot, report=report, rows=rows)
 
 
-def _wants_fresh(request: Request) -> bool:
-    return request.query_params.get("fresh") == "true"
+def _refusal(_: Request, error: Exception) -> Response:
+    return PlainTextResponse(f"{error}\n", 503 if isinstance(error, Damaged) else 400)
 
 
 def _rows_json(rows: Rows) -> str:

@@ -10,12 +10,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._service.queries import check_parameters
 
 _MOST_BYTES = 64 << 10
 T = TypeVar("T")
 
 
 async def posted(request: Request, shape: type[T]) -> T:
+    check_parameters(request)
     body = b""
     async for chunk in request.stream():
         if len(body := body + chunk) > _MOST_BYTES:

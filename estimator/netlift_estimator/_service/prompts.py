@@ -9,9 +9,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from netlift_estimator._service.posts import answer, posted
+from netlift_estimator._service.queries import check_parameters
 from netlift_estimator._tuning.orders import Action
 from netlift_estimator._tuning.tuner import Change, Start, Tuner
-from netlift_estimator._tuning.views import Statuses, variants_document
+from netlift_estimator._tuning.views import Statuses, all_statuses, variants_document
 
 
 def prompt_routes(
@@ -19,12 +20,14 @@ def prompt_routes(
 ) -> list[Route]:
     """Variants and withdrawals do not wait to be `ready`, so they work while runs fail."""
 
-    async def variants(_: Request) -> Response:
+    async def variants(request: Request) -> Response:
+        check_parameters(request)
         return await answer(lambda: variants_document(tuner.store.read()), 503)
 
     async def statuses(request: Request) -> Response:
+        check_parameters(request)
         await ready(request)
-        return await answer(lambda: Statuses(tuner.statuses()), 503)
+        return await answer(lambda: Statuses(tuner.statuses(), all_statuses(tuner.store.read())), 503)
 
     async def change(request: Request) -> Response:
         action = request.path_params["action"]

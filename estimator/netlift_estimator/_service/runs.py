@@ -11,12 +11,15 @@ from typing import Self, TypeVar
 
 from netlift_estimator._analysis.stability import rank_stability
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._pipeline import scoring
 from netlift_estimator._service.forgetting import forget_strays
 from netlift_estimator._service.settings import Settings
+from netlift_estimator._service.webhook import Webhook
 from netlift_estimator._service.window import Window
+from netlift_estimator._stats.forecast import RECENT
 from netlift_estimator._tuning.tuner import Tuner
 
 logger = logging.getLogger(__name__)
@@ -47,8 +50,10 @@ class State:
 class Runs:
     """Runs at once and then every interval. `state` is replaced whole, so readers need no lock."""
 
-    def __init__(self, window: Window, settings: Settings, tuner: Tuner) -> None:
-        self.tuner = tuner
+    def __init__(
+        self, window: Window, settings: Settings, tuner: Tuner, webhook: Webhook | None = None
+    ) -> None:
+        self.tuner, self.webhook = tuner, webhook
         self.state = State()
         self.after_run: Callable[[], None] = lambda: None
         self.window = window
@@ -144,16 +149,18 @@ class Runs:
         if keeper.despite_damage(lambda: forget_strays(keeper, self.tuner.store), self.window.reload):
             self.window.reload()
         rows = self.window.refreshed(now, self._check_not_stopping)
-        report = rows.report()
+        chosen = self.window.chosen
+        report, rows = chosen.described(rows.report()), chosen.warned(rows)
         try:
-            report = replace(
-                report, experiments=self.tuner.step(self.window.scored(), rows.failures, now / SECOND)
+            experiments = self.tuner.step(
+                self.window.scored(), rows.failures, now / SECOND, report.experiments, chosen.environments
             )
+            report = replace(report, experiments=experiments)
+            said = _losses(experiments, now / SECOND)
         except InputError as error:
-            logger.error("Prompt experiments are not being decided: %s", error)
-            report = replace(
-                report, warnings=[f"Prompt experiments are not being decided: {error}", *report.warnings]
-            )
+            logger.error("Experiments are not being decided: %s", error)
+            said = [f"Experiments are not being decided: {error}"]
+        report = replace(report, warnings=[*said, *report.warnings])
         if last := self.state.snapshot:
             report = replace(report, stability=rank_stability(last.report, report))
         return Snapshot(report, rows, finished_at=time.time(), run_seconds=time.monotonic() - began)
@@ -161,3 +168,12 @@ class Runs:
     def _check_not_stopping(self) -> None:
         if self._stopping:
             raise Stopping
+
+
+def _losses(experiments: list[ExperimentStatus], now: float) -> list[str]:
+    """For a week only, as the lines may have been moved into the default."""
+    return [
+        f"{each.agent}: {each.challenger} of the prompt {each.prompt} no longer applies. {each.reason}"
+        for each in experiments
+        if each.decision == "lost" and each.ended is None and (each.began or 0) > now - RECENT
+    ]

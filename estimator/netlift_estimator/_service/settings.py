@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationInfo, fi
 from netlift_estimator._http import checked_headers, http_url, parse_headers
 from netlift_estimator._model.durations import parse_duration
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.where import Where
 
 DURATIONS = ("interval", "horizon", "window", "look_back", "retention", "session_retention", "prompt_lead")
 TOKENS = ("read_token", "write_token", "tune_token")
@@ -51,6 +52,7 @@ class Settings(BaseModel):
     classifier: str | None = None
     models: Path | None = None
     labels_only: bool = False
+    where: tuple[str, ...] = ()
     max_request_bytes: int = Field(default=64 << 20, gt=0, le=1 << 30)
 
     read_token: SecretStr | None = None
@@ -65,6 +67,7 @@ class Settings(BaseModel):
     prompt_lead: timedelta = timedelta(seconds=60)
     auto_tune: bool = False
 
+    webhook: str | None = Field(default=None, repr=False)
     push_endpoint: str | None = Field(default=None, repr=False)
     push_headers: dict[str, str] = Field(default_factory=dict, repr=False)
 
@@ -87,6 +90,30 @@ class Settings(BaseModel):
     @classmethod
     def _read_list(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @property
+    def filter(self) -> Where:
+        return Where.parse(self.where)
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _read_conditions(cls, value: object) -> object:
+        """A comma parts two only if another condition follows. `none` drops those that a folder keeps."""
+        texts = re.split(r",(?=[^,=]+=)", value) if isinstance(value, str) else value
+        return () if texts == ["none"] else texts
+
+    @field_validator("where")
+    @classmethod
+    def _check_conditions(cls, texts: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        Where.parse(texts, _origin(info))
+        return texts
+
+    @field_validator("webhook")
+    @classmethod
+    def _check_webhook(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if url is not None:
+            http_url(url, _origin(info), "https://hooks.slack.com/services/...")
+        return url
 
     @field_validator("push_endpoint")
     @classmethod

@@ -14,6 +14,7 @@ from netlift_estimator._model.span import DAY
 from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.coding import coding_agents, marked
 from netlift_estimator._outcomes.gaps import agents_blind_to_failure
+from netlift_estimator._pipeline.query import Chosen, Facts, Query
 from netlift_estimator._pipeline.scoring import Rows, Scored, note_future, scored_rows
 from netlift_estimator._service.settings import Settings
 from netlift_estimator._sessions.grouping import SessionKey
@@ -35,28 +36,41 @@ class Window:
         self.labeller = labeller
         self._backend = backend
         self._settings = settings
-        self._families = families or Families()
+        self.families = families or Families()
+        self._query = Query(where=settings.filter)
+        self._facts: dict[SessionKey, Facts] = {}
         self._scored: dict[SessionKey, Scored] = {}
         self._unscored: dict[SessionKey, tuple[int, Exception]] = {}
         self._loaded_since: int | None = None
         self._blind: dict[str, Blindness] = {}
         self._coding: set[str] = set()
-        self._period = 0, 0
+        self._chosen_keys: list[SessionKey] = []
+        self.period = 0, 0
+        self.facts: list[Facts] = []
+        """Of the latest run's sessions, in every environment."""
+        self.chosen = Chosen([])
 
-    def sessions(self) -> Generator[Session, None, None]:
-        """Those of the latest run, for any thread. `ledger.sessions` gives any other period."""
-        with closing(self.ledger.sessions(*self._period)) as stored:
+    def sessions(
+        self, since: int | None, until: int | None, *, under_way: bool = False
+    ) -> Generator[Session, None, None]:
+        """For any thread. With `under_way`, also the earlier ones that may have gone on after `since`."""
+        first, marked_from = since, None
+        if under_way and since is not None:
+            first = min([since, *(each.start for each in self.facts if each.end >= since)])
+            marked_from = since - DAY
+        with closing(self.ledger.sessions(first, until, marked_from)) as stored:
             for session in stored:
                 if (session.agent, session.id) not in self._unscored:
                     yield marked(session, self._coding)
 
     def scored(self) -> list[Scored]:
-        """Those of the latest run, in order of their start. Only for the thread that runs."""
-        return [one for one in self._scored.values() if one.start < self._period[1]]
+        """Those that counted in the latest run, in order of their start. Only for the thread that runs."""
+        return [self._scored[key] for key in self._chosen_keys]
 
     def reload(self) -> None:
         """Has the next run take every session from the ledger again."""
         self._scored, self._unscored, self._loaded_since = {}, {}, None
+        self._facts, self._chosen_keys = {}, []
 
     def refreshed(self, now: int, check: Callable[[], None] = lambda: None) -> Rows:
         """Reads what changed. A reading that fails, or in which `check` raises, changes nothing."""
@@ -77,19 +91,29 @@ class Window:
                 self.keeper.expire(now, settings.retention, settings.session_retention)
             raise
         self.keeper.expire(now, settings.retention, settings.session_retention)
-        self._period = since, now + DAY
+        self.period = since, now + DAY
         inside = sorted((one.start, key) for key, one in self._scored.items() if one.start >= since)
         self._scored = {key: self._scored[key] for _, key in inside}
-        present = self.scored()
-        self._blind = agents_blind_to_failure([one.gaps for one in present], notes)
+        self._facts = {key: self._facts[key] for key in self._scored}
+        present = self._choose()
+        self._blind = agents_blind_to_failure([one.gaps for one in self.scored()], notes)
         self._coding = coding_agents((one.row.agent, one.shows_coding) for one in present)
         if stale := {key for key, one in self._scored.items() if self._is_stale(key[0], one)}:
             self._score_stored(since, None, check, stale.__contains__)
+            self._choose()
         self._note_left_out(notes)
-        return scored_rows(self.scored(), notes, horizon=settings.horizon, now=now, families=self._families)
+        return scored_rows(self.scored(), notes, horizon=settings.horizon, now=now, families=self.families)
+
+    def _choose(self) -> list[Scored]:
+        """Gives all that there were to choose from."""
+        keys = [key for key, one in self._scored.items() if one.start < self.period[1]]
+        self.facts = [self._facts[key] for key in keys]
+        self.chosen = self._query.choose(self.facts)
+        self._chosen_keys = [keys[at] for at in self.chosen.places]
+        return [self._scored[key] for key in keys]
 
     def _note_left_out(self, notes: Notes) -> None:
-        since, until = self._period
+        since, until = self.period
         self.ledger.recall_remarks(since, notes)
         note_losses([loss for loss in self.keeper.losses if loss.time >= since], notes)
         note_future((key[0] for key, one in self._scored.items() if one.start >= until), notes)
@@ -141,6 +165,7 @@ class Window:
     def _score(self, session: Session) -> Scored | None:
         blindness = self._blind.get(session.agent, SIGHTED)
         try:
+            self._facts[session.agent, session.id] = self._query.facts(session)
             return Scored.of(marked(session, self._coding), self._settings.horizon, blindness)
         except BAD_VALUE as error:
             self._unscored[session.agent, session.id] = session.start, error.with_traceback(None)

@@ -31,6 +31,7 @@ class Manifest(msgspec.Struct, frozen=True):
     prompts: str | None = None
     """The folder of the history of prompts, if that is kept elsewhere."""
     labels_only: bool = False
+    where: tuple[str, ...] = ()
 
     @property
     def durations(self) -> dict[str, timedelta]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,11 +15,12 @@ from netlift_estimator._model.ids import is_placeholder, keeps_to_one_arm, shown
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.where import Value, Where
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._tables.cells import Cells, frame_cells, looks_like_table, read_cells
 from netlift_estimator._tables.delimited import SUMMARY_SKIPPED
 from netlift_estimator._tables.limits import MOST_COVARIATES
-from netlift_estimator._tables.values import Values, is_missing, label
+from netlift_estimator._tables.values import Values, is_missing, label, readings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,6 +43,8 @@ class Columns:
     time: str | None = None
     probability: str | None = None
     """The logged probability of the arm that the row got. A blank cell was not randomised."""
+    where: Where = field(default_factory=Where)
+    """Its keys are columns too."""
 
     @property
     def numeric(self) -> list[str]:
@@ -49,7 +52,11 @@ class Columns:
 
     @property
     def wanted(self) -> list[str]:
-        return list(dict.fromkeys(name for name in (self.arm, *self.numeric, self.user, self.id) if name))
+        return list(
+            dict.fromkeys(
+                name for name in (self.arm, *self.numeric, self.user, self.id, *self.where.keys) if name
+            )
+        )
 
 
 def is_table(path: Path) -> bool:
@@ -71,7 +78,10 @@ def read_frame(frame: "DataFrame", columns: Columns, notes: Notes) -> list[Sessi
 
 
 def _rows(cells: Cells, columns: Columns, notes: Notes) -> list[SessionRow]:
-    cells, path = _without_total(_complete(cells, columns, notes), columns, notes), cells.path
+    cells, path = (
+        _without_total(_complete(_matching(cells, columns), columns, notes), columns, notes),
+        cells.path,
+    )
     values = Values(cells, columns.numeric)
     blank = [None] * len(cells.lines)
 
@@ -116,6 +126,22 @@ def _check_roles(path: Path, columns: Columns) -> None:
                 f"{path}: {name!r} cannot be a covariate. In --covariates, name only columns that were "
                 "known before the arm was chosen."
             )
+
+
+def _matching(cells: Cells, columns: Columns) -> Cells:
+    where = columns.where
+    for key in where.keys:
+        texts = cells.text(key)
+        allowed = {text for text in set(texts) if where.allows(key, _spellings(text))}
+        if texts and not allowed:
+            raise InputError(f"{cells.path}: {where.no_match(key, filter(None, texts))}")
+        cells = cells.take([at for at, text in enumerate(texts) if text in allowed])
+    return cells
+
+
+def _spellings(cell: str) -> tuple[Value, ...]:
+    """As it stands, and as the number that it is."""
+    return (cell, *set(readings(cell).values())) if cell else ()
 
 
 def _complete(cells: Cells, columns: Columns, notes: Notes) -> Cells:

@@ -47,10 +47,10 @@ def start(prompt: Prompt, lines: Sequence[str], draft: Trial, at: Moment) -> Tri
     return _open(prompt, replace(draft, incumbent=prompt.current), at)
 
 
-def start_again(prompt: Prompt, reason: str, at: Moment, *, horizon: float, classifier: str | None) -> None:
+def start_again(prompt: Prompt, reason: str, at: Moment, **measured_with: object) -> None:
     trial = _running(prompt)
     _close(trial, "stopped", reason, at)
-    _open(prompt, replace(trial, horizon=horizon, classifier=classifier), at)
+    _open(prompt, replace(trial, **measured_with), at)
 
 
 def promote(prompt: Prompt, reason: str, at: Moment) -> None:
@@ -104,11 +104,9 @@ def _open(prompt: Prompt, like: Trial, at: Moment) -> Trial:
     shares = {like.incumbent: round(1 - like.share, 12), like.challenger: like.share}
     begins = _add_period(prompt, name, dict(reversed(shares.items())) if like.holdback else shares, at)
     trial = Trial(
-        name,
         like.incumbent,
         like.challenger,
         like.share,
-        begins,
         at.by,
         like.horizon,
         like.classifier,
@@ -116,6 +114,9 @@ def _open(prompt: Prompt, like: Trial, at: Moment) -> Trial:
         like.target if like.cluster else FAILED_TASKS,
         like.holdback,
         like.by_session,
+        id=name,
+        begins=begins,
+        environment=like.environment,
         latest=at.now,
         score=SCORE_VERSION,
     )
@@ -137,4 +138,4 @@ def _add_period(prompt: Prompt, name: str, shares: dict[str, float], at: Moment)
 
 def _close(trial: Trial, decision: Decision, reason: str, at: Moment) -> None:
     trial.decision, trial.reason, trial.decided_by, trial.ended = decision, reason, at.by, at.now
-    trial.counts = b""
+    trial.counts, trial.days_left = b"", None

@@ -1,4 +1,4 @@
-"""Every version of every prompt, and every experiment and decision. Times are Unix seconds."""
+"""Every experiment and decision, and every version of every prompt. Times are Unix seconds."""
 
 from typing import Literal
 
@@ -23,13 +23,37 @@ class Version(Struct):
     """To its parent's lines."""
 
 
-class Trial(Struct):
+class Experiment(Struct, kw_only=True):
     id: str
+    begins: float
+    decision: Decision = "running"
+    reason: str = "No session has passed the horizon yet."
+    ended: float | None = None
+    sessions: int = 0
+    days_left: float | None = None
+    environment: str | None = None
+
+
+class Test(Experiment):
+    """Of the arms that `assign` draws. The agent's code begins and ends it."""
+
+    agent: str
+    component: str
+    arms: tuple[str, ...] = ()
+    """The best first."""
+    gap: Difference | None = None
+    decided: float | None = None
+    seen: float = 0.0
+    """The last day on which a service had sessions of it."""
+
+
+class Trial(Experiment):
+    """Of a prompt's challenger."""
+
     incumbent: str
     challenger: str
     share: float
     """The challenger's."""
-    begins: float
     started_by: Actor
     horizon: float
     classifier: str | None
@@ -40,11 +64,7 @@ class Trial(Struct):
     """The challenger is promoted already, and is only watched for harm."""
     by_session: bool = False
     """There are too few users to count by, so the result holds for these users only."""
-    decision: Decision = "running"
-    reason: str = "No session has passed the horizon yet."
     decided_by: Actor | None = None
-    ended: float | None = None
-    sessions: int = 0
     target_difference: Difference | None = None
     failure_difference: Difference | None = None
     """In first tasks."""
@@ -76,6 +96,10 @@ class Prompt(Struct):
     versions: list[Version] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     periods: list[Period] = field(default_factory=list)
+    loss: Experiment | None = None
+    """From when another default took this one's place, until its promoted lines apply again."""
+    carried: bool = False
+    """Its promoted lines have gone on to a later default."""
 
     @property
     def running(self) -> Trial | None:
@@ -99,9 +123,22 @@ class Prompt(Struct):
         return next(trial for trial in reversed(self.trials) if trial.challenger == name)
 
 
+class Notice(Struct):
+    id: str
+    text: str
+    agent: str
+    component: str
+    experiment: str
+    decision: Decision
+    time: float | None
+
+
 class History(Struct):
     format: int = FORMAT
     prompts: list[Prompt] = field(default_factory=list)
+    tests: list[Test] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    """Decisions that the webhook has yet to take."""
 
     def namesakes(self, prompt: Prompt) -> list[Prompt]:
         """The histories of all its defaults."""

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from netlift._shared.variants import COMPONENT
+from netlift_estimator._model.deployment import PRODUCTION
 from netlift_estimator._model.experiment import Difference
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.commands import failure_shares
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
 from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.drop_test import evidence, evidence_needed
+from netlift_estimator._stats.forecast import RECENT
 from netlift_estimator._stats.promotion import Decision, Plan, decide
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
@@ -22,7 +24,7 @@ COLLAPSE = 0.10
 
 
 def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
-    if (trial := prompt.running) is None:
+    if (trial := prompt.running) is None or not _in_its_environment(prompt, trial, usage, at):
         return
     component = COMPONENT + prompt.name
     own = [
@@ -63,7 +65,19 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
     else:
         if alike:
             trial.latest = max(trial.latest, _latest_use(prompt, trial, usage, at))
+        trial.days_left = None if trial.holdback else usage.forecast(trial, at.now).days
         _end_if_outdated(prompt, trial, usage, horizon, at)
+
+
+def _in_its_environment(prompt: Prompt, trial: Trial, usage: Usage, at: Moment) -> bool:
+    """A service that has only staging's sessions may share the history with production's."""
+    if trial.environment in (None, usage.environment):
+        trial.environment = usage.environment
+        return True
+    if usage.environment == PRODUCTION or trial.latest < at.now - RECENT:
+        reason = "The sessions now come from another environment, so it began again as a new experiment."
+        changes.start_again(prompt, reason, at, environment=usage.environment)
+    return False
 
 
 def _if_borne_out(promotion: Decision, of_crowd: Decision) -> Decision:

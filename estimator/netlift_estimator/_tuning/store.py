@@ -2,6 +2,7 @@
 
 history.json   replaced whole, so a crash leaves the old one or the new
 history.lock   held for the length of a change
+webhook.lock   held by the service that is posting decisions
 """
 
 from collections.abc import Iterator
@@ -53,6 +54,19 @@ class HistoryStore:
             if msgspec.json.encode(history) != before:
                 history.format = FORMAT
                 replace_file(self._file, msgspec.json.encode(history))
+
+    @contextmanager
+    def sending(self) -> Iterator[bool]:
+        """False while another service is at it."""
+        import fcntl
+
+        with writing_to(self._folder), self._open("webhook.lock") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield False
+            else:
+                yield True
 
     def _open(self, name: str) -> IO[str]:
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)

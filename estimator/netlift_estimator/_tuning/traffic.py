@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -10,26 +10,22 @@ import numpy as np
 
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._pipeline.scoring import Scored
-from netlift_estimator._stats.promotion import Hurdle, Plan, sessions_needed
+from netlift_estimator._stats.forecast import FEWEST, RECENT, Forecast, forecast, pace_of
+from netlift_estimator._stats.promotion import POINT, Hurdle, Plan
+from netlift_estimator._tuning.history import Trial
 
 LATEST = 50
 """The sessions that tell which default and classifier are live."""
 QUIET = 3600
 """Seconds without a session, after which a default, a classifier or a service counts as out of use."""
 FEW_USERS = 100
-FEWEST_TO_FORECAST = 20
-_DAY = 86_400
 
 
 @dataclass(frozen=True, slots=True)
-class Forecast:
+class TargetForecast(Forecast):
     rate: float
     """Of the target, in the last week."""
     gain: float
-    sessions: int | None
-    """None if no number would do."""
-    sessions_per_day: float
-    days: float | None
     limit: int = Plan().most_sessions
 
 
@@ -40,6 +36,7 @@ class Usage:
     agent: str
     name: str
     sessions: Sequence[Scored]
+    environment: str | None = None
 
     @property
     def defaults(self) -> Counter[str]:
@@ -59,12 +56,13 @@ class Usage:
         users = len({session.user for session in self.sessions})
         return users < min(FEW_USERS, len(self.sessions) / 2)
 
-    def forecast(self, cluster: str | None, share: float, horizon: float, now: float) -> Forecast:
-        """For a challenger that halves a cluster and changes nothing else, or fails a fifth fewer tasks."""
-        week = [one for one in self.sessions if one.start / SECOND >= now - 7 * _DAY]
+    def forecast(self, trial: Trial, now: float) -> TargetForecast:
+        """Until its first look, for a challenger that halves a cluster or fails a fifth fewer tasks."""
+        cluster = trial.cluster
+        week = [one for one in self.sessions if one.start / SECOND >= now - RECENT]
         known = [one for one in week if not math.isnan(sum(failures_of(one)))]
-        if len(known) < FEWEST_TO_FORECAST:
-            return Forecast(0, 0, None, 0, None)
+        if len(known) < FEWEST:
+            return TargetForecast(None, 0, None, 0, 0)
         failed, first, worst = np.array(list(map(failures_of, known))).T
         margin = Plan().margin
         if cluster:
@@ -82,18 +80,27 @@ class Usage:
             easier = max(proofs, key=lambda each: each.gain**2 / (each.variance or 1))
             hurdles = [Hurdle(failed.var(), rate / 5), proofs[0]._replace(limit=margin), easier]
         gain = hurdles[0].gain
-        pace = len(known) / max(now - known[0].start / SECOND, 60) * _DAY
-        needed = sessions_needed(Plan(), hurdles, share=share) if gain else None
-        return Forecast(rate, gain, needed, pace, needed / pace + horizon / _DAY if needed else None)
+        endings, limit = [hurdles] if gain else [], None
+        if seen := trial.target_difference:
+            fall, limit = -seen.value, Plan().most_sessions
+            promotion = [each._replace(gain=each.gain * fall / (gain or 1)) for each in hurdles]
+            endings = [promotion, [Hurdle(hurdles[0].variance, -fall, POINT)]]
+        pace = pace_of([one.start / SECOND for one in known], now)
+        found = forecast(
+            endings, pace, share=trial.share, counted=trial.sessions, horizon=trial.horizon, limit=limit
+        )
+        return TargetForecast(found.sessions, pace, found.days, rate, gain)
 
 
-def usages(sessions: Sequence[Scored]) -> dict[tuple[str, str], Usage]:
+def usages(
+    sessions: Sequence[Scored], environments: Mapping[str, str | None]
+) -> dict[tuple[str, str], Usage]:
     """By agent and prompt. `sessions` are in order of their start."""
     found: dict[tuple[str, str], list[Scored]] = {}
     for session in sessions:
         for name in session.prompts:
             found.setdefault((session.row.agent, name), []).append(session)
-    return {key: Usage(*key, own) for key, own in found.items()}
+    return {key: Usage(*key, own, environments.get(key[0])) for key, own in found.items()}
 
 
 def failures_of(session: Scored) -> tuple[float, float, float]:

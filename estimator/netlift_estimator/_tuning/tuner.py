@@ -1,22 +1,27 @@
-"""Prompt experiments in a running service: the scheduler's step, and what people ask for."""
+"""Experiments in a running service: the scheduler's step, and what people ask for."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 
 from msgspec import Struct, field
 
+from netlift_estimator._model.deployment import PRODUCTION
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._pipeline.scoring import Scored
-from netlift_estimator._tuning import changes, orders
+from netlift_estimator._tuning import changes, orders, tests
 from netlift_estimator._tuning.changes import Moment
+from netlift_estimator._tuning.defaults import watch_default
 from netlift_estimator._tuning.history import FAILED_TASKS, History, Prompt, Trial
 from netlift_estimator._tuning.judging import judge
+from netlift_estimator._tuning.notices import announcing
 from netlift_estimator._tuning.proposals import MOST_ADDED, Proposal, idea_of, length, propose
 from netlift_estimator._tuning.store import HistoryStore
-from netlift_estimator._tuning.traffic import QUIET, Forecast, Usage, usages
+from netlift_estimator._tuning.traffic import QUIET, TargetForecast, Usage, usages
 from netlift_estimator._tuning.views import Changed, PromptStatus, experiment_statuses, prompt_status
 
 SHARES = (0.05, 0.95)
@@ -52,7 +57,7 @@ class Start(Choice, frozen=True):
 @dataclass(frozen=True, slots=True)
 class Started:
     prompt: PromptStatus
-    forecast: Forecast
+    forecast: TargetForecast
     horizon: float
     these_users_only: bool
 
@@ -65,9 +70,13 @@ class Tuner:
         horizon: float,
         lead: float,
         automatic: bool,
+        window: float = math.inf,
         clock: Callable[[], float] = time.time,
+        send_soon: Callable[[], None] | None = None,
     ) -> None:
-        self._clock = clock
+        """`send_soon` wakes the webhook, if there is one."""
+        self._clock, self._window = clock, window
+        self._changing = partial(announcing, store, send_soon)
         self.store = store
         self._horizon = horizon
         self._lead = lead
@@ -76,21 +85,29 @@ class Tuner:
         self._failures: Sequence[FailureCluster] = ()
 
     def step(
-        self, sessions: Sequence[Scored], failures: Sequence[FailureCluster], now: float
+        self,
+        sessions: Sequence[Scored],
+        failures: Sequence[FailureCluster],
+        now: float,
+        found: Sequence[ExperimentStatus] = (),
+        environments: Mapping[str, str | None] | None = None,
     ) -> list[ExperimentStatus]:
-        """`sessions` were read at `now`, and are in order of their start."""
-        self._usages, self._failures = usages(sessions), failures
-        if not self._usages:
-            return experiment_statuses(self.store.read())
-        with self.store.changing() as history:
+        """`sessions` were read at `now`, and are in order of their start. `found` are their tests."""
+        self._usages, self._failures = usages(sessions, environments or {}), failures
+        if not (self._usages or found or (history := self.store.read()).tests):
+            return experiment_statuses(history)
+        with self._changing() as history:
+            tests.enter(history, found, now, self._window)
             # A run can take minutes, and the lead counts from its end.
             at = Moment(now, "scheduler", self._lead + max(0, self._clock() - now))
             for prompt in history.prompts:
                 if usage := self._usages.get((prompt.agent, prompt.name)):
                     self._judge(prompt, usage, at)
+                    if not _is_of_production_elsewhere(prompt, usage):
+                        watch_default(prompt, _live(history, usage), usage, now)
             for usage in self._usages.values() if self._automatic else ():
                 self._start_unasked(history, usage, at)
-            return experiment_statuses(history)
+            return experiment_statuses(history, found)
 
     def statuses(self) -> list[PromptStatus]:
         history = self.store.read()
@@ -104,25 +121,39 @@ class Tuner:
         if not SHARES[0] <= asked.share <= SHARES[1]:
             raise InputError(f"The challenger's share must be from {SHARES[0]} to {SHARES[1]}.")
         usage = self._usages[_only(list(self._usages), asked)]
-        with self.store.changing() as history:
+        with self._changing() as history:
             lost = set(map(idea_of, history.lost_lines(usage.agent)))
             if not asked.again and asked.lines and lost.issuperset(map(idea_of, asked.lines)):
                 raise InputError("This has been tried, and it lost. Add --again to try it once more.")
             at = Moment(self._clock(), "person", self._lead)
             prompt = self._start(history, usage, asked, at)
-            forecast = usage.forecast(asked.cluster, asked.share, self._horizon, at.now)
+            forecast = usage.forecast(prompt.trials[-1], at.now)
             return Started(prompt_status(history, prompt), forecast, self._horizon, usage.has_few_users)
 
     def act(self, action: orders.Action, asked: Change) -> Changed:
-        with self.store.changing() as history:
+        with self._changing() as history:
             if not history.prompts:
                 raise InputError("No experiment has been started. `netlift tune start` starts one.")
             key = _only(list(dict.fromkeys((each.agent, each.name) for each in history.prompts)), asked)
             prompts = [each for each in history.prompts if (each.agent, each.name) == key]
             at = Moment(self._clock(), "person", self._lead)
-            prompt, done = orders.carry_out(prompts, action, asked.version, at, current=asked.current)
+            left = (each for each in prompts if each.loss and each.loss.ended is None)
+            if action == "promote" and (
+                old := next((each for each in left if each.current == asked.version), None)
+            ):
+                prompt, done = self._carry_over(history, old, at)
+            else:
+                prompt, done = orders.carry_out(prompts, action, asked.version, at, current=asked.current)
             status = prompt_status(history, prompt)
             return Changed(**{each.name: getattr(status, each.name) for each in fields(status)}, done=done)
+
+    def _carry_over(self, history: History, old: Prompt, at: Moment) -> tuple[Prompt, str]:
+        if (usage := self._usages.get((old.agent, old.name))) is None:
+            raise InputError("No session in the window shows which default is in use.")
+        prompt = self._start(history, usage, Start(lines=old.lines(old.current)), at)
+        changes.promote(prompt, f"It carries {old.current} over from an earlier default, on request.", at)
+        watch_default(old, prompt, usage, at.now)
+        return prompt, f"Carried {old.current} over to the new default, as {prompt.current}."
 
     def _judge(self, prompt: Prompt, usage: Usage, at: Moment) -> None:
         try:
@@ -142,8 +173,10 @@ class Tuner:
         prompt = _live(history, usage)
         # Versions of all defaults share a leaderboard, so no two may have one name.
         name = f"v{1 + sum(len(each.versions) for each in history.namesakes(prompt))}"
-        draft = Trial("", "", name, asked.share, 0, at.by, self._horizon, classifier, asked.cluster, target)
-        draft.by_session = usage.has_few_users
+        draft = Trial(
+            "", name, asked.share, at.by, self._horizon, classifier, asked.cluster, target, id="", begins=0
+        )
+        draft.by_session, draft.environment = usage.has_few_users, usage.environment
         changes.start(prompt, asked.lines, draft, at)
         if prompt not in history.prompts:
             history.prompts.append(prompt)
@@ -182,6 +215,12 @@ class Tuner:
             return
         if proposal := self._waiting(history, _live(history, usage), automatic=True):
             self._start(history, usage, Start(lines=[proposal.line], cluster=proposal.cluster.id), at)
+
+
+def _is_of_production_elsewhere(prompt: Prompt, usage: Usage) -> bool:
+    return usage.environment != PRODUCTION and any(
+        each.environment == PRODUCTION for each in prompt.trials[-1:]
+    )
 
 
 def _live(history: History, usage: Usage) -> Prompt:

@@ -1,16 +1,18 @@
 """The history as agents, people and gauges see it."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from netlift._shared.variants import Period, document_of
+from netlift._shared.variants import COMPONENT, DEFAULT, Period, document_of
 from netlift_estimator._model.experiment import ExperimentStatus
-from netlift_estimator._tuning.history import History, Prompt, Trial
+from netlift_estimator._tuning.history import Experiment, History, Prompt, Test, Trial
 from netlift_estimator._tuning.proposals import Proposal
 
 _MOST_PERIODS = 20
 _MOST_EXPERIMENTS = 10
-"""For each prompt."""
+"""For each component."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,8 @@ class PromptStatus:
     experiments: list[Entry]
     """The latest first."""
     waiting: Proposal | None = None
+    loss: str | None = None
+    """Why sessions no longer get the `lines`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +52,8 @@ class Changed(PromptStatus):
 @dataclass(frozen=True, slots=True)
 class Statuses:
     prompts: list[PromptStatus]
+    experiments: list[ExperimentStatus] = field(default_factory=list)
+    """Every test and trial, the latest first."""
 
 
 def variants_document(history: History) -> dict[str, Any]:
@@ -67,9 +73,33 @@ def variants_document(history: History) -> dict[str, Any]:
     )
 
 
-def experiment_statuses(history: History) -> list[ExperimentStatus]:
-    trials = [(prompt, trial) for prompt in history.prompts for trial in prompt.trials[-_MOST_EXPERIMENTS:]]
-    return [_status(*pair) for pair in sorted(trials, key=lambda pair: pair[1].begins)[::-1]]
+def all_statuses(history: History) -> list[ExperimentStatus]:
+    """The latest first."""
+    found = [
+        *(_status(prompt, trial) for prompt in history.prompts for trial in prompt.trials),
+        *(_of_loss(prompt, prompt.loss) for prompt in history.prompts if prompt.loss),
+        *map(_of_test, history.tests),
+    ]
+    return sorted(found, key=lambda each: each.began or 0)[::-1]
+
+
+def experiment_statuses(history: History, found: Sequence[ExperimentStatus] = ()) -> list[ExperimentStatus]:
+    """The latest few of each component. `found` are a report's tests, which the history may lack."""
+    stored = all_statuses(history)
+    known = {_name(each) for each in stored}
+    current = {_name(each) for each in found if each.current}
+    counts: Counter[tuple[str, str]] = Counter()
+    shown = []
+    for each in (*(each for each in found if _name(each) not in known), *stored):
+        counts[each.agent, each.component] += 1
+        if counts[each.agent, each.component] <= _MOST_EXPERIMENTS or _name(each) in current:
+            shown.append(replace(each, current=_name(each) in current))
+            current.discard(_name(each))
+    return shown
+
+
+def _name(status: ExperimentStatus) -> tuple[str | None, ...]:
+    return status.agent, status.component, status.environment, status.id
 
 
 def prompt_status(history: History, prompt: Prompt, waiting: Proposal | None = None) -> PromptStatus:
@@ -87,23 +117,49 @@ def prompt_status(history: History, prompt: Prompt, waiting: Proposal | None = N
         for trial in reversed(prompt.trials)
     ]
     lines, lost = prompt.lines(prompt.current), history.lost_lines(prompt.agent)
+    loss = prompt.loss.reason if prompt.loss and prompt.loss.ended is None else None
     return PromptStatus(
-        prompt.agent, prompt.name, prompt.default, prompt.current, lines, lost, entries, waiting
+        prompt.agent, prompt.name, prompt.default, prompt.current, lines, lost, entries, waiting, loss
+    )
+
+
+def _shared(agent: str, component: str, experiment: Experiment) -> ExperimentStatus:
+    return ExperimentStatus(
+        agent=agent,
+        component=component,
+        id=experiment.id,
+        decision=experiment.decision,
+        reason=experiment.reason,
+        sessions=experiment.sessions,
+        began=experiment.begins,
+        ended=experiment.ended,
+        days_left=experiment.days_left,
+        environment=experiment.environment,
+    )
+
+
+def _of_test(test: Test) -> ExperimentStatus:
+    return replace(
+        _shared(test.agent, test.component, test), decided=test.decided, arms=test.arms, gap=test.gap
+    )
+
+
+def _of_loss(prompt: Prompt, loss: Experiment) -> ExperimentStatus:
+    status = _shared(prompt.agent, COMPONENT + prompt.name, loss)
+    return replace(
+        status, decided=loss.begins, prompt=prompt.name, challenger=prompt.current, incumbent=DEFAULT
     )
 
 
 def _status(prompt: Prompt, trial: Trial) -> ExperimentStatus:
-    return ExperimentStatus(
-        prompt.agent,
-        prompt.name,
-        trial.id,
-        trial.challenger,
-        trial.incumbent,
-        f"Holdback: {trial.target}" if trial.holdback else trial.target,
-        trial.decision,
-        trial.reason,
-        trial.sessions,
-        trial.target_difference,
-        trial.failure_difference,
-        trial.session_difference,
+    return replace(
+        _shared(prompt.agent, COMPONENT + prompt.name, trial),
+        decided=trial.ended,
+        prompt=prompt.name,
+        challenger=trial.challenger,
+        incumbent=trial.incumbent,
+        target=f"Holdback: {trial.target}" if trial.holdback else trial.target,
+        target_difference=trial.target_difference,
+        failure_difference=trial.failure_difference,
+        session_difference=trial.session_difference,
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from netlift import attributes
+from netlift._shared.experiments import name_of_salt
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import identifier
 from netlift._tracing.hashing import draw
@@ -20,6 +21,7 @@ def assign(
     share: float = 1.0,
     otherwise: str | None = None,
     unit: Literal["session", "user"] = "session",
+    experiment: str = "",
     salt: str = "",
 ) -> str:
     """Pick the current session's arm at random, and log it with every arm's probability.
@@ -34,10 +36,11 @@ def assign(
         share: The part of the traffic to randomise. The rest gets `otherwise`, logged as observed.
         otherwise: The arm that your own router chose. A share below 1 requires it.
         unit: "user" keeps each person on one arm across sessions.
-        salt: Change it to shuffle everyone afresh, as for a new experiment.
+        experiment: Names the test. A new name shuffles everyone afresh, and its results stand apart.
+        salt: Does the same, but only a hash of it is logged.
 
     Raises:
-        ValueError: The arms, weights, share or unit make no sense.
+        ValueError: The arms, weights, share, unit or experiment make no sense.
     """
     probabilities = _probabilities(component, arms)
     if not (isinstance(share, numbers.Real) and 0 <= share <= 1):
@@ -46,12 +49,15 @@ def assign(
         raise ValueError("a share below 1 needs otherwise=, the arm for the remaining traffic")
     if unit not in ("session", "user"):
         raise ValueError(f'unit must be "session" or "user", not {unit!r}')
+    if not isinstance(experiment, str):
+        raise ValueError(f'experiment must be a name such as "december", not {experiment!r}')
 
     session = _current_session("assign")
     if session is None:
         return max(probabilities, key=probabilities.__getitem__) if otherwise is None else otherwise
     by_user = unit == "user" and session.user is not None
-    subject = (salt, component, f"user:{session.user}" if by_user else f"session:{session.id}")
+    salted = f"{experiment}/{salt}" if experiment and salt else experiment or salt
+    subject = (salted, component, f"user:{session.user}" if by_user else f"session:{session.id}")
     if otherwise is not None and draw("share", *subject) >= share:
         observe(component, otherwise)
         return otherwise
@@ -59,6 +65,9 @@ def assign(
     arm, logged = drawn(probabilities, subject), lottery_attributes(component, probabilities)
     if by_user:
         logged[attributes.UNIT + identifier(component, 64)] = "user"
+    if salted:
+        name = f"{experiment}/" * bool(experiment) + name_of_salt(str(salt)) if salt else experiment
+        logged[attributes.EXPERIMENT + identifier(component, 64)] = identifier(name)
     log_arm(session, component, arm, logged)
     return arm
 

@@ -73,9 +73,21 @@ class Ledger:
     def close(self) -> None:
         self._db.close()
 
-    def sessions(self, since: int | None = None, until: int | None = None) -> Generator[Session, None, None]:
-        """The committed sessions that started in the period, in order, one at a time."""
+    def sessions(
+        self, since: int | None = None, until: int | None = None, marked_from: int | None = None
+    ) -> Generator[Session, None, None]:
+        """The committed sessions that started in the period, in order, one at a time.
+
+        With `marked_from`, also the earlier ones that began a trace from then on.
+        """
         with self._clear_errors(), closing(sqlite3.connect(self._path, check_same_thread=False)) as db:
+            if marked_from is not None:
+                query = """
+                    SELECT body FROM sessions
+                    WHERE start < ? AND number IN (SELECT session FROM marks WHERE start >= ?)
+                    ORDER BY start, agent, id
+                """
+                yield from (decoded(body) for (body,) in db.execute(query, (since, marked_from)))
             yield from _between(db, since, until)
 
     def uncommitted_sessions(self) -> list[Session]:
@@ -152,10 +164,13 @@ class Ledger:
         self._db.executemany("INSERT INTO remarks VALUES (?, ?, ?, ?, ?)", remarks)
 
     def recall_remarks(self, since: int, notes: Notes) -> None:
-        query = "SELECT problem, place, count FROM remarks WHERE time >= ? ORDER BY time, trace"
         with self._clear_errors():
-            for problem, place, count in self._db.execute(query, (since,)):
-                notes.add(problem, place, count)
+            _recall(self._db, since, None, notes)
+
+    def remarks_between(self, since: int | None, until: int | None, notes: Notes) -> None:
+        """The committed ones, for any thread."""
+        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+            _recall(db, since, until, notes)
 
     def add_losses(self, losses: Iterable[Loss]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO losses VALUES (?, ?, ?, ?, ?)", losses)
@@ -318,8 +333,17 @@ def _is_no_damage(error: Exception) -> bool:
 
 def _between(db: sqlite3.Connection, since: int | None, until: int | None) -> Iterator[Session]:
     query = "SELECT body FROM sessions WHERE start BETWEEN ? AND ? ORDER BY start, agent, id"
-    period = -_LATEST if since is None else since, _LATEST if until is None else until - 1
-    return (decoded(body) for (body,) in db.execute(query, period))
+    return (decoded(body) for (body,) in db.execute(query, _period(since, until)))
+
+
+def _recall(db: sqlite3.Connection, since: int | None, until: int | None, notes: Notes) -> None:
+    query = "SELECT problem, place, count FROM remarks WHERE time BETWEEN ? AND ? ORDER BY time, trace"
+    for problem, place, count in db.execute(query, _period(since, until)):
+        notes.add(problem, place, count)
+
+
+def _period(since: int | None, until: int | None) -> tuple[int, int]:
+    return -_LATEST if since is None else since, _LATEST if until is None else until - 1
 
 
 def _listed(values: Collection[str] | Collection[int]) -> str:

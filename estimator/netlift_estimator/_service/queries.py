@@ -1,0 +1,120 @@
+"""Answers for any period and filter, from the ledger."""
+
+import threading
+from collections.abc import Collection, Generator
+from contextlib import closing
+from dataclasses import replace
+from difflib import get_close_matches
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+
+from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import BAD_VALUE, Notes
+from netlift_estimator._model.session import Session
+from netlift_estimator._model.where import Where
+from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
+from netlift_estimator._outcomes.gaps import agents_blind_to_failure
+from netlift_estimator._pipeline.query import Chosen, Query
+from netlift_estimator._pipeline.scoring import Rows, Scored, scored_rows
+from netlift_estimator._pipeline.time_options import parse_period
+from netlift_estimator._service.settings import Settings
+from netlift_estimator._service.window import Window
+from netlift_estimator._store.losses import note_losses
+
+SELECTING = ("since", "until", "where")
+
+
+def check_parameters(request: Request, known: Collection[str] = ()) -> None:
+    given, known = request.query_params, ("fresh", *known)
+    for name in given:
+        if name not in known:
+            [nearest] = get_close_matches(name.lower(), known, n=1, cutoff=0)
+            raise HTTPException(
+                400,
+                f"{name[:60]!r} is not a parameter of {request.url.path}. The nearest is {nearest}, among "
+                f"{', '.join(known)}.\n",
+            )
+        if name != "where" and len(given.getlist(name)) > 1:
+            raise HTTPException(400, f"{name} is given twice.\n")
+        if name in ("fresh", "headline") and given[name].lower() not in ("true", "false"):
+            raise HTTPException(400, f"{name} must be true or false.\n")
+
+
+def is_set(request: Request, name: str) -> bool:
+    return request.query_params.get(name, "").lower() == "true"
+
+
+def query_of(request: Request, *more: str) -> Query:
+    """`more` are the route's own parameters."""
+    check_parameters(request, (*SELECTING, *more))
+    given = request.query_params
+    try:
+        period = parse_period(given.get("since"), given.get("until"), ("since", "until"))
+        return Query(*period, Where.parse(given.getlist("where"), "where"))
+    except InputError as error:
+        raise HTTPException(400, f"{error}\n") from None
+
+
+class Queries:
+    """For any thread. Raises `InputError` where nothing matches."""
+
+    def __init__(self, window: Window, settings: Settings) -> None:
+        self._window, self._settings = window, settings
+        self._scoring = threading.Lock()
+
+    def sessions(self, asked: Query) -> tuple[Chosen, Generator[Session, None, None]]:
+        query = replace(asked, where=asked.where.over(self._settings.filter))
+        if not (query.is_narrow or query.one_environment):
+            return Chosen([]), self._stored(query)
+        # The ledger is read twice, so that only a few facts of each session are in memory.
+        with closing(self._stored(query)) as stored:
+            found = {(each.agent, each.id): query.facts(each) for each in stored}
+        chosen = query.choose(list(found.values()), self._window.facts)
+        if asked.is_narrow and not found:
+            raise InputError("The service has no session in this period. Widen --since and --until.")
+        keys = list(found)
+        wanted = {keys[at] for at in (chosen.required() if asked.is_narrow else chosen).places}
+        return chosen, self._only(query, wanted)
+
+    def rows(self, query: Query) -> tuple[Chosen, Rows]:
+        settings, window, notes = self._settings, self._window, Notes()
+        # One at a time, as each holds a row for every session of its period.
+        with self._scoring:
+            chosen, sessions = self.sessions(query)
+            scored = list(self._scored(sessions, notes))
+            if blind := agents_blind_to_failure([one.gaps for one in scored], notes):
+                scored = list(self._scored(self.sessions(query)[1], Notes(), blind))
+            since, until = self._period(query)
+            window.ledger.remarks_between(since, until, notes)
+            note_losses([loss for loss in window.keeper.losses if loss.time >= (since or 0)], notes)
+            now = window.keeper.clock.now()
+            return chosen, scored_rows(
+                scored, notes, horizon=settings.horizon, now=now, families=window.families
+            )
+
+    def _scored(
+        self,
+        sessions: Generator[Session, None, None],
+        notes: Notes,
+        blind: dict[str, Blindness] | None = None,
+    ) -> Generator[Scored, None, None]:
+        with closing(sessions):
+            for session in sessions:
+                try:
+                    yield Scored.of(
+                        session, self._settings.horizon, (blind or {}).get(session.agent, SIGHTED)
+                    )
+                except BAD_VALUE as error:
+                    notes.add_unreadable("session", session.agent, error)
+
+    def _only(self, query: Query, wanted: set[tuple[str, str]]) -> Generator[Session, None, None]:
+        with closing(self._stored(query)) as stored:
+            yield from (each for each in stored if (each.agent, each.id) in wanted)
+
+    def _stored(self, query: Query) -> Generator[Session, None, None]:
+        since, until = self._period(query)
+        return self._window.sessions(since, until, under_way=query.under_way and query.has_period)
+
+    def _period(self, query: Query) -> tuple[int | None, int | None]:
+        return (query.since, query.until) if query.has_period or query.needs_all_time else self._window.period

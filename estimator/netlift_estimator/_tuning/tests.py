@@ -1,0 +1,45 @@
+"""Enters the tests of `assign`'s arms in the history, where their results outlast the window."""
+
+from collections.abc import Iterable
+
+from netlift_estimator._model.experiment import ExperimentStatus
+from netlift_estimator._stats.forecast import DAY
+from netlift_estimator._tuning.history import History, Test
+
+_FINAL = ("won", "futile")
+
+
+def enter(history: History, found: Iterable[ExperimentStatus], now: float, window: float) -> None:
+    """`window` is how far back the sessions of `found` go, in seconds."""
+    latest = {(each.agent, each.component, each.environment, each.id): each for each in history.tests}
+    for status in found:
+        key = status.agent, status.component
+        # A team may name its environment while a test runs.
+        test = latest.get((*key, status.environment, status.id)) or latest.pop((*key, None, status.id), None)
+        if test and test.decision in _FINAL and not set(status.arms) <= set(test.arms):
+            test.ended, test = test.ended or now, None
+        if test is None:
+            test = Test(*key, id=status.id, begins=now)
+            history.tests.append(test)
+        _update(test, status, now, window)
+    for test in history.tests:
+        if test.ended is None and test.seen < now - window:
+            test.ended, test.days_left = test.seen, None
+            if test.decision == "running":
+                test.decision, test.decided, test.reason = "stopped", now, "Its sessions ceased, undecided."
+
+
+def _update(test: Test, status: ExperimentStatus, now: float, window: float) -> None:
+    test.begins, test.ended = min(test.begins, status.began or now), status.ended
+    test.environment, test.seen = status.environment, now // DAY * DAY
+    # An ended test's sessions leave the window, and its result must not fade with them.
+    if test.decision in _FINAL or (
+        test.decision == "stopped" and status.ended and status.sessions <= test.sessions
+    ):
+        return
+    if status.decision != test.decision:
+        test.decided = None if status.decision == "running" else now
+    test.decision, test.reason, test.sessions = status.decision, status.reason, status.sessions
+    test.arms, test.gap, test.days_left = status.arms, status.gap, status.days_left
+    if status.days_left and now - (status.began or now) + status.days_left * DAY > window:
+        test.reason += f" It needs a --window longer than {window / DAY:.3g}d for that."

@@ -1,0 +1,55 @@
+"""Experiments in words."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from netlift_estimator._model.experiment import ExperimentStatus, time_left
+from netlift_estimator._views.console import plain_table, printable
+
+
+def day(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%F}"
+
+
+def name(status: ExperimentStatus) -> str:
+    if status.prompt is None:
+        return f"{status.component}: {status.id}"
+    return f"{status.prompt}: {status.challenger} against {status.incumbent}"
+
+
+def dates(status: ExperimentStatus) -> str:
+    if status.began is None:
+        return ""
+    return f"{day(status.began)} to {day(status.ended)}" if status.ended else f"from {day(status.began)}"
+
+
+def result(status: ExperimentStatus) -> str:
+    """A test's reason has its forecast already."""
+    if status.prompt is None or status.days_left is None:
+        return status.reason
+    return f"{status.reason} A decision takes {time_left(status.days_left)} more."
+
+
+def experiment_table(statuses: Sequence[ExperimentStatus], title: str = "Experiments") -> RenderableType:
+    table = plain_table(title, "experiment", "dates", "sessions", "decision", "result")
+    for column in (1, 3, 4):
+        table.columns[column].justify = "left"
+    for each in statuses:
+        cells = name(each), dates(each), f"{each.sessions:,}", each.decision.replace("_", " "), result(each)
+        table.add_row(*map(printable, cells))
+    return table
+
+
+def print_experiments(statuses: Sequence[ExperimentStatus], console: Console) -> None:
+    groups = defaultdict(list)
+    for each in statuses:
+        groups[each.agent + (f" in {each.environment}" if each.environment else "")].append(each)
+    for heading, own in sorted(groups.items()):
+        console.rule(Text(printable(heading), "bold"), align="left")
+        console.print(experiment_table(own, ""))
+    if not statuses:
+        console.print('No experiments yet. netlift.assign(..., experiment="NAME") begins one.')

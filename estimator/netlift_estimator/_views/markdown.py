@@ -1,0 +1,111 @@
+"""The report as a summary to paste. Warnings and failures can name users or quote them, so they stay out."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from netlift_estimator._model.results import Coverage, Estimate, Report
+from netlift_estimator._model.where import ENVIRONMENT, Where
+from netlift_estimator._views import experiments
+from netlift_estimator._views.console import percent, points, printable
+from netlift_estimator._views.standings import CAPABILITIES, Chapter, Standings, chapters, is_plain, mark
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|(?<=\w):(?=//)|(?<=\bwww)\.")
+_PERSONAL = ("user", "session", "trace")
+
+
+def report_markdown(report: Report, where: Where) -> str:
+    covered = {each.agent: each for each in report.coverage}
+    blocks = [block for each in chapters(report) for block in _chapter(each, covered.get(each.agent), where)]
+    if report.warnings:
+        blocks.append(f"The full report has {len(report.warnings)} warning(s).")
+    return "\n\n".join(blocks or ["No sessions yet."])
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(lambda found: "\\" + found[0], printable(text))
+
+
+def _chapter(chapter: Chapter, coverage: Coverage | None, where: Where) -> Iterator[str]:
+    yield f"## {_text(chapter.agent)}"
+    if coverage:
+        yield _text(_extent(coverage, where))
+    yield from (f"**Alarm:** {_text(alarm)}" for alarm in chapter.alarms)
+    for standings in chapter.standings:
+        yield from _standings(standings)
+    if chapter.experiments:
+        yield _table(
+            ["Experiment", "Dates", "Decision", "Result"],
+            [
+                [
+                    experiments.name(each),
+                    experiments.dates(each),
+                    each.decision.replace("_", " "),
+                    experiments.result(each),
+                ]
+                for each in chapter.experiments
+            ],
+        )
+
+
+def _extent(coverage: Coverage, where: Where) -> str:
+    words = f"{coverage.sessions:,} sessions"
+    if coverage.environment:
+        words += f" in {coverage.environment}"
+    if coverage.first is not None and coverage.last is not None:
+        words += f", from {experiments.day(coverage.first)} to {experiments.day(coverage.last)}"
+    conditions = (
+        f"a filter on {each.key}" if each.key in _PERSONAL else str(each)
+        for each in where.conditions
+        if each.key != ENVIRONMENT or not coverage.environment
+    )
+    return words + (f", with {filters}." if (filters := " and ".join(dict.fromkeys(conditions))) else ".")
+
+
+def _standings(standings: Standings) -> Iterator[str]:
+    verdict = standings.verdict() or f"There is no verdict on {standings.component} yet."
+    first, stop, rest = verdict.partition(". ")
+    yield f"**{_text(first + stop.strip())}** {_text(rest)}".strip()
+    metrics = [each for each in CAPABILITIES if standings.has([each])]
+    yield _table(
+        [
+            standings.component,
+            "Sessions",
+            "Net improvement",
+            "95% interval",
+            "Basis",
+            *(each.title for each in metrics),
+        ],
+        [
+            [
+                arm,
+                *_effect(standings.effect(arm)),
+                *(_rate(standings.shown.get((arm, each.name))) for each in metrics),
+            ]
+            for arm in standings.arms
+        ],
+    )
+    yield _text(" ".join(["Net improvement is in points against the average.", *standings.legend()]))
+
+
+def _effect(estimate: Estimate | None) -> list[str]:
+    if estimate is None:
+        return ["-", "none", "-", "no scores"]
+    sessions = f"{estimate.sessions:,}"
+    if estimate.value is None or is_plain(estimate):
+        return [sessions, "none", "-", "too little to compare"]
+    interval = f"{points(estimate.lower)} to {points(estimate.upper)}"
+    return [
+        sessions,
+        points(estimate.value) + mark(estimate),
+        interval,
+        ", ".join((estimate.basis, *estimate.caveats)),
+    ]
+
+
+def _rate(estimate: Estimate | None) -> str:
+    return "-" if estimate is None or estimate.value is None else percent(estimate.value) + mark(estimate)
+
+
+def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [list(map(_text, headings)), ["---"] * len(headings), *(list(map(_text, row)) for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
