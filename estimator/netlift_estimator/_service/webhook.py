@@ -88,4 +88,5 @@ class Webhook:
 
 def _message(notice: Notice) -> dict[str, object]:
     """Slack reads <!channel> in any text as a call to everyone, and takes the three escapes of HTML."""
-    return {"text": escape(notice.text, quote=False), "mrkdwn": False, "netlift": asdict(notice)}
+    fields = asdict(notice)
+    return {"text": escape(fields.pop("text"), quote=False), "mrkdwn": False, "netlift": fields}
