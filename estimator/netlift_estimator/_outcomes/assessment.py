@@ -18,8 +18,8 @@ class Assessment:
     def __init__(self, session: Session, blindness: Blindness = SIGHTED) -> None:
         self.session = session
         self.tasks = cut_tasks(session)
-        self.endings = [outcome_of(task) for task in self.tasks]
-        """By task. None where a message could not be read."""
+        self.endings = [None if one is None or one.blocked else one for one in map(outcome_of, self.tasks)]
+        """By task. None where a message could not be read, or a tool left the model no chance."""
         self.read = [task for task, ending in zip(self.tasks, self.endings, strict=True) if ending]
         arm = session.assignments["model"].arm if "model" in session.assignments else None
         self.finished_calls = [own_calls(task, arm) for task in self.tasks]

@@ -3,15 +3,28 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
-from netlift_estimator._model.session import ToolCall
+from netlift._shared.shell.tool_faults import CUSTOM_EXCEPTION
+from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._outcomes.tasks import Task
 
 LOOP_FROM = 3
 
 
 def is_error(call: ToolCall) -> bool:
-    """A failure that is the model's fault, or nobody knows whose."""
-    return call.status == "error" and call.fault in ("model", None)
+    """A failure that is the model's fault, or shows no cause. An exception class of its own is a cause."""
+    unexplained = call.fault is None and call.kind != CUSTOM_EXCEPTION
+    return call.status == "error" and (call.fault == "model" or unexplained)
+
+
+def is_blocked(turn: Turn) -> bool:
+    """It ended in an error straight after a call that failed by no fault of the model's.
+
+    A command with an exit code has returned as usual, so it did not end the turn.
+    """
+    if turn.status != "error":
+        return False
+    last = next((call for call in reversed(turn.tools) if call.status != "cancelled"), None)
+    return last is not None and last.status == "error" and last.exit_code is None and not is_error(last)
 
 
 def is_rated(call: ToolCall, blind_tools: Collection[str]) -> bool:
@@ -57,7 +70,7 @@ def unrecovered(calls: list[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]
 def looping(calls: list[ToolCall]) -> list[ToolCall]:
     """For each call of one thread that failed three times running, its third failure.
 
-    Expected exits do not count: running the tests again after each edit is how work gets done.
+    Only errors count. It is right to run the tests again after each edit, or to try again after a time-out.
     """
     failures: Counter[str] = Counter()
     found = []
@@ -66,7 +79,7 @@ def looping(calls: list[ToolCall]) -> list[ToolCall]:
             continue
         if call.status == "ok":
             failures[call.call_hash] = 0
-        elif call.fault != "expected":
+        elif is_error(call):
             failures[call.call_hash] += 1
             if failures[call.call_hash] == LOOP_FROM:
                 found.append(call)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from netlift._shared.shell.acts import CHECK, FAILING, REVERT, SHIP
 from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._outcomes.errors import is_blocked
 from netlift_estimator._outcomes.messages import (
     APPROVING,
     NEGATIVE,
@@ -42,8 +43,10 @@ class Evidence:
     """Of the last test, lint or build. None without one."""
     moved_on: bool = False
     crashed: bool = False
+    blocked: bool = False
+    """The crash came from a tool, by no fault of the model's."""
     stumbled: bool = False
-    """A turn ended in an error, be it the last or not."""
+    """A turn ended in an error that was not such a tool's, be it the last or not."""
     stopped: bool = False
     labels_only: bool = False
 
@@ -99,6 +102,7 @@ def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
     found = Evidence(
         moved_on=task.following is not None,
         crashed=ending.status == "error",
+        blocked=is_blocked(ending),
         stopped=is_stopped(ending),
         labels_only=last.probabilities is None,
     )
@@ -130,7 +134,7 @@ def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
 
 def _take_work(found: Evidence, turn: Turn) -> None:
     found.answered |= turn.answered
-    found.stumbled |= turn.status == "error"
+    found.stumbled |= turn.status == "error" and not is_blocked(turn)
     found.shipped_before = found.shipped
     found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
     # Agents also undo their own experiments, which says nothing unless the user has objected.

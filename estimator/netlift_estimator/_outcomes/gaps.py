@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Gap, Session
 from netlift_estimator._outcomes.blindness import Blindness, Endings, blindness, endings_of
+from netlift_estimator._outcomes.errors import is_blocked
+from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.tasks import cut_tasks
 from netlift_estimator._outcomes.votes import standing_votes
 
 _PROBLEMS: dict[Gap, str] = {
@@ -17,6 +20,10 @@ _PROBLEMS: dict[Gap, str] = {
     "exit_codes": "{n} command(s) have no recorded ending, and count as neither successes nor failures.",
     "model": "{n} session(s) name no model.",
 }
+_BLOCKED = (
+    "{n} task(s) got no answer, as a tool's failure that was not the model's ended the turn. They count for "
+    "no arm. Hand such failures to the model."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +40,7 @@ class Gaps:
     unclassified: int
     unknown_languages: tuple[str, ...]
     endings: tuple[Endings, ...]
+    blocked_tasks: int
 
 
 def gaps_of(session: Session) -> Gaps:
@@ -57,7 +65,13 @@ def gaps_of(session: Session) -> Gaps:
         unclassified=sum(turn.signals is None and turn.language_known for turn in messages),
         unknown_languages=tuple(str(turn.language) for turn in messages if not turn.language_known),
         endings=endings,
+        blocked_tasks=_blocked_tasks(session),
     )
+
+
+def _blocked_tasks(session: Session) -> int:
+    tasks = cut_tasks(session) if any(map(is_blocked, session.turns)) else []
+    return sum(outcome.blocked for outcome in map(outcome_of, tasks) if outcome)
 
 
 def note_gaps(sessions: Sequence[Gaps], notes: Notes) -> None:
@@ -68,6 +82,8 @@ def note_gaps(sessions: Sequence[Gaps], notes: Notes) -> None:
         if stray := session.stray_feedback:
             problem = "Left out {n} feedback span(s) that name a turn which was not seen."
             notes.add(problem, f"session {session.id}", stray)
+        if blocked := session.blocked_tasks:
+            notes.add(_BLOCKED, f"session {session.id}", blocked)
 
 
 def _note_unread_messages(sessions: Sequence[Gaps], notes: Notes) -> None:

@@ -82,7 +82,7 @@ def recovery_success(work: Assessment) -> float | None:
     "tool_reliability",
     "Tool reliability",
     "conditional",
-    "Share of tool calls without an error, in sessions that made any.",
+    "Share of tool calls that did not fail by the model's fault, in sessions that made any.",
     base=measures.tool_trigger,
     group="headline",
 )
@@ -147,7 +147,7 @@ def _is_abandoned(task: Task) -> bool:
     "loop_share",
     "Loops",
     "share",
-    "Share of tasks in which the same call failed three times.",
+    "Share of tasks in which the same call failed three times by the model's fault.",
     base=measures.all_tasks,
     group="trouble",
 )

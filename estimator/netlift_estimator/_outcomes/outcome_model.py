@@ -40,4 +40,4 @@ def log_odds(probability: float) -> float:
 
 TRAINED = OutcomeModel(**orjson.loads(WEIGHTS.read_bytes()))
 # Raise the number with any change to how tasks are cut or scored: experiments under way then start again.
-SCORE_VERSION = f"3.{hashlib.sha256(repr(TRAINED).encode()).hexdigest()[:6]}"
+SCORE_VERSION = f"4.{hashlib.sha256(repr(TRAINED).encode()).hexdigest()[:6]}"

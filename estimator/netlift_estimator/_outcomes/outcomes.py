@@ -34,6 +34,8 @@ class Outcome:
     """It is outside coding, and nobody approved it."""
     objected: bool = False
     """The user objected on the way, whether or not the ending is known."""
+    blocked: bool = False
+    """A tool's failure that was not the model's ended it. It was lost, but says nothing of any arm."""
 
     @property
     def score(self) -> float:
@@ -50,10 +52,15 @@ def outcome_of(task: Task, model: OutcomeModel = TRAINED) -> Outcome | None:
     if task.explicit:
         return _from_feedback(task)
     evidence = evidence_of(task, model)
+    if not task.read:
+        return None
+    if evidence.cut_short and evidence.blocked:
+        why = "a tool's failure that was not the model's ended the last turn, so the task counts for no arm"
+        return Outcome(0, 0, 1, "failed", why, lost=True, blocked=True)
     if evidence.cut_short:
         how = "ended in an error" if evidence.crashed else "was stopped"
-        return Outcome(0, 0, 1, "failed", f"the last turn {how}", lost=True) if task.read else None
-    return _estimated(evidence, model, coding=task.coding) if task.read else None
+        return Outcome(0, 0, 1, "failed", f"the last turn {how}", lost=True)
+    return _estimated(evidence, model, coding=task.coding)
 
 
 def _from_feedback(task: Task) -> Outcome:

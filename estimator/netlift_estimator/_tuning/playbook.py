@@ -20,9 +20,14 @@ class Instruction(NamedTuple):
     """Every word of it is netlift's own."""
 
 
+def is_blameless(cluster: FailureCluster) -> bool:
+    """No prompt mends these. A line against them would win by making the agent skip the tool."""
+    return cluster.fault in ("environment", "expected")
+
+
 def instruction_for(cluster: FailureCluster) -> Instruction | None:
     program, wording = cluster.program or "", _wording(cluster)
-    if wording is None:
+    if wording is None or is_blameless(cluster):
         return None
     if "{program}" not in wording:
         return Instruction(wording, True)
@@ -38,5 +43,6 @@ def _wording(cluster: FailureCluster) -> str | None:
     table: dict[str, str] = _BOOK[cluster.source if cluster.source in ("correction", "chain") else "kind"]
     if cluster.source == "loop":
         return str(_BOOK["loop"])
-    refused = cluster.source == "tool" and cluster.fault != "environment"
-    return table.get(cluster.kind or "", _BOOK["refused"] if refused else None)
+    if cluster.source == "tool":
+        return str((table | _BOOK["tool"]).get(cluster.kind, _BOOK["refused"]))
+    return table.get(cluster.kind or "")

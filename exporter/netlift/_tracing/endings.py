@@ -5,7 +5,8 @@ from functools import lru_cache
 from subprocess import CompletedProcess
 from typing import Literal, NamedTuple
 
-from netlift._shared.shell.results import edges, reader
+from netlift._shared.shell.results import reader
+from netlift._shared.shell.tool_results import PLAIN
 from netlift._tracing.foreign import names_of
 
 Status = Literal["ok", "error", "cancelled"]
@@ -63,21 +64,7 @@ _FIELDS: dict[tuple[str, str], tuple[str, dict[object, Meaning]]] = {
     ),
 }
 _FLAGS = ("is_error", "isError")
-_TEXTS = (
-    "stdout",
-    "output",
-    "stderr",
-    "content",
-    "text",
-    "error_message",
-    "message",
-    "error",
-    "exception",
-    "result",
-)
-_PLAIN = frozenset({type(None), str, bytes, bool, int, float})
 _WORST_FIRST: tuple[Meaning, ...] = ("error", "cancelled", "paused", "ok")
-_PARTS_READ = 4
 
 
 class _Known(NamedTuple):
@@ -96,7 +83,7 @@ def _known(kind: type) -> _Known:
 def meaning_of(value: object, error: BaseException | None) -> Meaning:
     if error is not None:
         return _raised(error)
-    return "ok" if type(value) in _PLAIN or type(value) is CompletedProcess else _returned(value)
+    return "ok" if type(value) in PLAIN or type(value) is CompletedProcess else _returned(value)
 
 
 def status_of(error: BaseException | None) -> Status:
@@ -141,7 +128,7 @@ def _returned(value: object, depth: int = 2) -> Meaning:
     known = _known(kind)
     if known.field is not None:
         found = field(known.field[0], None)
-        return known.field[1].get(found, "ok") if type(found) in _PLAIN else "ok"
+        return known.field[1].get(found, "ok") if type(found) in PLAIN else "ok"
     if _is(field("type", None), "function_result") and field("exception", None):
         return "error"  # Microsoft's Agent Framework
     if depth and isinstance(update := field("update", None), dict):
@@ -155,25 +142,5 @@ def _is(value: object, text: str) -> bool:
     return isinstance(value, str) and value == text
 
 
-def failure_text(value: object, depth: int = 3) -> str:
-    """What a failed result says went wrong."""
-    if isinstance(value, str | bytes):
-        return edges(value)
-    if isinstance(value, BaseException):
-        return f"{error_type(value)}: {edges(error_text(value))}"
-    if not depth or type(value) in _PLAIN:
-        return ""
-    field = reader(value)
-    parts = value[:_PARTS_READ] if isinstance(value, list | tuple) else [field(name, None) for name in _TEXTS]
-    return "\n".join(filter(None, (failure_text(part, depth - 1) for part in parts)))
-
-
 def error_type(error: BaseException) -> str:
     return type(error).__name__[:100]
-
-
-def error_text(error: BaseException) -> str:
-    try:
-        return str(error)
-    except Exception:
-        return ""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, ParamSpec, Self, TypeVar, overload
 
 from netlift import attributes
@@ -11,8 +11,10 @@ from netlift._shared.privacy import call_hash, identifier, redact
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME, tool_attributes
 from netlift._shared.shell.names import is_listed_or_installed
 from netlift._shared.shell.results import Ending, command_text, ending_of
+from netlift._shared.shell.tool_results import failure_text, reports_failure
 from netlift._tracing import current, processes
-from netlift._tracing.endings import error_type, exit_code_of, failure_text, meaning_of
+from netlift._tracing.endings import error_type, exit_code_of, meaning_of
+from netlift._tracing.expectations import NONE, Expectations, Expected, Failed
 from netlift._tracing.operation import Operation, Prepare
 from netlift._tracing.parameters import Parameters, name_of
 from netlift._tracing.snapshot import snapshot
@@ -33,6 +35,7 @@ class _Tool:
     name: str
     kind: Kind | None
     command: Any
+    expectations: Expectations
 
     def __post_init__(self) -> None:
         self.name = identifier(self.name)
@@ -54,13 +57,14 @@ class ToolCall(Operation):
     _command: str | None = None
     _call: tuple[Parameters, tuple[Any, ...], dict[str, Any]] | None = None
     _arguments: object = None
+    _result_set = False
 
     def __init__(self, tool: _Tool) -> None:
         self._tool = tool
 
     def set_result(self, result: object) -> None:
-        """In a `with` block: what the tool gave. Its exit code is read as from a function's result."""
-        self._value = result
+        """In a `with` block: what the tool gave. It is judged as a function's result is."""
+        self._value, self._result_set = result, True
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         wrapped: Callable[P, R] = wrap(function, self)
@@ -72,16 +76,18 @@ class ToolCall(Operation):
         return one
 
     def _is_plain(self) -> bool:
-        return not (self._tool.name or self._tool.kind or self._tool.command)
+        tool = self._tool
+        return not (tool.name or tool.kind or tool.command) and tool.expectations == NONE
 
     def _over(self, earlier: Self) -> Self:
         own, other = self._tool, earlier._tool
-        return type(self)(_Tool(own.name or other.name, own.kind or other.kind, own.command or other.command))
+        name, kind, command = own.name or other.name, own.kind or other.kind, own.command or other.command
+        return type(self)(_Tool(name, kind, command, own.expectations.over(other.expectations)))
 
     def _prepare_for(self, function: Callable[..., Any]) -> Prepare:
         parameters = Parameters(function)
         parameters.check("command", self._tool.command)
-        shared = _Tool(self._tool.name or name_of(function), self._tool.kind, self._tool.command)
+        shared = replace(self._tool, name=self._tool.name or name_of(function))
 
         def prepare(args: tuple[Any, ...], kwargs: dict[str, Any]) -> ToolCall:
             one = ToolCall(shared)
@@ -154,33 +160,50 @@ class ToolCall(Operation):
             }
         meaning = meaning_of(value, error)
         unfinished = meaning in ("cancelled", "paused")
+        has_result = error is None and not unfinished and (self._call is not None or self._result_set)
+        verdict = tool.expectations.verdict_on(value, tool.name) if has_result else None
+        failed = meaning == "error" if verdict is None else verdict
         ending = self._state.ending
         if ending is None and tool.kind != "function" and not unfinished:
-            ending = self._command_ending(error, meaning == "error")
+            ending = self._command_ending(error, failed)
         if ending is not None and tool.kind is None:
             # From now on its successes count too, even if only its failures show an exit code.
             tool.kind = "shell"
-        if ending is None and meaning == "ok" and tool.kind != "shell":
-            return {attributes.STATUS: "ok"}
+        if ending is None and tool.kind != "shell" and not (failed or unfinished):
+            failed = has_result and verdict is None and reports_failure(value)
+            if not failed:
+                return {attributes.STATUS: "ok"}
 
         ending = ending or Ending(None)
-        raised = error or (value if isinstance(value, BaseException) else None)
+        if verdict is False:
+            # Whatever the exit code, which is still recorded.
+            code = {} if ending.exit_code is None else {attributes.EXIT_CODE: ending.exit_code}
+            passed = self._described(Ending(None, ending.output, command=ending.command), None)
+            return passed | code | {attributes.ENDING_KNOWN: True}
+        described = self._described(ending, error, failed=failed, unfinished=unfinished)
+        if meaning == "paused":
+            described[attributes.FAILURE_KIND] = "paused"
+        return described
+
+    def _described(
+        self, ending: Ending, error: BaseException | None, *, failed: bool = False, unfinished: bool = False
+    ) -> Attributes:
+        given = self._value if error is None else error
+        raised = given if failed and isinstance(given, BaseException) else None
         described = tool_attributes(
             command=self._command or ending.command,
             exit_code=ending.exit_code,
-            output=ending.output or (failure_text(raised or value) if meaning == "error" else ""),
-            failed=meaning == "error",
-            shell=tool.kind == "shell",
+            output=ending.output or (failure_text(given) if failed else ""),
+            failed=failed,
+            shell=self._tool.kind == "shell",
             cancelled=unfinished,
-            timed_out=ending.timed_out or (meaning == "error" and isinstance(raised, TimeoutError)),
+            timed_out=ending.timed_out or isinstance(raised, TimeoutError),
             may_leave=self._survives_redaction if self._runtime.capture_content else is_listed_or_installed,
+            raised=raised,
+            expected=raised is not None and self._tool.expectations.covers(raised),
         )
-        if meaning == "paused":
-            described[attributes.FAILURE_KIND] = "paused"
-        if raised is not None and meaning == "error" and described[attributes.STATUS] == "error":
+        if raised is not None and described[attributes.STATUS] == "error":
             described[attributes.ERROR_TYPE] = error_type(raised)
-            if isinstance(raised, ConnectionError):
-                described |= {attributes.FAULT: "environment", attributes.FAILURE_KIND: "network"}
         return described
 
     def _survives_redaction(self, program: str) -> bool:
@@ -212,6 +235,8 @@ def tool(
     kind: Kind | None = None,
     command: Any = None,
     arguments: object = None,
+    expected: Expected = (),
+    failed: Failed | None = None,
 ) -> ToolCall: ...
 def tool(
     target: Any = None,
@@ -221,12 +246,15 @@ def tool(
     kind: Kind | None = None,
     command: Any = None,
     arguments: object = None,
+    expected: Expected = (),
+    failed: Failed | None = None,
 ) -> Any:
     """Trace a function that the agent calls as a tool, or a `with netlift.tool(name):` block.
 
     A shell tool's exit code is read from what it returns or raises: a `CompletedProcess`, a
     `CalledProcessError`, a mapping or object with `exit_code` or `returncode`, or a text such as
-    "Exit code: 2".
+    "Exit code: 2". Any other tool fails if it raises, or returns a failing HTTP status or a result such
+    as `{"error": ...}`. Time-outs, outages and refusals do not count against the model.
 
     Args:
         name: The default is the function's.
@@ -235,10 +263,13 @@ def tool(
         command: On a decorator, the name of the parameter that holds the command line, or a callable
             that gets the function's arguments. In a `with` block, the command line itself.
         arguments: In a `with` block, the call's arguments, by which repeated calls are recognised.
+        expected: The exception classes by which the tool rightly refuses. They are nobody's fault.
+        failed: Gets each result, and says in place of the defaults whether the call failed.
     """
     if kind not in (None, "shell", "function", "unknown"):
         raise ValueError(f'kind must be "shell", "function" or "unknown", not {kind!r}')
-    call = ToolCall(_Tool(name or (target if isinstance(target, str) else ""), kind, command))
+    expectations = Expectations.checked(expected, failed)
+    call = ToolCall(_Tool(name or (target if isinstance(target, str) else ""), kind, command, expectations))
     call._arguments = arguments
     return call if target is None or isinstance(target, str) else wrap(target, call)
 

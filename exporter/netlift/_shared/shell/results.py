@@ -64,6 +64,8 @@ class Ending(NamedTuple):
     command: str | None = None
     from_text: bool = False
     """A text may be nothing but output, whatever it says of exit codes."""
+    reports_failure: bool = False
+    """It would be a failure of any tool but a shell, whose command may print anything."""
 
 
 def exit_code_in(text: str) -> int | None:
@@ -120,7 +122,7 @@ def _ending_from_text(text: str, left: Iterator[bool]) -> Ending:
     # The output itself may mention exit codes, so the very first and last lines are believed first.
     match = _STATED.match(head) or _STATED.match(last_line) or _RAISED.match(last_line)
     if match is None and _STRUCTURED_TEXT.match(head):
-        if (parsed := _as_json(text)) is None:
+        if (parsed := as_json(text)) is None:
             match = _SERIALISED.search(head) or _SERIALISED.search(tail)
         elif (inner := _ending_within(parsed, left)) is not None:
             return inner._replace(from_text=True)
@@ -131,7 +133,7 @@ def _ending_from_text(text: str, left: Iterator[bool]) -> Ending:
     return Ending(None, edges(text), timed_out, from_text=True)
 
 
-def _as_json(text: str) -> object:
+def as_json(text: str) -> object:
     with suppress(ValueError, RecursionError):
         if len(text) <= _LONGEST_JSON:
             return json.loads(text)

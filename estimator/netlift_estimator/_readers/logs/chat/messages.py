@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from netlift._shared.shell.results import command_text, exit_code_in
+from netlift._shared.shell.tool_results import reports_failure
 from netlift_estimator._model.event import (
     UNKNOWN_TOOL,
     Call,
@@ -137,7 +138,6 @@ def _outcome(message: Record, *, shell: bool) -> CallOutcome:
         return CallOutcome(output, failed=True, kind=UNKNOWN_TOOL)
     if shell and (code := exit_code_in(output)) is not None:
         return CallOutcome(output, code, failed=code != 0)
-    fields = decoded(result)
     flagged = message.get("is_error") or message.get("status") == "error"
-    reported = isinstance(fields, dict) and (fields.get("error") or fields.get("success") is False)
+    reported = reports_failure(decoded(result))
     return CallOutcome(output, failed=bool(flagged or reported or _ERROR.match(output)))

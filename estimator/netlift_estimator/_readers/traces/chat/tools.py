@@ -11,6 +11,7 @@ import orjson
 from netlift._shared.privacy import call_hash
 from netlift._shared.shell.describe import COMMAND_NAMES, SHELL_NAME
 from netlift._shared.shell.results import Ending, command_text, edges, ending_of
+from netlift._shared.shell.tool_results import failure_text, reports_failure
 from netlift_estimator._model.event import UNKNOWN_TOOL, CallOutcome
 from netlift_estimator._model.session import ToolCall
 from netlift_estimator._readers.tool_calls import judge_call
@@ -49,14 +50,14 @@ def request_of(item: Item) -> Request:
 
 def result_of(item: Item) -> ToolOutput:
     value, failed = _unwrapped(recorded(item.value))
-    ending = ending_of(value, shell=True) or Ending(None, _error_text(value))
+    failed, reported = failed or item.failed, reports_failure(value)
+    said = edges(failure_text(value)) if failed or reported else _error_text(value)
+    ending = (ending_of(value, shell=True) or Ending(None, said))._replace(reports_failure=reported)
     if ending.exit_code == 0:
         ending = ending._replace(output="")
     cut = isinstance(value, str) and len(value.encode(errors="replace")) in _TEMPO_CUT
     has_field = ending_of(value, shell=False) is not None
-    return ToolOutput(
-        item.id, item.name, ending, failed or item.failed, has_field, value is not None and not cut
-    )
+    return ToolOutput(item.id, item.name, ending, failed, has_field, value is not None and not cut)
 
 
 def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> ToolCall:
@@ -71,7 +72,9 @@ def described(request: Request, result: ToolOutput | None, stated: ToolCall) -> 
         or bool(request.command and ending.exit_code is not None)
     )
     exit_code = ending.exit_code if shell and stated.exit_code is None else stated.exit_code
-    failed = stated.status == "error" or bool(result and result.failed)
+    failed = (
+        stated.status == "error" or bool(result and result.failed) or (ending.reports_failure and not shell)
+    )
     outcome = CallOutcome(ending.output, exit_code, failed, timed_out=shell and ending.timed_out)
     call = replace(stated, call_hash=stated.call_hash or request.call_hash)
     judge_call(call, request.command, outcome, shell=shell)
