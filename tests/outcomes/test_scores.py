@@ -218,7 +218,8 @@ def test_abandonment(turns, abandoned):
     ("calls", "loops"),
     [
         ([("a", 1, "model")] * 3, 1),
-        ([("a", 1, "environment")] * 4, 1),
+        ([("a", 1, None)] * 4, 1),
+        ([("a", 1, "environment")] * 4, 0),
         ([("a", 1, "expected")] * 3, 0),
         ([("a", 1, "model"), ("b", 1, "model"), ("a", 1, "model")], 0),
         ([("a", 1, "model")] * 2 + [("a", 0, None), ("a", 1, "model")], 0),

@@ -26,6 +26,7 @@ _REASONS = "|".join(status.phrase.lower() for status in HTTPStatus if status >= 
 _HTTP_STATUS = re.compile(
     r"\b(?:http(?:/[\d.]{1,3}| error)?|status(?:[ _]?code)?|error code)['\":= ]{1,4}([45]\d\d)\b"
     rf"|\b([45]\d\d)(?:[:, ]{{1,2}}(?:{_REASONS}|client error|server error|overloaded)|, message=)"
+    r"|(?:^|(?:client|server) error ')([45]\d\d)(?:[:']| '|$)"
 )
 _GRPC_STATUS = re.compile(r"StatusCode\.([A-Z_]+)|\b\d{1,2} ([A-Z_]+):")
 
@@ -117,7 +118,7 @@ def _statement(text: str) -> str:
 
 def _status_in(text: str, said: str) -> int | None:
     if match := _HTTP_STATUS.search(said):
-        return int(match[1] or match[2])
+        return int(match[1] or match[2] or match[3])
     match = _GRPC_STATUS.search(text)
     return known.GRPC_STATUSES.get(match[1] or match[2]) if match else None
 

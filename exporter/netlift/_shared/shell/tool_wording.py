@@ -15,8 +15,9 @@ CLASSES = {
         r"ExpiredToken|TokenExpired|Invalid(?:Password|Authorization|ClientToken|AccessKey)|NoAuthToken",
     ),
     BAD_REQUEST: any_of(
-        r"Validation(?:Error|Exception|Failed)|ZodError|MissingSchema|UnsupportedProtocol|LocationValueError",
+        r"(?<!Response)Validation(?:Error|Exception|Failed)|ZodError|MissingSchema|UnsupportedProtocol",
         r"Invalid\w*(?:Argument|Param|Input|URL|Url|Schema)|InvalidHeader$|LocalProtocolError|NonHttpUrl",
+        r"LocationValueError",
     ),
     TIMEOUT: any_of(r"Time[oO]ut|TimedOut|DeadlineExceeded|QueryCancell?ed"),
     QUOTA: any_of(
@@ -29,13 +30,14 @@ CLASSES = {
         r"^(?:Remote)?ProtocolError|Disconnect|IncompleteRead|BrokenPipe|Unreachable|^(?:gai|h)error$",
     ),
     OUTAGE: any_of(
-        r"(?:Service|Server|Backend|Upstream|Database|Gateway)(?:Unavailable|Down)|ServerError|BadGateway",
+        r"(?:Service|Server|Backend|Upstream|Database|Gateway|Cluster)(?:Unavailable|Down)|ServerError|BadGateway",
         r"Overloaded|CannotConnectNow|(?:Admin|Crash)Shutdown|BusyLoading|CircuitBreaker",
     ),
     BUSY: any_of(r"Deadlock|LockNotAvailable|SerializationFailure|PoolError"),
-    CONFLICT: any_of(r"Conflict|UniqueViolation|DuplicateKey|ConditionalCheckFailed"),
+    CONFLICT: any_of(r"^Conflict|UniqueViolation|DuplicateKey|ConditionalCheckFailed"),
     REFUSED: any_of(
-        r"Denied|Declined|Refus|Rejected|Not(?:Allowed|Permitted|Eligible)|Ineligible|PolicyViolation",
+        r"Denied|Declined|Refus|(?<!Request)Rejected(?:Error|Exception)?$|(?<!Method)(?<!Value)NotAllowed",
+        r"NotEligible|Ineligible|PolicyViolation",
         r"Insufficient(?:Funds|Balance|Stock)|OutOfStock|SoldOut|CardError",
     ),
 }
@@ -46,7 +48,7 @@ BROAD_CLASSES = {
         r"^(?:ModelRetry|(?:Value|Key|Lookup|Programming|Data|Integrity)Error)$|BadRequest|InvalidRequest",
         r"Unprocessable|(?<!Module)NotFound|DoesNotExist|NoSuch|NoResultFound|SyntaxOrAccessError",
     ),
-    NETWORK: any_of(r"^URLError$"),
+    NETWORK: any_of(r"^(?:URL|Interface)Error$"),
     OUTAGE: any_of(r"^OperationalError$"),
     LOGIN: any_of(r"^PermissionError$"),
 }
@@ -75,7 +77,7 @@ REFUSAL = any_of(
 )
 # Too common in other messages to outrank a status.
 HINTS = {
-    TIMEOUT: any_of(r"\btimed[ _]out\b|\btime-?out\b(?![`'\"]? ?(?:must|is|should|cannot|[:=]))"),
+    TIMEOUT: any_of(r"^timeout:|\btimed[ _]out\b|\btime-?out\b(?![`'\"]? ?(?:must|is|should|cannot|[:=]))"),
     QUOTA: any_of(r"\brate.?limit|\b(?:spend|thread) limit\b"),
     OUTAGE: any_of(r"temporarily unavailable|service_unavailable|try again later|\boverloaded\b"),
     LOGIN: any_of(r"\bforbidden\b|\b(?:invalid_auth|not_authed|invalid_api_key)\b"),

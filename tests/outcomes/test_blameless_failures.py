@@ -1,0 +1,66 @@
+"""A failure that is not the model's costs it nothing. Expected values follow docs/scores.md."""
+
+import pytest
+
+from netlift_estimator._model.notes import Notes
+from netlift_estimator._model.session import Feedback, ToolCall
+from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.tasks import cut_tasks
+from tests.outcomes.test_scores import outcomes, run, said, session
+
+BLAMELESS = [("expected", "refused"), ("environment", "timeout"), (None, "custom_exception")]
+# Stored sessions may have neither a fault nor a kind.
+BLAMED = [("model", "bad_request"), (None, None)]
+
+
+def failure(fault, kind):
+    return ToolCall("refund", 0, status="error", fault=fault, kind=kind, call_hash="a")
+
+
+@pytest.mark.parametrize("cause", BLAMELESS)
+def test_a_blameless_failure_changes_no_figure(cause):
+    worked = [ToolCall("refund", 0) for _ in range(3)]
+    assert outcomes(said("", *(failure(*cause) for _ in range(3)))) == outcomes(said("", *worked))
+
+
+@pytest.mark.parametrize("cause", BLAMED)
+def test_the_models_failure_lowers_reliability_but_not_the_score(cause):
+    found = outcomes(said("", failure(*cause), ToolCall("track", 0)))
+    assert (found["tool_success"], found["score"]) == (0.5, outcomes(said())["score"])
+
+
+@pytest.mark.parametrize("cause", BLAMELESS)
+def test_a_turn_that_it_ends_is_lost_and_reported_but_counts_for_no_arm(cause):
+    crashed = said("", failure(*cause), status="error", answered=False)
+    assert not {"score", "completion", "tasks_failed"} & outcomes(crashed).keys()
+    assert outcomes(said(), said("praise new_task", failure(*cause), status="error"))["score"] > 0.8
+    (task,) = cut_tasks(session(crashed))
+    assert outcome_of(task).lost
+    note_gaps([gaps_of(session(crashed))], notes := Notes())
+    assert any(message.startswith("1 task") and "no arm" in message for message in notes.messages())
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        *([failure(*cause)] for cause in BLAMED),
+        [failure(*BLAMELESS[1]), ToolCall("refund", 0)],
+        [run("grep", 1, "expected")],
+        [],
+    ],
+)
+def test_any_other_crash_fails_the_task(calls):
+    assert outcomes(said("", *calls, status="error"))["score"] == 0
+
+
+def test_a_vote_on_a_blocked_task_counts():
+    crashed = said("", failure(*BLAMELESS[1]), status="error")
+    assert outcomes(crashed, feedback=[Feedback("complaint", 9)])["score"] == 0
+
+
+def test_an_earlier_turn_that_it_ended_is_no_rework():
+    def score(*calls, **first):
+        return outcomes(said("", *calls, **first), said("confirm"))["score"]
+
+    assert score(failure(*BLAMELESS[1]), status="error") == score() > score(status="error")
