@@ -1,17 +1,29 @@
 """A failure that is not the model's costs it nothing. Expected values follow docs/scores.md."""
 
+from dataclasses import replace
+
 import pytest
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, ToolCall
 from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
 from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._outcomes.tasks import cut_tasks
-from tests.outcomes.test_scores import outcomes, run, said, session
+from tests.outcomes import test_scores
+from tests.outcomes.test_scores import run, said
 
 BLAMELESS = [("expected", "refused"), ("environment", "timeout"), (None, "custom_exception")]
 # Stored sessions may have neither a fault nor a kind.
 BLAMED = [("model", "bad_request"), (None, None)]
+
+
+def session(*turns, agent="shop", **more):
+    return replace(test_scores.session(*turns, **more), agent=agent)
+
+
+def outcomes(*turns, **more):
+    return score_session(session(*turns, **more)).outcomes
 
 
 def failure(fault, kind):
@@ -52,6 +64,10 @@ def test_a_turn_that_it_ends_is_lost_and_reported_but_counts_for_no_arm(cause):
 )
 def test_any_other_crash_fails_the_task(calls):
     assert outcomes(said("", *calls, status="error"))["score"] == 0
+
+
+def test_no_tool_ends_a_turn_of_claude_code():
+    assert outcomes(said("", failure(*BLAMELESS[1]), status="error"), agent="claude-code")["score"] == 0
 
 
 def test_a_vote_on_a_blocked_task_counts():

@@ -14,7 +14,11 @@ _CODING_AGENTS = ("claude-code", "codex", "gemini-cli")
 
 def is_coding(session: Session) -> bool:
     asked = session.turns[0].task_type == "coding"
-    return asked or session.of_coding_agent or session.agent.startswith(_CODING_AGENTS)
+    return asked or session.of_coding_agent or is_known_agent(session)
+
+
+def is_known_agent(session: Session) -> bool:
+    return session.agent.startswith(_CODING_AGENTS)
 
 
 def shows_coding(session: Session) -> bool:

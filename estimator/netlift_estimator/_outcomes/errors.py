@@ -16,12 +16,12 @@ def is_error(call: ToolCall) -> bool:
     return call.status == "error" and (call.fault == "model" or unexplained)
 
 
-def is_blocked(turn: Turn) -> bool:
-    """It ended in an error straight after a call that failed by no fault of the model's.
+def is_blocked(task: Task, turn: Turn) -> bool:
+    """The turn ended in an error straight after a call that failed by no fault of the model's.
 
     A command with an exit code has returned as usual, so it did not end the turn.
     """
-    if turn.status != "error":
+    if turn.status != "error" or task.guarded:
         return False
     last = next((call for call in reversed(turn.tools) if call.status != "cancelled"), None)
     return last is not None and last.status == "error" and last.exit_code is None and not is_error(last)

@@ -102,7 +102,8 @@ def evidence_of(task: Task, model: OutcomeModel) -> Evidence:
     found = Evidence(
         moved_on=task.following is not None,
         crashed=ending.status == "error",
-        blocked=is_blocked(ending),
+        blocked=is_blocked(task, ending),
+        stumbled=any(turn.status == "error" and not is_blocked(task, turn) for turn in task.turns),
         stopped=is_stopped(ending),
         labels_only=last.probabilities is None,
     )
@@ -134,7 +135,6 @@ def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
 
 def _take_work(found: Evidence, turn: Turn) -> None:
     found.answered |= turn.answered
-    found.stumbled |= turn.status == "error" and not is_blocked(turn)
     found.shipped_before = found.shipped
     found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
     # Agents also undo their own experiments, which says nothing unless the user has objected.

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Gap, Session
 from netlift_estimator._outcomes.blindness import Blindness, Endings, blindness, endings_of
-from netlift_estimator._outcomes.errors import is_blocked
 from netlift_estimator._outcomes.outcomes import outcome_of
 from netlift_estimator._outcomes.tasks import cut_tasks
 from netlift_estimator._outcomes.votes import standing_votes
@@ -70,7 +69,7 @@ def gaps_of(session: Session) -> Gaps:
 
 
 def _blocked_tasks(session: Session) -> int:
-    tasks = cut_tasks(session) if any(map(is_blocked, session.turns)) else []
+    tasks = cut_tasks(session) if any(turn.status == "error" and turn.tools for turn in session.turns) else []
     return sum(outcome.blocked for outcome in map(outcome_of, tasks) if outcome)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from netlift_estimator._model.session import Session, Turn
-from netlift_estimator._outcomes.coding import is_coding
+from netlift_estimator._outcomes.coding import is_coding, is_known_agent
 from netlift_estimator._outcomes.messages import attempts, is_withdrawn, opens_task, was_rejected
 from netlift_estimator._outcomes.outcome_model import TRAINED, OutcomeModel
 from netlift_estimator._outcomes.votes import NEW_TASK, Vote, standing_votes
@@ -23,6 +23,8 @@ class Verdict:
 class Task:
     turns: list[Turn]
     coding: bool
+    guarded: bool
+    """Its agent is known to hand every tool's failure to the model, so that none ends a turn."""
     mined: list[Verdict] = field(default_factory=list)
     """From messages, interrupts and rejected calls, in order."""
     explicit: list[Verdict] = field(default_factory=list)
@@ -37,14 +39,14 @@ def cut_tasks(session: Session, model: OutcomeModel = TRAINED) -> list[Task]:
     """A message or a vote judges the work before it, however late it comes."""
     votes = standing_votes(session)
     ends = {vote.turn for vote in votes if vote.signal == NEW_TASK}
-    coding = is_coding(session)
+    coding, guarded = is_coding(session), is_known_agent(session)
     tasks: list[Task] = []
     task_id: str | None = None
     number = 0
     for tries in attempts(session.turns):
         turn = tries[-1]
         if not tasks:
-            tasks.append(Task([], coding))
+            tasks.append(Task([], coding, guarded))
         else:
             task = tasks[-1]
             # A message judges the work before it, so the first one judges nothing.
@@ -54,7 +56,7 @@ def cut_tasks(session: Session, model: OutcomeModel = TRAINED) -> list[Task]:
                 opens_task(task.turns[-1], turn, model) if turn.task_id is None else turn.task_id != task_id
             ):
                 task.following = turn
-                tasks.append(Task([], coding))
+                tasks.append(Task([], coding, guarded))
                 task_id = None
         task_id = turn.task_id or task_id
         if turn.signals is None and (number or len(session.turns) == 1):

@@ -26,7 +26,7 @@ class Expectations(NamedTuple):
                 "failed must be a plain function that takes the tool's result, "
                 'such as lambda result: "error" in result'
             )
-        return cls(classes, failed)  # type: ignore[arg-type]
+        return cls(classes, failed)
 
     def over(self, earlier: Self) -> Self:
         return type(self)(self.expected + earlier.expected, self.failed or earlier.failed)

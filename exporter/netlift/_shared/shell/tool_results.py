@@ -132,7 +132,7 @@ def failure_text(value: object, depth: int = 3) -> str:
 def _labels(error: object) -> list[str]:
     found = map(error.get, _LABELS) if isinstance(error, dict) else (error,) if type(error) is int else ()
     return [
-        _status_line(label) if type(label) is int else label[:100]
+        label[:100] if isinstance(label, str) else _status_line(label)
         for label in found
         if isinstance(label, str) or type(label) is int
     ]
