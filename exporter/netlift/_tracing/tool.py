@@ -160,8 +160,9 @@ class ToolCall(Operation):
             }
         meaning = meaning_of(value, error)
         unfinished = meaning in ("cancelled", "paused")
-        has_result = error is None and not unfinished and (self._call is not None or self._result_set)
-        verdict = tool.expectations.verdict_on(value, tool.name) if has_result else None
+        verdict = None
+        if tool.expectations.failed and error is None and not unfinished and (self._call or self._result_set):
+            verdict = tool.expectations.verdict_on(value, tool.name)
         failed = meaning == "error" if verdict is None else verdict
         ending = self._state.ending
         if ending is None and tool.kind != "function" and not unfinished:
@@ -170,7 +171,7 @@ class ToolCall(Operation):
             # From now on its successes count too, even if only its failures show an exit code.
             tool.kind = "shell"
         if ending is None and tool.kind != "shell" and not (failed or unfinished):
-            failed = has_result and verdict is None and reports_failure(value)
+            failed = error is None and verdict is None and reports_failure(value)
             if not failed:
                 return {attributes.STATUS: "ok"}
 

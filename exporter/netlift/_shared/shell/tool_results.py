@@ -9,10 +9,8 @@ from netlift._shared.shell.wording import any_of
 
 PLAIN = frozenset({type(None), str, bytes, bool, int, float})
 
-_FLAGS = ("is_error", "isError")
-_SUCCESS = ("ok", "success")
 _STATUS = ("status_code", "statusCode", "http_status", "status")
-_TELLING = frozenset({"error", "errors", *_FLAGS, *_SUCCESS, *_STATUS})
+_TELLING = frozenset({"error", "errors", "is_error", "isError", "ok", "success", *_STATUS})
 _TEXTS = (
     *("stdout", "output", "stderr", "content", "text", "error_message", "message", "msg", "detail"),
     *("reason", "error", "errors", "exception", "result"),
@@ -22,6 +20,7 @@ _LABELS = ("name", "type", "status", "code")
 _ENVELOPE = _TELLING | {*_TEXTS, "code", "data", "details", "error_code", "error_type", "extensions"}
 _NO_ERROR = ("", "none", "null", "ok")
 _PARTS_READ = 4
+_MOST_INDENT = 8
 _MAY_REPORT = any_of(
     r'"(?:errors?"\s*+:\s*+(?!null|false|""|\[\])|(?:ok|success)"\s*+:\s*+false|is_?[eE]rror"\s*+:\s*+true'
     r'|(?:http_)?status(?:_code|Code)?"\s*+:\s*+(?:[45]|"(?i:error|fail)))'
@@ -32,7 +31,9 @@ _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 def reports_failure(value: object) -> bool:
     """For a response, a mapping, an object with such fields, or JSON text."""
     if isinstance(value, str):
-        value = _object_in(value) if _is_json_object(value) and _MAY_REPORT.within(edges(value)) else None
+        if "{" not in value[:_MOST_INDENT] or not _MAY_REPORT.within(edges(value)):
+            return False
+        value = _object_in(value)
     if type(value) in PLAIN or type(value) is list:
         return False
     fields = _fields(value)
@@ -40,9 +41,10 @@ def reports_failure(value: object) -> bool:
 
 
 def _reports(fields: Mapping[Any, Any]) -> bool:
-    if any(fields.get(key) is True for key in _FLAGS) or any(fields.get(key) is False for key in _SUCCESS):
+    ok, success = fields.get("ok"), fields.get("success")
+    if ok is False or success is False or fields.get("isError") is True or fields.get("is_error") is True:
         return True
-    if any(fields.get(key) is True for key in _SUCCESS):
+    if ok is True or success is True:
         return False
     if _is_error(fields.get("error")) or _failing_status(fields):
         return True
@@ -78,12 +80,8 @@ def _stored(value: object) -> dict[str, Any]:
     return {name: getattr(value, name, None) if name in _ENVELOPE else None for name in declared}
 
 
-def _is_json_object(text: str) -> bool:
-    return text[:20].lstrip().startswith("{")
-
-
 def _object_in(text: str) -> object:
-    return found if _is_json_object(text) and isinstance(found := as_json(text), dict) else None
+    return found if "{" in text[:_MOST_INDENT] and isinstance(found := as_json(text), dict) else None
 
 
 def _is_response(value: object) -> bool:
@@ -92,8 +90,10 @@ def _is_response(value: object) -> bool:
 
 def _status(value: object) -> int | None:
     field = reader(value)
-    found = (field(key, None) for key in _STATUS)
-    return next((int(status) for status in found if isinstance(status, int) and 100 <= status < 600), None)
+    for key in _STATUS:
+        if isinstance(status := field(key, None), int) and 100 <= status < 600:
+            return int(status)
+    return None
 
 
 def _failing_status(value: object) -> int | None:
