@@ -18,6 +18,7 @@ from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS
 
 STAT_TITLES = {"estimate": "Estimate", "lower": "95% from", "upper": "95% to"}
+ALARM = panels.words({"1": ("alarm", "red"), "0": "no"})
 STANDING = {"basis": "Basis", "caveats": "Caveats", "reason": "No estimate"}
 REASONS = {
     "few_sessions": "too few sessions",

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from grafana_foundation_sdk.builders import dashboard
 
 from grafana import boards, panels
-from grafana.panels import COUNT, PERCENT, Column, Line, Panel
+from grafana.panels import COUNT, PERCENT, TEXT, Column, Line, Panel
 from grafana.queries import newest, series
 from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._model.metric import Metric
@@ -30,7 +30,10 @@ def capabilities() -> dashboard.Dashboard:
     return boards.filled(
         made,
         {
-            "": [_clusters().span(24).height(8), _recent().span(12).height(8), _kinds().span(12).height(8)],
+            "": [
+                _clusters().span(24).height(8),
+                *(each.span(12).height(8) for each in (_failing_turns(), _watches(), _recent(), _kinds())),
+            ],
             "Capabilities": [
                 each.span(12).height(6) for each in (*map(_capability, CAPABILITIES), _signals())
             ],
@@ -110,6 +113,37 @@ def _clusters() -> Panel:
             "trend": panels.words(trends),
             "trace_id": {"links": _trace_links(), **panels.wide(290)},
         },
+    )
+
+
+def _failing_turns() -> Panel:
+    recent = newest(series(gauges.WATCH, watch="turns", period="recent"), by="model")
+    return panels.trend(
+        "Failing turns",
+        "The share of the latest turns that raised or timed out, with each user counted once. It covers the "
+        "last six hours, or less during and after an alarm.",
+        PERCENT,
+        [Line("recent", "{{model}}", recent)],
+    )
+
+
+def _watches() -> Panel:
+    def each(gauge: gauges.Gauge, **labels: str) -> str:
+        # A merge takes an empty label to match any other.
+        named = f'label_replace({series(gauge, **labels)}, "tool", "–", "tool", "")'
+        return newest(named, by="watch, model, tool")
+
+    return panels.columns_table(
+        "What is failing now",
+        "Failures of turns, model calls, each tool and bash, and fallbacks, against the week before. "
+        "Alarms come first, and allow for constant looks.",
+        {"watch": "What", "model": "Model", "tool": "Tool"},
+        [
+            Column("alarm", "Alarm", f"sort_desc({each(gauges.WATCH_ALARM)})", TEXT, boards.ALARM),
+            Column("recent", "Now", each(gauges.WATCH, period="recent"), PERCENT),
+            Column("before", "Before", each(gauges.WATCH, period="before"), PERCENT),
+        ],
+        empty="A watch needs 5 users in six hours",
     )
 
 

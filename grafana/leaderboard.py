@@ -9,7 +9,7 @@ from grafana import boards, panels, queries
 from grafana.panels import COUNT, POINTS, TEXT, Column, Line, Panel
 from grafana.queries import newest, of_chosen_weights, series
 from netlift_estimator._gauges import definitions as gauges
-from netlift_estimator._model.results import LOST_SESSIONS
+from netlift_estimator._model.results import FALLBACKS, LOST_SESSIONS
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT as METRIC
 
 _VERDICTS = {
@@ -73,33 +73,43 @@ def _first_of(*expressions: str, otherwise: str) -> str:
 def _leader() -> Panel:
     first = f"topk(1, {of_chosen_weights(newest(queries.headline(METRIC, 'estimate')))})"
     sure = _said(f"({_rank('upper')} == 1) and {first}", " is clearly best")
-    lost = f"max({newest(queries.with_caveat(METRIC, LOST_SESSIONS))})"
-    withheld = _said(f"0 * {lost}", "No verdict: sessions are missing")
+    causes = {LOST_SESSIONS: "sessions are missing", FALLBACKS: "another model answered"}
+    withheld = [
+        _said(f"0 * max({newest(queries.with_caveat(METRIC, caveat))})", f"No verdict: {cause}")
+        for caveat, cause in causes.items()
+    ]
     unsure = _said(f"0 * {first}", " leads, but not clearly")
     return panels.sentence(
         "Which is better",
         "The arm with the highest net improvement. It is clearly best only if no other could rank first.",
         Line(
-            "leader", "{{arm}}{{said}}", _first_of(sure, withheld, unsure, otherwise="No causal estimate yet")
+            "leader",
+            "{{arm}}{{said}}",
+            _first_of(sure, *withheld, unsure, otherwise="No causal estimate yet"),
         ),
         {1: "green"},
     )
 
 
 def _alarms() -> Panel:
-    def raised(gauge: gauges.Gauge, by: str, text: str) -> str:
-        alarm = newest(queries.any_task_type(series(gauge)), by=by)
+    def raised(gauge: gauges.Gauge, by: str, text: str, **labels: str) -> str:
+        alarm = newest(queries.any_task_type(series(gauge, **labels)), by=by)
         return _said(f'label_replace(topk(1, {alarm} == 1), "name", "$1: ", "{by}", "(.+)")', text)
 
     worst_first = [
+        raised(gauges.WATCH_ALARM, "model", "turns are failing", watch="turns"),
         raised(gauges.BASH_DROP_ALARM, "model", "commands are failing"),
+        raised(gauges.WATCH_ALARM, "model", "its calls are failing", watch="model_calls"),
+        raised(gauges.WATCH_ALARM, "model", "another model is answering", watch="fallbacks"),
+        raised(gauges.WATCH_ALARM, "tool", "the tool is failing", watch="tool"),
         raised(gauges.MISMATCH, "arm", "its share of sessions is off"),
         raised(gauges.DRIFT_ALARM, "arm", "a sudden change"),
         _said(f"0 * max({series(gauges.AGENT)})", "Nothing sudden"),
     ]
     return panels.sentence(
         "What broke",
-        "The gravest alarm: a drop in bash reliability, a sample-ratio mismatch, or drift.",
+        "The gravest alarm: failing turns, commands, model calls or tools, fallbacks, "
+        "a sample-ratio mismatch, or drift.",
         Line("alarm", "{{name}}{{said}}", _first_of(*worst_first, otherwise="No data yet")),
         {1: "red"},
     )

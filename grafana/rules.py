@@ -33,9 +33,53 @@ def _while(alarm: gauges.Gauge, value: str) -> str:
     return f"min by ({labels}) ({value} and on(job, instance, {labels}) {alarm.name} == 1)"
 
 
+def _watch(name: str, watch: str, wait: str, severity: str, summary: str, of: str) -> dict[str, object]:
+    recent = f'{gauges.WATCH.name}{{watch="{watch}", period="recent"}}'
+    return _rule(
+        name,
+        _while(gauges.WATCH_ALARM, recent),
+        wait,
+        severity,
+        "{{ $labels.agent }}: " + summary,
+        "{{ $value | humanizePercentage }} of " + of,
+    )
+
+
 def rules() -> dict[str, object]:
     effect = gauges.HEADLINES["net_improvement"].name
     alerts = [
+        _watch(
+            "NetliftTurnsFailing",
+            "turns",
+            "1m",
+            "critical",
+            "the turns of {{ $labels.model }} are failing",
+            "the latest turns failed.",
+        ),
+        _watch(
+            "NetliftModelCallsFailing",
+            "model_calls",
+            "2m",
+            "warning",
+            "calls of {{ $labels.model }} are failing",
+            "the latest calls failed.",
+        ),
+        _watch(
+            "NetliftFallbacks",
+            "fallbacks",
+            "2m",
+            "warning",
+            "another model is answering for {{ $labels.model }}",
+            "its latest answers came from another model.",
+        ),
+        _watch(
+            "NetliftToolFailing",
+            "tool",
+            "2m",
+            "warning",
+            "the tool {{ $labels.tool }} is failing under {{ $labels.model }}",
+            "its latest calls failed.",
+        ),
         _rule(
             "NetliftBashReliabilityDropped",
             _while(gauges.BASH_DROP_ALARM, f'{gauges.BASH_WATCH.name}{{period="recent"}}'),

@@ -8,7 +8,6 @@ from grafana.queries import newest, series
 from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
-_ALARM = panels.words({"1": ("alarm", "red"), "0": "no"})
 _DECISIONS = {
     "promoted": ("promoted", "green"),
     "rolled_back": ("rolled back", "red"),
@@ -106,7 +105,7 @@ def _mismatch() -> Panel:
         {"arm": "Arm"},
         [
             Column("draws", "Drawn against expected", newest(series(gauges.DRAWS)), PERCENT),
-            Column("alarm", "Mismatch", newest(series(gauges.MISMATCH)), TEXT, _ALARM),
+            Column("alarm", "Mismatch", newest(series(gauges.MISMATCH)), TEXT, boards.ALARM),
         ],
         empty="Nothing is randomised",
     )
@@ -123,7 +122,7 @@ def _drift() -> Panel:
         "The last day's plain mean minus that of the week before. Alarms allow for constant looks.",
         {"metric": "Metric", "arm": "Arm", "task_type": "Task type"},
         [
-            Column("alarm", "Drift", f"sort_desc({each(gauges.DRIFT_ALARM)})", TEXT, _ALARM),
+            Column("alarm", "Drift", f"sort_desc({each(gauges.DRIFT_ALARM)})", TEXT, boards.ALARM),
             Column("change", "Change", f"100 * {each(gauges.DRIFT_CHANGE)}", POINTS),
         ],
         empty="Drift needs 400 sessions, over more than a day",

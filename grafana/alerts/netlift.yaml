@@ -1,6 +1,42 @@
 groups:
 - name: netlift
   rules:
+  - alert: NetliftTurnsFailing
+    expr: min by (agent, watch, model, tool) (netlift_watch_ratio{watch="turns", period="recent"} and on(job, instance, agent, watch, model, tool) netlift_watch_alarm == 1)
+    for: 1m
+    labels:
+      severity: critical
+    annotations:
+      summary: '{{ $labels.agent }}: the turns of {{ $labels.model }} are failing'
+      description: '{{ $value | humanizePercentage }} of the latest turns failed.'
+      runbook: docs/alerts.md#netliftturnsfailing
+  - alert: NetliftModelCallsFailing
+    expr: min by (agent, watch, model, tool) (netlift_watch_ratio{watch="model_calls", period="recent"} and on(job, instance, agent, watch, model, tool) netlift_watch_alarm == 1)
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.agent }}: calls of {{ $labels.model }} are failing'
+      description: '{{ $value | humanizePercentage }} of the latest calls failed.'
+      runbook: docs/alerts.md#netliftmodelcallsfailing
+  - alert: NetliftFallbacks
+    expr: min by (agent, watch, model, tool) (netlift_watch_ratio{watch="fallbacks", period="recent"} and on(job, instance, agent, watch, model, tool) netlift_watch_alarm == 1)
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.agent }}: another model is answering for {{ $labels.model }}'
+      description: '{{ $value | humanizePercentage }} of its latest answers came from another model.'
+      runbook: docs/alerts.md#netliftfallbacks
+  - alert: NetliftToolFailing
+    expr: min by (agent, watch, model, tool) (netlift_watch_ratio{watch="tool", period="recent"} and on(job, instance, agent, watch, model, tool) netlift_watch_alarm == 1)
+    for: 2m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.agent }}: the tool {{ $labels.tool }} is failing under {{ $labels.model }}'
+      description: '{{ $value | humanizePercentage }} of its latest calls failed.'
+      runbook: docs/alerts.md#netlifttoolfailing
   - alert: NetliftBashReliabilityDropped
     expr: min by (agent, model) (netlift_bash_watch_ratio{period="recent"} and on(job, instance, agent, model) netlift_bash_drop_alarm == 1)
     for: 1m

@@ -9,7 +9,7 @@ import pytest
 
 from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
 from netlift_estimator._gauges.status import Status
-from netlift_estimator._model.results import Activity, Estimate, Report
+from netlift_estimator._model.results import Activity, Estimate, Report, Watch
 from tests.support.prometheus import answers, choices, panels, rows, scraping
 
 pytestmark = pytest.mark.xdist_group("queries")
@@ -60,9 +60,15 @@ FRESH = Report(
         refused("small", "only"),
         given(AWKWARD, AWKWARD, 0.25),
         replace(given("bot", "crashy", 0.0625), component="lossy", caveats=("chained", "lost sessions")),
+        replace(given("bot", "dead", 0.0625), component="gateway", caveats=("fallbacks",)),
     ],
     [],
     [Activity("bot", "a", 5, 12, 10, 7, {"model": 3})],
+    watches=[
+        Watch("bot", "tool", "a", "refund", 0.0, 0.5, 40, 10, True),
+        Watch("bot", "turns", "a", None, 0.0, 0.0, 40, 360, False),
+        Watch("bot", "turns", "b", None, None, 1.0, 40, 10, True),
+    ],
 )
 ELSEWHERE = Report([given("other", "a", 0.5)], [])
 
@@ -113,7 +119,16 @@ def test_no_leader_is_named_while_sessions_are_missing(prometheus):
         return labels.get("arm", "") + labels["said"]
 
     assert said("lossy") == "No verdict: sessions are missing"
+    assert said("gateway") == "No verdict: another model answered"
     assert said("model") == "b leads, but not clearly"
+
+
+def test_failing_turns_are_the_gravest_alarm(prometheus):
+    found = answers(prometheus, "bot")
+    [(labels, _)] = found["What broke"]["alarm"]
+    assert labels["name"] + labels["said"] == "b: turns are failing"
+    alarms = [(each["model"], each["tool"], value) for each, value in found["What is failing now"]["alarm"]]
+    assert (sorted(alarms[:2]), alarms[2]) == ([("a", "refund", 1), ("b", "–", 1)], ("a", "–", 0))
 
 
 def test_replicas_counts_are_not_added_up(prometheus):

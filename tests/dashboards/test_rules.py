@@ -35,12 +35,53 @@ def alarm(name, gauge, value, labels, extra=None):
     ]
 
 
+def watched(alert, watch, fires, summary, description, **tool):
+    """Another watch's alarm is raised all along."""
+    labels = MODEL | {"watch": watch} | tool
+    given = alarm("netlift_watch_alarm", "netlift_watch_ratio", 0.9, labels, {"period": "recent"})
+    given += [
+        series("netlift_watch_alarm", "1x200", **MODEL, watch="bash"),
+        series("netlift_watch_ratio", "0.5x200", **MODEL, watch="bash", period="recent"),
+        series("netlift_watch_ratio", "0.01x200", **labels, period="before"),
+    ]
+    return alert, given, [50, 52, fires - 1], fires, labels, (summary, description)
+
+
 def silent(turns):
     return [series(RUN, f"0+60x{DAYS}"), series("netlift_last_activity_timestamp_seconds", turns, agent="a")]
 
 
 # The alert, its series, minutes at which it is quiet, a minute at which it fires, its labels and its words.
 CASES = [
+    watched(
+        "NetliftTurnsFailing",
+        "turns",
+        101,
+        "a: the turns of m are failing",
+        "90% of the latest turns failed.",
+    ),
+    watched(
+        "NetliftModelCallsFailing",
+        "model_calls",
+        102,
+        "a: calls of m are failing",
+        "90% of the latest calls failed.",
+    ),
+    watched(
+        "NetliftFallbacks",
+        "fallbacks",
+        102,
+        "a: another model is answering for m",
+        "90% of its latest answers came from another model.",
+    ),
+    watched(
+        "NetliftToolFailing",
+        "tool",
+        102,
+        "a: the tool refund is failing under m",
+        "90% of its latest calls failed.",
+        tool="refund",
+    ),
     (
         "NetliftBashReliabilityDropped",
         alarm("netlift_bash_drop_alarm", "netlift_bash_watch_ratio", 0.4, MODEL, {"period": "recent"}),

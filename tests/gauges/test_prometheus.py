@@ -9,13 +9,13 @@ from netlift_estimator._gauges.status import Status
 from netlift_estimator._model.experiment import Difference, ExperimentStatus
 from netlift_estimator._model.results import (
     Activity,
-    BashWatch,
     Drift,
     Estimate,
     Laggard,
     Report,
     Split,
     Stability,
+    Watch,
 )
 from netlift_estimator._outcomes.metrics import METRICS
 from tests.support.shop import cluster
@@ -37,7 +37,7 @@ def full_status(*arms):
                 refused,
                 *(replace(e, basis="preview", headline=False) for e in (given, refused)),
             ]
-    activity = [Activity("bot", arm, 5, 12, 10, 7, {"model": 3}, {"model": {arm: 3}}) for arm in arms]
+    activity = [Activity("bot", arm, 5, 12, 10, 7, {"model": 3}, {"model": {arm: 3}}, 9, 1) for arm in arms]
     report = Report(
         estimates,
         ["Careful."],
@@ -45,7 +45,7 @@ def full_status(*arms):
         splits=[Split("bot", "model", arm, 300, 310.0, False) for arm in arms],
         drifts=[Drift("bot", "model", arm, "all", "steerability", 0.5, 0.4, 0.1, 0) for arm in arms],
         stability=[Stability("bot", "model", 1.0, 1)],
-        bash_watches=[BashWatch("bot", arm, 0.9, 0.5, 40, 10, True) for arm in arms],
+        watches=[Watch("bot", "bash", arm, None, 0.1, 0.5, 40, 10, True) for arm in arms],
         laggards=[Laggard("bot", "model", arm, False) for arm in arms],
         failures=[cluster(id=str(at), title=arm, trace_ids=(arm,)) for at, arm in enumerate(arms)],
         experiments=[

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Feedback, ModelRequest, Session, ToolCall, Try, Turn
 from netlift_estimator._store.ledger.store import Ledger
 
 
@@ -90,6 +90,12 @@ TODAY = full_session(
         "delegated": ("queued",),
         "release": "1.4.0",
         "replica": "pod-7",
+        "error_type": "TimeoutError",
+        "requests": (
+            ModelRequest(12, 13, "large", "small", failed=True, error_type="401"),
+            ModelRequest(14, 15, "small", subagent=True),
+        ),
+        "merged_tries": (Try(10, 11, "error", True, "KeyError", "large", "e" * 32, "1.3.0", "pod-6"),),
     },
 )
 TODAY.environment = "production"
@@ -105,7 +111,8 @@ def old_ledger(tmp_path):
 
 def test_the_sample_sets_every_field():
     calls = TODAY.turns[0].tools
-    for alike in ([TODAY], TODAY.turns, calls, TODAY.feedback, list(TODAY.assignments.values())):
+    arms, requests = list(TODAY.assignments.values()), TODAY.turns[0].requests
+    for alike in ([TODAY], TODAY.turns, calls, TODAY.feedback, arms, requests):
         for each in fields(alike[0]):
             default = each.default if each.default_factory is MISSING else each.default_factory()
             assert not each.compare or any(getattr(one, each.name) != default for one in alike), each.name

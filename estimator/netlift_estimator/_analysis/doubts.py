@@ -5,14 +5,16 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.fallbacks import could_overturn, unearned
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import scale_of
 from netlift_estimator._analysis.wrong_ids import sessions_of
 from netlift_estimator._model.ids import is_scheduled
 from netlift_estimator._model.results import (
+    FALLBACKS,
     REVERSED,
     SHARED_ID,
     UNEQUAL_MESSAGES,
@@ -20,8 +22,9 @@ from netlift_estimator._model.results import (
     UNEQUAL_TASKS,
     UNEQUALLY_SCORED,
 )
+from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import MIN_SHARED_SESSIONS, Comparison, Figures
-from netlift_estimator._stats.ranks import gap_errors
+from netlift_estimator._stats.ranks import gap_errors, tail_among
 from netlift_estimator._stats.reversals import reversals
 from netlift_estimator._stats.study import Floats
 
@@ -56,7 +59,14 @@ def doubts_of(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Do
     by_cause[REVERSED] = reversals(comparison, outcomes.index("score"))
     leads = _gaps(score) > 0
     caveats = tuple(cause for cause, amounts in by_cause.items() if amounts[leads].any())
-    return Doubts(np.sum(list(by_cause.values()), axis=0) * leads, caveats)
+    allowance = np.sum(list(by_cause.values()), axis=0) * leads
+    # This holds both ways: an arm that trails on another's answers may be far worse, or far better.
+    replaced = unearned(cohort, trial, NET_IMPROVEMENT, [trial.arms[at] for at in comparison.arms])
+    if replaced.allowance.any():
+        freedom = np.minimum.outer(comparison.effective_users, comparison.effective_users) - 1
+        margins = stdtrit(freedom, 1 - tail_among(len(freedom))) * _gap_errors(comparison, score)
+        caveats += (FALLBACKS,) * could_overturn(replaced, score.value, margins + allowance)
+    return Doubts(allowance + replaced.allowance, caveats)
 
 
 def _reading(comparison: Comparison, outcomes: Sequence[str]) -> dict[str, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
+from netlift_estimator._analysis.fallbacks import Unearned, unearned
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.lost import Lost
 from netlift_estimator._analysis.plain import amounts, bearing_on, is_rate, sessions_by_arm
@@ -74,7 +75,9 @@ def findings_of(
     if lost:
         figures = _widened(figures, lost, centred=metric.kind == "effect")
     if metric.name != NET_IMPROVEMENT.name:
-        return Findings(figures, refusals, sessions, caveats)
+        replaced = unearned(cohort, trial, metric, list(figures))
+        figures = _with_fallbacks(figures, replaced, metric, (0.0, 1.0) if bounded else None)
+        return Findings(figures, refusals, sessions, caveats + replaced.caveats)
     allowance, doubts = doubts_of(cohort, trial, comparison)
     for at, arm in enumerate(arms):
         # An effect is the mean of the arm's gaps to all arms.
@@ -95,6 +98,21 @@ def _widened(figures: dict[int, Limits], lost: Lost, *, centred: bool) -> dict[i
     return {
         arm: (value, min(lower, low), max(upper, high))
         for (arm, (value, lower, upper)), (low, high) in zip(figures.items(), bounds, strict=True)
+    }
+
+
+def _with_fallbacks(
+    figures: dict[int, Limits], replaced: Unearned, metric: Metric, scale: tuple[float, float] | None
+) -> dict[int, Limits]:
+    below, above = replaced.below, replaced.above
+    if not (below.any() or above.any()):
+        return figures
+    if metric.kind == "effect":
+        below, above = replaced.allowance.mean(axis=1), replaced.allowance.mean(axis=0)
+    low, high = scale or (-np.inf if metric.least is None else metric.least, np.inf)
+    return {
+        arm: (value, max(low, lower - float(below[at])), min(high, upper + float(above[at])))
+        for at, (arm, (value, lower, upper)) in enumerate(figures.items())
     }
 
 

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import doubts_of
+from netlift_estimator._analysis.fallbacks import unearned
 from netlift_estimator._analysis.findings import THESE_USERS_ONLY
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.lost import Lost
@@ -16,7 +17,7 @@ from netlift_estimator._analysis.reasons import explain
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import about_estimates, about_sessions
 from netlift_estimator._model.metric import Metric
-from netlift_estimator._model.results import ALL_TASKS, LOST_SESSIONS, Basis
+from netlift_estimator._model.results import ALL_TASKS, FALLBACKS, LOST_SESSIONS, Basis
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import GROUPS, METRICS, NET_IMPROVEMENT
 from netlift_estimator._stats.comparison import Comparison
@@ -127,11 +128,14 @@ def _difference(
         caveats += (LOST_SESSIONS,)
     if metric is NET_IMPROVEMENT:
         allowance, doubts = doubts_of(cohort, trial, paired)
-        lower, upper = lower - float(allowance[0, 1]), upper + float(allowance[1, 0])
-        caveats += doubts
+    else:
+        replaced = unearned(cohort, trial, metric, pair)
+        allowance, doubts = replaced.allowance, replaced.caveats
+    lower, upper = lower - float(allowance[0, 1]), upper + float(allowance[1, 0])
+    caveats += doubts
     sessions = {cohort.arms[arm]: shared[arm] for arm in pair}
     result = replace(blank, value=value, lower=lower, upper=upper, sessions=sessions, caveats=caveats)
-    if metric is not NET_IMPROVEMENT or trial.mismatched:
+    if metric is not NET_IMPROVEMENT or trial.mismatched or FALLBACKS in caveats:
         return result
     if blank.basis == "adjusted":
         return replace(result, robustness=robustness_value(paired, outcome, value))

@@ -2,15 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from netlift_estimator._failures.corrections import OTHER
 from netlift_estimator._failures.patterns import RETRIED, Pattern
-from netlift_estimator._failures.sightings import Sighting, Troubles
+from netlift_estimator._failures.places import Case, Traffic
+from netlift_estimator._failures.sightings import Occurrence, Sighting, Troubles
 from netlift_estimator._model.results import FailureCluster, Trend
-from netlift_estimator._model.span import is_dated
+from netlift_estimator._model.span import SECOND, is_dated
 
 MOST_CLUSTERS = 200
 """For each agent."""
@@ -62,9 +64,25 @@ def _clusters(sessions: Sequence[Seen], renames: Mapping[str, str]) -> list[Fail
         return pattern == Pattern("correction", OTHER), -lost, -len(found), -occurrences, pattern.id
 
     dated = all(is_dated(session.start) for session in sessions)
-    return [
+    patterns = sorted(filter(telling, groups), key=place)[:MOST_CLUSTERS]
+    clusters = [
         _cluster(sessions[0].agent, pattern, groups[pattern], len(sessions) if dated else 0, renames)
-        for pattern in sorted(filter(telling, groups), key=place)[:MOST_CLUSTERS]
+        for pattern in patterns
+    ]
+    if not clusters:
+        return []
+    traffic = Traffic([one.troubles.visits for one in sessions if is_dated(one.start)], renames)
+    return [
+        replace(cluster, sits_on=tuple(traffic.concentrations(_cases(groups[pattern], sessions))))
+        for cluster, pattern in zip(clusters, patterns, strict=True)
+    ]
+
+
+def _cases(found: dict[int, Sighting], sessions: Sequence[Seen]) -> list[Case]:
+    return [
+        Case(each.first.time / SECOND, each.place, sessions[at].troubles.user)
+        for at, each in found.items()
+        if is_dated(each.first.time)
     ]
 
 
@@ -72,7 +90,13 @@ def _cluster(
     agent: str, pattern: Pattern, found: dict[int, Sighting], dated: int, renames: Mapping[str, str]
 ) -> FailureCluster:
     """`found` is by the session's position in time, among `dated` sessions."""
-    firsts = [each.first for each in found.values()]
+    firsts = sorted((each.first for each in found.values()), key=lambda each: each.time)
+    times = [
+        time / SECOND
+        for each in found.values()
+        for time in (each.first.time, each.last_time)
+        if is_dated(time)
+    ]
     templates = Counter(each.template for each in firsts if each.template)
     earlier, recent, trend = _trend(list(found), dated)
     return FailureCluster(
@@ -81,7 +105,7 @@ def _cluster(
         source=pattern.source,
         title=pattern.title,
         kind=pattern.kind,
-        fault=pattern.fault,
+        fault=pattern.fault or _commonest_fault(firsts),
         program=pattern.program,
         template=next(iter(_commonest(templates, 1)), None),
         occurrences=sum(each.occurrences for each in found.values()),
@@ -94,7 +118,13 @@ def _cluster(
         models=_commonest(Counter(renames.get(each.model, each.model) for each in firsts if each.model), 20),
         trace_ids=tuple(dict.fromkeys(each.trace_id for each in firsts[::-1] if each.trace_id))[:EXAMPLES],
         worked_next=_commonest(Counter(name for each in firsts for name in each.worked_next), 5),
+        first_seen=min(times, default=None),
+        last_seen=max(times, default=None),
     )
+
+
+def _commonest_fault(occurrences: Iterable[Occurrence]) -> str | None:
+    return next(iter(_commonest(Counter(each.fault or "" for each in occurrences), 1))) or None
 
 
 def _commonest(counts: Counter[str], most: int) -> dict[str, int]:

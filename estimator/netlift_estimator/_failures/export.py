@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from netlift_estimator._failures.sightings import is_lost, tasks_with_occurrences
+from netlift_estimator._failures.sightings import Period, is_lost, tasks_with_occurrences
 from netlift_estimator._model.session import Session, Turn
 
 
@@ -13,12 +13,17 @@ def failing_tasks(
     since: int | None = None,
     until: int | None = None,
 ) -> Iterator[dict[str, Any]]:
-    """The tasks that were lost, or else all those that have the failure `cluster`."""
+    """The tasks that were lost, or else all those that have the failure `cluster`.
+
+    Of a period, in Unix nanoseconds, those that had a failure in it or, if lost, their last turn.
+    """
+    period = Period(since, until)
     for session in sessions:
-        for number, (task, found) in enumerate(tasks_with_occurrences(session)):
+        for number, (task, found) in enumerate(tasks_with_occurrences(session, period)):
             patterns = {each.pattern.id: each.pattern.title for each in found}
             lost = is_lost(task)
-            if cluster in patterns if cluster else lost:
+            last = task.turns[-1]
+            if cluster in patterns if cluster else lost and (found or period.meets(last.start, last.end)):
                 verdicts = task.explicit or task.mined
                 yield {
                     "agent": session.agent,
@@ -48,6 +53,8 @@ def _turn(turn: Turn) -> dict[str, Any]:
     return {
         "text": turn.text,
         "model": turn.model,
+        "status": turn.status,
+        "error_type": turn.error_type,
         "trace_id": turn.trace_id or None,
         "tools": [{name: getattr(call, name) for name in fields} for call in turn.tools],
     }

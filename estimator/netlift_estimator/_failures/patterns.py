@@ -14,6 +14,7 @@ from netlift_estimator._model.session import ToolCall
 UNKNOWN = "unknown"
 RETRIED = "retried"
 REPEATED = "repeated"
+RAISED = "raised"
 
 # Whichever program meets these, the mistake and its cure are the same.
 _ANY_PROGRAM = {
@@ -77,6 +78,12 @@ class Pattern(NamedTuple):
         name = "An uncommon program" if self.program == OTHER else self.program or "A command"
         if self.source == "correction":
             return TOPICS[self.kind or ""].title
+        if self.source == "turn":
+            return f"Turns fail with {self.template}" if self.template else "Turns end in an error"
+        if self.source == "model_call":
+            return f"Calls of {self.program or 'a model'} fail" + f" with {self.template}" * bool(
+                self.template
+            )
         if self.source == "loop":
             return f"{name} fails three times in the same call"
         if self.source == "chain":

@@ -1,9 +1,9 @@
 """The failures of a period."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from netlift_estimator._failures.clusters import Seen, cluster_failures
-from netlift_estimator._failures.sightings import troubles_of
+from netlift_estimator._failures.sightings import Period, troubles_of
 from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._model.session import Session
 
@@ -14,5 +14,16 @@ def failures_between(
     until: int | None,
     renames: Mapping[str, Mapping[str, str]] | None = None,
 ) -> list[FailureCluster]:
-    """`sessions` are those that were under way in the period. Times are Unix nanoseconds."""
-    return cluster_failures((Seen(one.agent, one.start, troubles_of(one)) for one in sessions), renames)
+    """Failures are chosen by their own time, whenever their sessions began. Times are Unix nanoseconds."""
+    return cluster_failures(_active(sessions, Period(since, until)), renames)
+
+
+def _active(sessions: Iterable[Session], period: Period) -> Iterator[Seen]:
+    """A trend compares the halves of the period, so each counts from its first turn there."""
+    for session in sessions:
+        troubles = troubles_of(session, period)
+        times = [
+            each.start for turn in session.turns for each in turn.tries if period.meets(each.start, each.end)
+        ]
+        if times := times + [each.first.time for each in troubles.sightings]:
+            yield Seen(session.agent, min(times), troubles)

@@ -1,13 +1,25 @@
 """One session's failures, small enough for a service to hold for every session."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import topic_of
-from netlift_estimator._failures.patterns import REPEATED, RETRIED, Pattern, is_trouble, name_of, pattern_of
-from netlift_estimator._model.session import Session, ToolCall
+from netlift_estimator._failures.patterns import (
+    RAISED,
+    REPEATED,
+    RETRIED,
+    Pattern,
+    is_trouble,
+    name_of,
+    pattern_of,
+)
+from netlift_estimator._failures.places import Place, Visits
+from netlift_estimator._model.ids import is_placeholder
+from netlift_estimator._model.session import Session, ToolCall, Try
+from netlift_estimator._model.span import is_dated
 from netlift_estimator._outcomes.errors import LOOP_FROM, looping, threads
 from netlift_estimator._outcomes.outcomes import outcome_of
 from netlift_estimator._outcomes.sharing import shared
@@ -15,8 +27,29 @@ from netlift_estimator._outcomes.tasks import Task, cut_tasks
 
 NEXT_CALLS = 3
 """How far after a failure a call still counts as the answer to it."""
+_OVERLAPPING = 16
+"""How many tries are searched for a failure's trace."""
 # Each such call changes something, so doing it again is no waste.
 _WRITES = re.compile("edit|write|patch", re.IGNORECASE)
+
+
+class Period(NamedTuple):
+    """Unix nanoseconds, from `since` up to `until`. Work without a date is in no period that has an end."""
+
+    since: int | None = None
+    until: int | None = None
+
+    def meets(self, start: int, end: int) -> bool:
+        if self.since is None and self.until is None:
+            return True
+        return (
+            is_dated(start)
+            and (self.since is None or end >= self.since)
+            and (self.until is None or start < self.until)
+        )
+
+
+ALWAYS = Period()
 
 
 class Occurrence(NamedTuple):
@@ -26,6 +59,8 @@ class Occurrence(NamedTuple):
     trace_id: str
     template: str | None = None
     worked_next: tuple[str, ...] = ()
+    fault: str | None = None
+    """That of its calls. A loop's and a chain's is no part of its pattern, whose id must not change."""
 
 
 @dataclass(slots=True)
@@ -33,6 +68,9 @@ class Sighting:
     """All of a session's occurrences of one pattern."""
 
     first: Occurrence
+    place: Place
+    """Of the first."""
+    last_time: int = 0
     occurrences: int = 0
     tasks: int = 0
     tasks_lost: int = 0
@@ -43,34 +81,57 @@ class Troubles:
     sightings: tuple[Sighting, ...]
     used: tuple[str, ...]
     """A program or tool for each task that called it, from which follows how often it is retried."""
+    visits: Visits
+    user: str | None
 
     def has(self, cluster: str) -> bool:
         return any(each.first.pattern.id == cluster for each in self.sightings)
 
 
-def troubles_of(session: Session) -> Troubles:
+def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
     sightings: dict[Pattern, Sighting] = {}
     used: list[str] = []
-    for task, found in tasks_with_occurrences(session):
-        used += {name_of(call) or "" for turn in task.turns for call in turn.tools}
+    tries = sorted((each for turn in session.turns for each in turn.tries), key=lambda each: each.start)
+    for task, found in tasks_with_occurrences(session, period):
+        calls = (call for turn in task.turns for call in turn.tools)
+        used += {name_of(call) or "" for call in calls if period.meets(call.start, call.start)}
         if not found:
             continue
         lost = is_lost(task)
-        for occurrence in sorted(found, key=lambda occurrence: occurrence.time):
-            sightings.setdefault(occurrence.pattern, Sighting(occurrence)).occurrences += 1
+        for each in sorted(found, key=lambda occurrence: occurrence.time):
+            if (sighting := sightings.get(each.pattern)) is None:
+                sighting = sightings[each.pattern] = Sighting(each, _place_of(each, tries), each.time)
+            sighting.occurrences += 1
+            sighting.last_time = max(sighting.last_time, each.time)
         for pattern in {occurrence.pattern for occurrence in found}:
             sightings[pattern].tasks += 1
             sightings[pattern].tasks_lost += lost
-    return Troubles(tuple(sightings.values()), shared(tuple(sorted(used))))
+    visits = Visits.of([each for each in tries if period.meets(each.start, each.end)])
+    user = None if not session.user or is_placeholder(session.user) else session.user
+    return Troubles(tuple(sightings.values()), shared(tuple(sorted(used))), visits, user)
+
+
+def _place_of(occurrence: Occurrence, tries: list[Try]) -> Place:
+    """That of the try in whose trace it happened, or else of the last that had begun."""
+    begun = max(1, bisect_right(tries, occurrence.time, key=lambda each: each.start))
+    latest = tries[max(0, begun - _OVERLAPPING) : begun][::-1]
+    own = next((each for each in latest if each.trace_id == occurrence.trace_id), latest[0])
+    # Traffic is counted in turns, which say nothing of a sub-agent's model. A call's title has its own.
+    if own.model != occurrence.model or occurrence.pattern.source == "model_call":
+        return shared(Place(own.replica, own.release))
+    return Place.of(own)
 
 
 def is_lost(task: Task) -> bool:
     return (outcome := outcome_of(task)) is not None and outcome.lost
 
 
-def tasks_with_occurrences(session: Session) -> Iterator[tuple[Task, list[Occurrence]]]:
+def tasks_with_occurrences(
+    session: Session, period: Period = ALWAYS
+) -> Iterator[tuple[Task, list[Occurrence]]]:
+    """Every task, with the occurrences whose own time is in the period."""
     for task in cut_tasks(session):
-        found = list(_corrections(task))
+        found = [*_corrections(task), *_raised(task)]
         for calls in threads(
             call for turn in task.turns for call in turn.tools if call.status != "cancelled"
         ):
@@ -79,7 +140,7 @@ def tasks_with_occurrences(session: Session) -> Iterator[tuple[Task, list[Occurr
                 found += _errors(calls)
                 found += _retries(calls)
                 found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(calls)]
-        yield task, found
+        yield task, [each for each in found if period.meets(each.time, each.time)]
 
 
 def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> Occurrence:
@@ -90,7 +151,22 @@ def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> 
         call.trace_id,
         shared(call.template),
         shared(worked_next),
+        shared(pattern_of(call).fault if call.status == "error" else None),
     )
+
+
+def _raised(task: Task) -> Iterator[Occurrence]:
+    """Whether the provider or the agent's own code raised, no prompt can mend it."""
+    for turn in task.turns:
+        for each in turn.tries:
+            if each.status == "error":
+                pattern = shared(Pattern("turn", RAISED, "environment", template=each.error_type))
+                yield Occurrence(pattern, each.end, shared(each.model), each.trace_id, pattern.template)
+        for request in turn.requests:
+            if request.failed:
+                model = request.model or turn.model
+                pattern = shared(Pattern("model_call", RAISED, "environment", model, request.error_type))
+                yield Occurrence(pattern, request.end, pattern.program, turn.trace_id, pattern.template)
 
 
 def _errors(calls: list[ToolCall]) -> Iterator[Occurrence]:

@@ -113,6 +113,13 @@ FAILED_COMMANDS = Gauge(
     (*_WORKER, "fault"),
     "Failed shell commands in the window, by fault: model, environment, expected, cancelled or unknown.",
 )
+MODEL_CALLS = Gauge(
+    "netlift_window_model_calls", _WORKER, "Calls of the model in the window. Absent where none are recorded."
+)
+FAILED_MODEL_CALLS = Gauge("netlift_window_failed_model_calls", _WORKER, "Those of them that failed.")
+FALLBACKS = Gauge(
+    "netlift_window_fallbacks", _WORKER, "Answers in the window that another model gave in this one's place."
+)
 
 _ARM = ("agent", "component", "arm")
 MISMATCH = Gauge(
@@ -137,6 +144,17 @@ RANK_STABILITY = Gauge(
 
 WORSE_ALARM = Gauge(
     "netlift_worse_alarm", _ARM, "1 if the arm is below the average beyond chance, allowing for hourly looks."
+)
+_WATCH = ("agent", "watch", "model", "tool")
+WATCH_ALARM = Gauge(
+    "netlift_watch_alarm",
+    _WATCH,
+    "1 if failures of turns, model_calls, a tool or bash, or fallbacks, have risen beyond chance, else 0.",
+)
+WATCH = Gauge(
+    "netlift_watch_ratio",
+    (*_WATCH, "period"),
+    "The share of those that failed in the period recent or before. It does not wait for the horizon.",
 )
 BASH_DROP_ALARM = Gauge(
     "netlift_bash_drop_alarm",
@@ -250,12 +268,17 @@ GAUGES = (
     COMMANDS,
     EXIT_ZERO_COMMANDS,
     FAILED_COMMANDS,
+    MODEL_CALLS,
+    FAILED_MODEL_CALLS,
+    FALLBACKS,
     MISMATCH,
     DRAWS,
     DRIFT_ALARM,
     DRIFT_CHANGE,
     RANK_STABILITY,
     WORSE_ALARM,
+    WATCH_ALARM,
+    WATCH,
     BASH_DROP_ALARM,
     BASH_WATCH,
     LAST_ACTIVITY,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from netlift_estimator._model.results import ALL_TASKS, Estimate, Report
+from netlift_estimator._model.results import ALL_TASKS, Estimate, Report, Watch
 
 MAX_LENGTH = 100
 MAX_AGENTS = 50
@@ -18,6 +18,10 @@ MAX_TASK_TYPES = 20
 """Per component, besides `all`."""
 MAX_KINDS = 15
 """Of failure, per model and fault."""
+MAX_TOOLS = 20
+"""Watched, per model."""
+MAX_WATCHES = 2000
+"""In all."""
 MAX_CELLS = 1000
 """In all, because the product of the limits above is far more than a Prometheus should be sent."""
 
@@ -53,13 +57,17 @@ def bounded(report: Report) -> Bounded:
     sessions: Counter[Path] = Counter()
     for estimate in report.estimates:
         sessions[_cell(estimate)] = max(sessions[_cell(estimate)], estimate.sessions)
-    turns = Counter[Path]({(work.agent, work.model): work.turns for work in report.activity})
+    turns = Counter[Path](
+        {(work.agent, work.model): work.turns + sum(work.fallbacks.values()) for work in report.activity}
+    )
 
     agents = _busiest(_totals([*sessions.items(), *turns.items()], (0,)), MAX_AGENTS)
     models = {path for path in _busiest(turns, MAX_ARMS) if path[:1] in agents}
     cells = _cells_kept(sessions, agents)
     components = {cell[:2] for cell in cells}
     hidden = {path[0] for path in (*sessions, *turns)} - {path[0] for path in (*cells, *models)}
+
+    watches = _watches_kept(report.watches, agents, {*turns} - models)
 
     def lost(*positions: int) -> int:
         return len({_part(cell, positions) for cell in sessions} - {_part(cell, positions) for cell in cells})
@@ -77,7 +85,7 @@ def bounded(report: Report) -> Bounded:
                 or (drift.arm is None and (drift.agent, drift.component) in components)
             ],
             stability=[each for each in report.stability if (each.agent, each.component) in components],
-            bash_watches=[each for each in report.bash_watches if (each.agent, each.model) in models],
+            watches=watches,
             laggards=[a for a in report.laggards if (a.agent, a.component, a.arm, ALL_TASKS) in cells],
             failures=[each for each in report.failures if (each.agent,) in agents],
             experiments=[each for each in report.experiments if (each.agent,) in agents],
@@ -90,8 +98,22 @@ def bounded(report: Report) -> Bounded:
             # Per arm, as the overall limit can take a task type from some arms only.
             "task_type": sum(cell[3] != ALL_TASKS for cell in sessions.keys() - cells),
             "model": len(turns) - len(models),
+            **({"watch": gone} if (gone := len(report.watches) - len(watches)) else {}),
         },
     )
+
+
+def _watches_kept(watches: list[Watch], agents: set[Path], omitted_models: set[Path]) -> list[Watch]:
+    """Alarms go first, then the busiest."""
+    seen: Counter[Path] = Counter()
+    kept = []
+    for each in sorted(watches, key=lambda each: (not each.alarm, each.tool is not None, -each.recent_users)):
+        if (each.agent,) in agents and (each.alarm or (each.agent, each.model) not in omitted_models):
+            group = (each.agent, each.watch) if each.tool is None else (each.agent, each.watch, each.model)
+            seen[group] += 1
+            if seen[group] <= (MAX_ARMS if each.tool is None else MAX_TOOLS):
+                kept.append(each)
+    return kept[:MAX_WATCHES]
 
 
 def _cell(estimate: Estimate) -> Path:

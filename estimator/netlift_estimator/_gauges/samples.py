@@ -10,7 +10,7 @@ from netlift_estimator._gauges.definitions import Gauge
 from netlift_estimator._gauges.labels import MAX_KINDS, bounded, label_value
 from netlift_estimator._gauges.status import Status
 from netlift_estimator._model.experiment import ExperimentStatus
-from netlift_estimator._model.results import ALL_TASKS, Activity, Estimate, FailureCluster, Report
+from netlift_estimator._model.results import ALL_TASKS, Activity, Estimate, FailureCluster, Report, Watch
 from netlift_estimator._outcomes.metrics import METRICS
 
 
@@ -119,6 +119,10 @@ def _activity(work: Activity) -> Iterator[Sample]:
     yield from _sample(gauges.TOOL_CALLS, labels, work.tool_calls)
     yield from _sample(gauges.COMMANDS, labels, work.commands)
     yield from _sample(gauges.EXIT_ZERO_COMMANDS, labels, work.commands_exit_zero)
+    if work.model_calls or work.fallbacks:
+        yield from _sample(gauges.MODEL_CALLS, labels, work.model_calls)
+        yield from _sample(gauges.FAILED_MODEL_CALLS, labels, work.failed_model_calls)
+        yield from _sample(gauges.FALLBACKS, labels, sum(work.fallbacks.values()))
     # Spans can be written by hand, so a fault can be any word.
     failed = dict.fromkeys(gauges.FAULTS, 0)
     for fault, count in work.failed_commands.items():
@@ -179,13 +183,21 @@ def _monitoring(report: Report) -> Iterator[Sample]:
         yield from _sample(gauges.RANK_STABILITY, _texts(each, *gauges.RANK_STABILITY.labels), each.agreement)
     for arm in report.laggards:
         yield from _sample(gauges.WORSE_ALARM, _texts(arm, *gauges.WORSE_ALARM.labels), arm.alarm)
-    for watch in report.bash_watches:
-        labels = _texts(watch, "agent", "model")
-        yield from _sample(gauges.BASH_DROP_ALARM, labels, watch.alarm)
-        yield from _sample(gauges.BASH_WATCH, labels | {"period": "before"}, watch.before)
-        yield from _sample(gauges.BASH_WATCH, labels | {"period": "recent"}, watch.recent)
+    for watch in report.watches:
+        yield from _watch(watch)
     for agent, moment in report.last_activity.items():
         yield from _sample(gauges.LAST_ACTIVITY, {"agent": label_value(agent)}, moment)
+
+
+def _watch(watch: Watch) -> Iterator[Sample]:
+    labels = _texts(watch, *gauges.WATCH_ALARM.labels)
+    yield from _sample(gauges.WATCH_ALARM, labels, watch.alarm)
+    if watch.watch == "bash":
+        yield from _sample(gauges.BASH_DROP_ALARM, labels, watch.alarm)
+    for period, share in (("before", watch.before), ("recent", watch.recent)):
+        yield from _sample(gauges.WATCH, labels | {"period": period}, share)
+        if watch.watch == "bash" and share is not None:
+            yield from _sample(gauges.BASH_WATCH, labels | {"period": period}, 1 - share)
 
 
 def _labels(estimate: Estimate) -> dict[str, str]:

@@ -8,7 +8,7 @@ from typing import IO
 
 from netlift import attributes
 from netlift._shared.privacy import redact
-from netlift_estimator._importer.to_spans import OwnWork, logged_span, session_spans
+from netlift_estimator._importer.to_spans import DEPLOYMENT, OwnWork, logged_span, session_spans
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
@@ -16,6 +16,7 @@ from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import IMPORT_SCOPE, Span
 from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
 from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces.requests import RESPONSE_MODEL, error_type_of
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.reading import read_sessions
 
@@ -23,6 +24,7 @@ _CONTENT = frozenset(
     {attributes.INPUT_MESSAGES, attributes.OUTPUT_MESSAGES, attributes.TOOL_ARGUMENTS, attributes.TOOL_RESULT}
 )
 _NAMES = {value for name, value in vars(attributes).items() if name.isupper() and "." in value} - _CONTENT
+_NAMES |= {*DEPLOYMENT, RESPONSE_MODEL, native.SUMMARY}
 _PREFIXES = tuple(name for name in _NAMES if name.endswith("."))
 # Text that was captured already only loses its secrets: cutting it again would break its JSON.
 _UNCUT = 2**26
@@ -84,6 +86,8 @@ class Outgoing:
         kept = {
             key: value for key, value in span.attributes.items() if key in _NAMES or key.startswith(_PREFIXES)
         }
+        if span.error and (error_type := error_type_of(span)):
+            kept.setdefault(attributes.ERROR_TYPE, error_type)
         if self._content:
             kept |= {key: redact(text, _UNCUT) for key in sorted(_CONTENT) if (text := span.text(key))}
         message = redact(span.status_message, _UNCUT) if self._content else ""

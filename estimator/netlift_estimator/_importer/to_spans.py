@@ -5,10 +5,22 @@ from collections import Counter
 from collections.abc import Iterator
 
 from netlift import attributes
-from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn, shows_ending
+from netlift_estimator._model.session import (
+    Assignment,
+    ModelRequest,
+    Session,
+    ToolCall,
+    Try,
+    Turn,
+    shows_ending,
+)
 from netlift_estimator._model.span import IMPORT_SCOPE, Attributes, Span
-from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces import coding_agents, native
+from netlift_estimator._readers.traces.requests import RESPONSE_MODEL
 from netlift_estimator._sessions.logged import Logged, LoggedCall, LoggedTurn, captured_message
+
+DEPLOYMENT = ("deployment.environment.name", "service.version", "service.instance.id")
+_ON_LAPTOPS = frozenset(dialect.name for dialect in coding_agents.DIALECTS)
 
 
 class OwnWork:
@@ -18,6 +30,7 @@ class OwnWork:
         self.has_company = False
         self._turns: dict[tuple[str, int], tuple[str | None, int | None]] = {}
         self._calls: set[tuple[str, int, str]] = set()
+        self._requests: set[tuple[int, int]] = set()
         self.traces_without_session: set[str] = set()
 
     def take(self, span: Span) -> None:
@@ -28,6 +41,8 @@ class OwnWork:
             self._calls.add((span.trace_id, span.start, native.tool_call(span).name))
             if not span.text(attributes.SESSION_ID):
                 self.traces_without_session.add(span.trace_id)
+        elif operation == attributes.CHAT:
+            self._requests.add((span.start, span.end))
         elif operation == attributes.INVOKE_AGENT:
             turn = native.turn(span)
             self._turns[turn.id, turn.start] = turn.model or span.text(f"{attributes.ARM}model"), turn.tokens
@@ -38,6 +53,9 @@ class OwnWork:
 
     def has_call(self, call: ToolCall) -> bool:
         return (call.trace_id, call.start, call.name) in self._calls
+
+    def has_request(self, request: ModelRequest) -> bool:
+        return (request.start, request.end) in self._requests
 
 
 def logged_span(logged: Logged) -> Span:
@@ -104,13 +122,17 @@ def session_spans(session: Session, own: OwnWork, *, content: bool) -> Iterator[
         told = own.turn(turn)
         if told is None and turn.human:
             found = _of_turn(turn, content) | (_of_session(session) if turn is session.turns[0] else {})
+            found |= _of_deployment(session, turn)
             yield _span(session, turn, attributes.INVOKE_AGENT, session.agent, key, found, turn.trace_id)
+            yield from _try_spans(session, turn)
         elif told is not None and told != (turn.model, turn.tokens):
-            found = {attributes.MODEL: turn.model, attributes.INPUT_TOKENS: turn.tokens}
+            found = {attributes.MODEL: turn.model, attributes.INPUT_TOKENS: turn.tokens, native.SUMMARY: True}
             yield _span(session, turn, attributes.CHAT, turn.model or "", key, found)
         for trace_id in sorted({call.trace_id for call in turn.tools} & own.traces_without_session):
             # netlift's calls in this trace took their session from spans that stay behind.
-            yield _span(session, turn, attributes.CHAT, "", f"{key} {trace_id}", {}, trace_id=trace_id)
+            found = {native.SUMMARY: True}
+            yield _span(session, turn, attributes.CHAT, "", f"{key} {trace_id}", found, trace_id=trace_id)
+        yield from _request_spans(session, turn, own)
         for call in turn.tools:
             if own.has_call(call):
                 continue
@@ -125,6 +147,38 @@ def session_spans(session: Session, own: OwnWork, *, content: bool) -> Iterator[
             )
             span.start, span.end, span.parent_id = call.start, max(call.start, turn.end), call.thread
             yield span
+
+
+def _try_spans(session: Session, turn: Turn) -> Iterator[Span]:
+    for each in turn.merged_tries:
+        found = _of_deployment(session, each) | {
+            attributes.STATUS: each.status,
+            attributes.ANSWERED: not each.failed,
+            attributes.ERROR_TYPE: each.error_type,
+            attributes.MODEL: each.model,
+        }
+        span = _span(session, turn, native.TRY, "", f"{turn.id} {each.start}", found, each.trace_id)
+        span.start, span.end = each.start, each.end
+        yield span
+
+
+def _request_spans(session: Session, turn: Turn, own: OwnWork) -> Iterator[Span]:
+    namesakes: Counter[int] = Counter()
+    for request in turn.requests:
+        if own.has_request(request):
+            continue
+        namesakes[request.start] += 1
+        found = {
+            attributes.STATUS: "error" if request.failed else "ok",
+            attributes.ERROR_TYPE: request.error_type,
+            attributes.MODEL: request.model,
+            RESPONSE_MODEL: request.responder,
+            attributes.SUBAGENT: request.subagent or None,
+        }
+        key = f"{session.id} request {request.start} {namesakes[request.start]}"
+        span = _span(session, turn, attributes.CHAT, request.model or "", key, found, turn.trace_id)
+        span.start, span.end = request.start, request.end
+        yield span
 
 
 def _span(
@@ -164,6 +218,12 @@ def _of_session(session: Session) -> Attributes:
     return found
 
 
+def _of_deployment(session: Session, work: Turn | Try) -> Attributes:
+    # The name of a laptop is often its owner's.
+    replica = work.replica if _ON_LAPTOPS.isdisjoint(session.dialects) else None
+    return dict(zip(DEPLOYMENT, (session.environment, work.release, replica), strict=True))
+
+
 def _of_arm(component: str, assignment: Assignment) -> Attributes:
     chances = assignment.probabilities or {}
     return {
@@ -179,6 +239,7 @@ def _of_work(turn: Turn) -> Attributes:
     return {
         attributes.STATUS: turn.status,
         attributes.ANSWERED: turn.answered,
+        attributes.ERROR_TYPE: turn.error_type,
         attributes.FAILURE_KIND: "interrupted" if turn.interrupted else None,
         attributes.MODEL: turn.model,
         attributes.CUES: sorted(turn.cues) or None,

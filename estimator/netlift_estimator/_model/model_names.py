@@ -46,6 +46,11 @@ def known_open(base: str) -> bool | None:
     return None if pattern is None else _weights()[pattern]
 
 
+def is_known(base: str) -> bool:
+    """Whether the shipped table has its family."""
+    return _known().match(base) is not None
+
+
 def spellings(names: Iterable[str]) -> Iterator[tuple[str, set[str]]]:
     """Two or more names that can only be one model, with a name for them all."""
     models: defaultdict[tuple[str, frozenset[str]], defaultdict[str, set[str]]]

@@ -19,7 +19,10 @@ UNEQUALLY_SCORED = "unequally scored"
 REVERSED = "reversed"
 LOST_SESSIONS = "lost sessions"
 SHARED_ID = "shared id"
+FALLBACKS = "fallbacks"
 DOUBTS = {
+    FALLBACKS: "Another model answered for an arm often enough to overturn the result, and the intervals "
+    "allow for whatever the arm itself would have done. Mend its calls, and start from there with --since.",
     LOST_SESSIONS: "The arms' sessions do not fit their logged probabilities, and the intervals allow for "
     "whatever the missing ones were. Mend the loss or the log, and start from there with --since.",
     UNEQUAL_MESSAGES: "Users write more messages to an arm that trails, and some of any messages are misread "
@@ -36,6 +39,8 @@ DOUBTS = {
     "allow for its being many people; send each person's own id, or leave a robot's sessions out.",
 }
 """The caveats under which a lead may not hold, each with its reason and cure."""
+WITHHOLDING = (LOST_SESSIONS, FALLBACKS)
+"""Those under which no arm is even said to lead, unless its lead holds in spite of them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +110,12 @@ class Activity:
     """By fault: model, environment, expected, cancelled or unknown."""
     failed_calls: dict[str, dict[str, int]] = field(default_factory=dict)
     """Commands and other tools, by fault and then by kind."""
+    model_calls: int = 0
+    failed_model_calls: int = 0
+    answers_wanted: int = 0
+    """The answers that it gave to calls, or that another model gave in its place."""
+    fallbacks: dict[str, int] = field(default_factory=dict)
+    """The latter, by the model that gave them, the commonest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,18 +159,26 @@ class Stability:
     pairs: int
 
 
+Watched = Literal["turns", "model_calls", "fallbacks", "tool", "bash"]
+
+
 @dataclass(frozen=True, slots=True)
-class BashWatch:
-    """A model's bash reliability in its latest commands and before. It never waits for the horizon."""
+class Watch:
+    """A model's share of failures in its latest work and before. It never waits for the horizon."""
 
     agent: str
+    watch: Watched
     model: str
-    before: float
+    tool: str | None
+    before: float | None
+    """That of all the agent's models if this one is new, and None if all are."""
     recent: float
     recent_users: int
     recent_minutes: int
     alarm: bool
-    """A drop beyond chance, allowing for constant looks at every model."""
+    """A rise beyond chance, or failure most of the time, allowing for constant looks at every series."""
+    cause: str | None = None
+    """The commonest of the latest failures' error types or kinds, or the model that stood in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,8 +191,20 @@ class Laggard:
     alarm: bool
 
 
-FailureSource = Literal["shell", "tool", "loop", "correction", "chain"]
+FailureSource = Literal["shell", "tool", "loop", "correction", "chain", "turn", "model_call"]
 Trend = Literal["rising", "falling", "steady", "unknown"]
+
+
+@dataclass(frozen=True, slots=True)
+class Concentration:
+    """A replica, release or model that has more of a failure than its traffic explains, beyond chance."""
+
+    of: Literal["replica", "release", "model"]
+    name: str
+    share: float
+    """Of the sessions with the failure or, for a model, of the users."""
+    traffic_share: float
+    """Of the turns around those failures."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -206,6 +237,10 @@ class FailureCluster:
     """A few examples, the latest first."""
     worked_next: dict[str, int] = field(default_factory=dict)
     """The programs or tools that succeeded straight afterwards, and how often."""
+    first_seen: float | None = None
+    """Unix seconds. None where the source has no dates."""
+    last_seen: float | None = None
+    sits_on: tuple[Concentration, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -228,7 +263,7 @@ class Report:
     splits: list[Split] = field(default_factory=list)
     drifts: list[Drift] = field(default_factory=list)
     stability: list[Stability] = field(default_factory=list)
-    bash_watches: list[BashWatch] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
     laggards: list[Laggard] = field(default_factory=list)
     failures: list[FailureCluster] = field(default_factory=list)
     """Each agent's costliest, in order."""

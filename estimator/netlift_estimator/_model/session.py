@@ -44,6 +44,36 @@ class ToolCall:
         return self.status == "ok" and self.ending_known
 
 
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    """One call of a model that was answered or failed."""
+
+    start: int
+    end: int
+    model: str | None
+    """The one that was asked for."""
+    responder: str | None = None
+    """The name in the response, where that was recorded."""
+    failed: bool = False
+    error_type: str | None = None
+    subagent: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Try:
+    """One go at a turn's message."""
+
+    start: int
+    end: int
+    status: Status
+    failed: bool
+    error_type: str | None
+    model: str | None
+    trace_id: str
+    release: str | None
+    replica: str | None
+
+
 @dataclass(slots=True)
 class Turn:
     """One message from a person, and the agent's work on it."""
@@ -84,6 +114,26 @@ class Turn:
     """The ids of sub-agents' turns that were recorded as the user's, whose work this turn holds."""
     release: str | None = None
     replica: str | None = None
+    error_type: str | None = None
+    """Of the exception that ended it, where that was recorded."""
+    requests: tuple[ModelRequest, ...] = ()
+    """In time order."""
+    merged_tries: tuple[Try, ...] = ()
+    """Each as it ended, the first too. Empty for a turn that was tried once."""
+
+    @property
+    def failed(self) -> bool:
+        """A time-out cancels a turn, and so does a worker that is shut down."""
+        return self.status == "error" or (
+            self.status == "cancelled" and not (self.interrupted or self.answered)
+        )
+
+    @property
+    def tries(self) -> tuple[Try, ...]:
+        if self.merged_tries:
+            return self.merged_tries
+        ending = self.status, self.failed, self.error_type
+        return (Try(self.start, self.end, *ending, self.model, self.trace_id, self.release, self.replica),)
 
     @property
     def ids(self) -> tuple[str, ...]:

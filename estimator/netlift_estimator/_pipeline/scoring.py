@@ -6,24 +6,34 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import groupby, islice
 
-from netlift_estimator._analysis import analyse
-from netlift_estimator._analysis.bash_watch import Watched, bash_watches
+from netlift_estimator._analysis import analyse, fallbacks
 from netlift_estimator._analysis.crowds import Crowds
 from netlift_estimator._analysis.long_sessions import Size, not_conversations
 from netlift_estimator._analysis.power import outlooks
+from netlift_estimator._analysis.watch import Tallied, watches
 from netlift_estimator._analysis.wrong_ids import without_wrong_users
 from netlift_estimator._failures.clusters import Seen, cluster_failures
 from netlift_estimator._failures.sightings import Troubles, troubles_of
-from netlift_estimator._model.families import Families, describe, renamed
+from netlift_estimator._model.families import COMPONENT, Families, describe, renamed
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.results import Activity, BashWatch, FailureCluster, Report
+from netlift_estimator._model.results import Activity, FailureCluster, Report, Watch
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._model.table import SessionTable, tables_of
-from netlift_estimator._outcomes.activity import Work, count_activity, models_at_work, total_work, work_of
+from netlift_estimator._outcomes.activity import (
+    Work,
+    count_activity,
+    credited,
+    fallback_share,
+    models_at_work,
+    stand_ins_of,
+    total_work,
+    work_of,
+)
+from netlift_estimator._outcomes.answers import StandIns
 from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.coding import shows_coding
 from netlift_estimator._outcomes.commands import Commands, commands_of
@@ -31,6 +41,7 @@ from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._outcomes.sharing import shared, shared_row
+from netlift_estimator._outcomes.tallies import Tallies, tallies_of
 from netlift_estimator._sessions.reading import read_sessions
 
 __all__ = [
@@ -60,7 +71,7 @@ class Rows:
     metrics: Sequence[Metric]
     activity: list[Activity] = field(default_factory=list)
     failures: list[FailureCluster] = field(default_factory=list)
-    bash_watches: list[BashWatch] = field(default_factory=list)
+    watches: list[Watch] = field(default_factory=list)
     last_activity: dict[str, float] = field(default_factory=dict)
     omitted: dict[str, int] = field(default_factory=dict)
 
@@ -87,7 +98,7 @@ class Rows:
             warnings=warnings,
             activity=self.activity,
             failures=[cluster for _, own in by_agent for cluster in islice(own, REPORTED_FAILURES)],
-            bash_watches=self.bash_watches,
+            watches=self.watches,
             last_activity=self.last_activity,
             omitted=self.omitted,
         )
@@ -105,6 +116,7 @@ class Scored:
     end: int
     troubles: Troubles
     commands: tuple[Commands, ...]
+    tallies: Tallies
     prompts: Mapping[str, str]
     shows_coding: bool
     of_coding_agent: bool
@@ -123,6 +135,7 @@ class Scored:
             end=session.turns[-1].end,
             troubles=troubles_of(session),
             commands=commands_of(session, blindness.tools),
+            tallies=tallies_of(session, blindness.tools),
             prompts=session.prompts or _NO_PROMPTS,
             shows_coding=shows_coding(session),
             of_coding_agent=session.of_coding_agent,
@@ -174,19 +187,37 @@ def scored_rows(
     sessions = [session for session in sessions if session.row.agent in agents]
     note_gaps([session.gaps for session in sessions], notes)
     work = total_work(session.work for session in sessions)
+    stand_ins = stand_ins_of(work, families.aliases)
+    work = credited(work, stand_ins)
+    sessions = [_with_fallbacks(one, stand_ins[one.row.agent]) for one in sessions]
     tables, wrong = without_wrong_users(list(_tables(sessions, crowds, notes, _nanoseconds(horizon), now)))
     renames = families.renames(tables, also=models_at_work(work))
+    activity = count_activity(work, renames)
     return Rows(
         renamed(tables, renames),
-        crowds.warnings + wrong + notes.messages() + describe(renames),
+        [
+            *fallbacks.about_fallbacks(activity),
+            *crowds.warnings,
+            *wrong,
+            *notes.messages(),
+            *describe(renames),
+        ],
         families,
         tuple(METRICS.values()),
-        count_activity(work, renames),
+        activity,
         cluster_failures((Seen(one.row.agent, one.start, one.troubles) for one in sessions), renames),
-        bash_watches((Watched(one.row.agent, one.user, one.commands) for one in sessions), now, renames),
+        watches((Tallied(one.row.agent, one.user, one.tallies) for one in sessions), now, renames, stand_ins),
         _last_activity(sessions, now),
         dict(crowds.omitted),
     )
+
+
+def _with_fallbacks(session: Scored, stand_ins: StandIns) -> Scored:
+    row = session.row
+    arm = row.assignments.get(COMPONENT)
+    if not (stand_ins.any and arm and (share := fallback_share(session.work, arm.arm, stand_ins))):
+        return session
+    return replace(session, row=replace(row, outcomes=row.outcomes | {fallbacks.COLUMN: share}))
 
 
 def _tables(

@@ -1,10 +1,10 @@
 """Two partial readings of one session, as one."""
 
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
-from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Feedback, ModelRequest, Session, ToolCall, Turn
 from netlift_estimator._sessions.retries import take_ending, without_retries
 
 
@@ -32,6 +32,8 @@ def merged(known: Session, reading: Session) -> Session:
                 turn.tools.append(call if call.model or call.subagent else replace(call, model=turn.model))
     for turn in turns:
         turn.tools.sort(key=lambda call: call.start)
+    for part in (known, reading):
+        _add_requests(turns, part)
     known, reading = _without_borrowed_arms(known, reading), _without_borrowed_arms(reading, known)
     first, second = (reading, known) if _begins_earlier(reading, known) else (known, reading)
     return replace(
@@ -70,7 +72,7 @@ def _turns(known: Session, reading: Session) -> list[Turn]:
             turn is reading.turns[0]
             and any(other.start <= turn.start < other.end for other in known.turns if other.human)
         ):
-            turns.append(replace(turn, tools=[]))
+            turns.append(replace(turn, tools=[], requests=()))
     turns.sort(key=lambda turn: turn.start)
     if turns:
         return turns
@@ -83,6 +85,10 @@ def _update(stored: Turn, turn: Turn) -> None:
     if turn.id in stored.delegated:
         return
     stored.release, stored.replica = stored.release or turn.release, stored.replica or turn.replica
+    if stored.merged_tries or turn.merged_tries or turn.start > stored.end:
+        # Of two readings of one try, the one that ends later knows more.
+        tries = {each.start: each for each in sorted(turn.tries + stored.tries, key=lambda each: each.end)}
+        stored.merged_tries = tuple(tries[start] for start in sorted(tries))
     stored.retries = tuple(dict.fromkeys(stored.retries + turn.retries))
     stored.delegated = tuple(dict.fromkeys(stored.delegated + turn.delegated))
     if turn.end > stored.end and turn.id != stored.id:
@@ -91,6 +97,24 @@ def _update(stored: Turn, turn: Turn) -> None:
         stored.end, stored.status, stored.answered = turn.end, turn.status, turn.answered
         stored.interrupted, stored.tokens = turn.interrupted, turn.tokens
         stored.cues, stored.continuity = turn.cues, turn.continuity
+        stored.error_type = turn.error_type
+
+
+def _add_requests(turns: list[Turn], part: Session) -> None:
+    """Gives `turns` those of `part` that they lack."""
+    held = {(each.start, each.end, each.model) for turn in turns for each in turn.requests}
+    places = {id: at for at, turn in enumerate(turns) for id in turn.ids}
+    starts = [turn.start for turn in turns]
+    added: dict[int, list[ModelRequest]] = defaultdict(list)
+    for source in part.turns:
+        for request in source.requests:
+            if (request.start, request.end, request.model) not in held:
+                own = places.get(source.id) if source.human and request.start >= source.start else None
+                at = max(0, bisect_right(starts, request.start) - 1) if own is None else own
+                delegated = source.id in turns[at].delegated
+                added[at].append(replace(request, subagent=True) if delegated else request)
+    for at, requests in added.items():
+        turns[at].requests = tuple(sorted([*turns[at].requests, *requests], key=lambda each: each.start))
 
 
 def _without_borrowed_arms(session: Session, other: Session) -> Session:

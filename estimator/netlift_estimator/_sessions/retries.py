@@ -11,17 +11,20 @@ _LONGEST_WAIT = 3600 * SECOND
 """The longest that common queues hold a job back. After it, a person has come back to a failure."""
 _TOO_QUICK_TO_TYPE = SECOND
 # These retry within the turn, so a message that comes twice was sent twice.
-_RETRYING_INSIDE = frozenset({native.IMPORTED, *(dialect.name for dialect in coding_agents.DIALECTS)})
+_RETRYING_INSIDE = frozenset(dialect.name for dialect in coding_agents.DIALECTS)
 
 
 def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
     """`turns` are in time order. A first try is changed to hold the later ones."""
-    if not _RETRYING_INSIDE.isdisjoint(dialects):
+    # An import passes netlift's own turns on as they are, and any others with their retries settled.
+    settled = native.IMPORTED in dialects and native.NAME not in dialects
+    if settled or not _RETRYING_INSIDE.isdisjoint(dialects):
         return turns
     kept: list[tuple[Turn, list[Turn]]] = []
     for turn in turns:
         if kept and _tries_again(kept[-1][0], turn):
             first, later = kept[-1]
+            first.merged_tries = first.tries
             later.append(turn)
             take_ending(first, turn)
         else:
@@ -35,6 +38,8 @@ def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
 def _take_work(first: Turn, later: list[Turn]) -> None:
     first.retries += tuple(id for turn in later for id in (turn.id, *turn.retries))
     first.delegated += tuple(id for turn in later for id in turn.delegated)
+    first.merged_tries += tuple(each for turn in later for each in turn.tries)
+    first.requests += tuple(request for turn in later for request in turn.requests)
     first.tools += [call for turn in later for call in turn.tools]
     if counts := [turn.tokens for turn in later if turn.tokens is not None]:
         first.tokens = (first.tokens or 0) + sum(counts)
@@ -45,15 +50,11 @@ def take_ending(first: Turn, retry: Turn) -> None:
     first.end = max(first.end, retry.end)
     if first.status != "ok":
         first.status, first.answered, first.interrupted = retry.status, retry.answered, retry.interrupted
+        first.error_type = retry.error_type
         first.cues |= retry.cues - {REPEATS}
         first.model = first.model or retry.model
         if retry.continuity is not None:
             first.continuity = retry.continuity
-
-
-def _failed(turn: Turn) -> bool:
-    """A time-out cancels a turn, and so does a worker that is shut down."""
-    return turn.status == "error" or (turn.status == "cancelled" and not (turn.interrupted or turn.answered))
 
 
 def _same_message(one: Turn, other: Turn) -> bool | None:
@@ -67,14 +68,14 @@ def _same_message(one: Turn, other: Turn) -> bool | None:
 def _tries_again(first: Turn, turn: Turn) -> bool:
     wait = turn.start - first.end
     # A time-out in the middle of a stream looks like the user's stop, but is tried again at once.
-    broke_off = _failed(first) or (first.status == "cancelled" and wait < _TOO_QUICK_TO_TYPE)
+    broke_off = first.failed or (first.status == "cancelled" and wait < _TOO_QUICK_TO_TYPE)
     if not (broke_off or wait < 0) or wait > _LONGEST_WAIT or turn.task_id != first.task_id:
         return False
     if (same := _same_message(first, turn)) is not None:
         return same
     if (first.features, first.language, first.task_type) != (turn.features, turn.language, turn.task_type):
         return False
-    if not _failed(first):
+    if not first.failed:
         # A queue that tires of waiting hands the job out again while the first worker is still at it.
         return bool(turn.features) and (first.signals, first.probabilities) == (
             turn.signals,

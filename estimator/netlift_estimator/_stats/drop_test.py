@@ -27,6 +27,13 @@ def evidence(usual: Floats, suspect: Floats) -> float:
     )
 
 
+def evidence_above(limit: float, suspect: Floats) -> float:
+    """n KL(mean || limit), and 0 unless the mean is above `limit`. The same bound holds."""
+    if not len(suspect) or (mean := suspect.mean()) <= limit:
+        return 0.0
+    return len(suspect) * float(rel_entr(mean, limit) + rel_entr(1 - mean, 1 - limit))
+
+
 def evidence_needed(series: int) -> float:
     """Keeps all `series` together within the drift test's budget of false alarms."""
     return log(series * LOOKS / FALSE_ALARMS)

@@ -8,7 +8,7 @@ from typing import Any
 
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.results import Report
-from netlift_estimator._model.session import Session, ToolCall
+from netlift_estimator._model.session import Session, ToolCall, Turn
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._outcomes.outcomes import Outcome, outcome_of
 from netlift_estimator._outcomes.tasks import cut_tasks
@@ -54,6 +54,7 @@ def session_document(session: Session, labeller: Labeller = DEFAULT_LABELLER) ->
                 "why": reasons[position],
                 "language": turn.language,
                 "interrupted": turn.interrupted,
+                **_ending_document(turn),
                 "task": number,
                 "tools": [_tool_document(call) for call in turn.tools],
             }
@@ -64,6 +65,15 @@ def session_document(session: Session, labeller: Labeller = DEFAULT_LABELLER) ->
             _tool_document(call) for _, turn in turns if not turn.human for call in turn.tools
         ],
         "feedback": [{"signal": given.signal, "turn": given.turn_id} for given in session.feedback],
+    }
+
+
+def _ending_document(turn: Turn) -> Document:
+    return {
+        "status": turn.status,
+        "failed": turn.failed,
+        "error_type": turn.error_type,
+        "failed_tries": sum(each.failed for each in turn.tries),
     }
 
 

@@ -1,6 +1,7 @@
 """Failure clusters for a terminal."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -17,6 +18,8 @@ def failure_table(clusters: Sequence[FailureCluster], *, details: bool = False) 
     table.columns[1].justify = "left"
     for cluster in clusters:
         text = Text(printable(cluster.title), "bold" if details else "")
+        for line in places(cluster):
+            text.append(f"\n{printable(line)}", "not bold")
         for line in evidence(cluster) if details else ():
             text.append(f"\n{printable(line)}", "not bold dim")
         counts = f"{cluster.tasks_lost:,} of {cluster.tasks:,}", f"{cluster.sessions:,}"
@@ -31,18 +34,35 @@ def trend(cluster: FailureCluster) -> str:
     return "-" if cluster.trend == "unknown" else cluster.trend
 
 
+def places(cluster: FailureCluster) -> list[str]:
+    return [
+        f"On {each.of} {each.name}: {each.share:.0%} of cases, {each.traffic_share:.0%} of traffic"
+        for each in cluster.sits_on
+    ]
+
+
 def evidence(cluster: FailureCluster) -> list[str]:
     said = cluster.template if cluster.template and cluster.template not in cluster.title else ""
     lines = {
+        "When": _period(cluster),
         "Typical error": said,
-        "Fault": "the environment's" if cluster.fault == "environment" else "",
-        "Worked next": _counted(cluster.worked_next),
-        "Models": _counted(cluster.models),
+        "Fault": "the environment's" if cluster.fault == "environment" and cluster.source != "turn" else "",
+        "Worked next": counted(cluster.worked_next),
+        "Models": counted(cluster.models),
         "Traces": " ".join(cluster.trace_ids[:2]),
     }
     return [f"{heading}: {text}" for heading, text in lines.items() if text]
 
 
-def _counted(counts: Mapping[str, int]) -> str:
+def _period(cluster: FailureCluster) -> str:
+    if cluster.first_seen is None or cluster.last_seen is None:
+        return ""
+    first, last = (
+        f"{datetime.fromtimestamp(at, UTC):%F %H:%M}" for at in (cluster.first_seen, cluster.last_seen)
+    )
+    return f"{first} UTC" if first == last else f"{first} to {last.removeprefix(first[:11])} UTC"
+
+
+def counted(counts: Mapping[str, int]) -> str:
     shown = [f"{name} ({count:,})" for name, count in list(counts.items())[:3]]
     return ", ".join(shown) + ", ..." * (len(counts) > len(shown))

@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from netlift_estimator._analysis.head_to_head import COMPARED, Difference, HeadToHead
-from netlift_estimator._model.results import DOUBTS, LOST_SESSIONS
+from netlift_estimator._model.results import DOUBTS, FALLBACKS, WITHHOLDING
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.rates import Rate
 from netlift_estimator._views.console import percent, plain_table, points, printable
@@ -31,8 +31,8 @@ def _verdict(score: Difference, first: str, second: str) -> str:
         return "No causal comparison can be made yet. The plain rates below adjust for nothing."
     if score.lower > 0 or score.upper < 0:
         finding = f"{first} scores {'higher' if score.value > 0 else 'lower'} than {second}"
-    elif LOST_SESSIONS in score.caveats:
-        return f"No verdict: the gap may be anywhere from {_interval(score)}. {DOUBTS[LOST_SESSIONS]}"
+    elif causes := [DOUBTS[caveat] for caveat in WITHHOLDING if caveat in score.caveats]:
+        return f"No verdict: the gap may be anywhere from {_interval(score)}. {' '.join(causes)}"
     else:
         finding = f"These sessions do not tell {first} from {second}"
     labels = ", ".join((score.basis, *score.caveats))
@@ -48,7 +48,7 @@ def _evidence(scores: list[Difference]) -> Iterator[str]:
                 f"Randomisation test: p = {score.p_value:.2g}. That is how often chance alone gives a gap "
                 "this large if the choice between the two changes nothing."
             )
-        elif score.basis == "randomised" and score.value is not None:
+        elif score.basis == "randomised" and score.value is not None and FALLBACKS not in score.caveats:
             yield "No randomisation test: it needs the probability of both arms in each session."
         if score.robustness is not None:
             yield (

@@ -12,13 +12,14 @@ from netlift_estimator._model.results import (
     ALL_TASKS,
     DOUBTS,
     JOINED,
-    LOST_SESSIONS,
+    WITHHOLDING,
     Activity,
     Estimate,
     FailureCluster,
     Report,
 )
 from netlift_estimator._outcomes.metrics import COMPANIONS, GROUPS, NET_IMPROVEMENT
+from netlift_estimator._views.alarms import alarm_lines
 
 CAPABILITIES = [metric for metric in GROUPS["headline"] if metric is not NET_IMPROVEMENT]
 MOST_TYPE_COLUMNS = 6
@@ -88,8 +89,8 @@ class Standings:
             return None
         if causal[0].rank_upper == 1:
             return f"{causal[0].arm} is clearly the best.{self._left_out()}"
-        if LOST_SESSIONS in causal[0].caveats:
-            return f"No verdict. {DOUBTS[LOST_SESSIONS]}"
+        if causes := [DOUBTS[caveat] for caveat in WITHHOLDING if caveat in causal[0].caveats]:
+            return f"No verdict. {' '.join(causes)}"
         rivals = [each.arm for each in causal[1:] if each.rank_lower == 1]
         named = " or ".join(rivals) if 0 < len(rivals) <= 3 else "another"
         reasons = "".join(f" {DOUBTS[caveat]}" for caveat in causal[0].caveats if caveat in DOUBTS)
@@ -133,6 +134,8 @@ class Chapter:
     failures: list[FailureCluster]
     experiments: list[ExperimentStatus]
     alarms: list[str]
+    model_calls: list[Activity]
+    """Of the models that had a call fail, or another answer for them."""
 
     @property
     def failures_lead(self) -> bool:
@@ -156,11 +159,11 @@ def chapters(report: Report) -> Iterator[Chapter]:
             [entry for entry in report.activity if entry.agent == agent and entry.commands],
             [cluster for cluster in report.failures if cluster.agent == agent],
             [experiment for experiment in report.experiments if experiment.agent == agent],
+            alarm_lines([watch for watch in report.watches if watch.agent == agent]),
             [
-                f"The bash reliability of {watch.model} fell from {watch.before:.0%} to {watch.recent:.0%} "
-                f"in the last {watch.recent_minutes} minutes."
-                for watch in report.bash_watches
-                if watch.agent == agent and watch.alarm
+                each
+                for each in report.activity
+                if each.agent == agent and (each.failed_model_calls or each.fallbacks)
             ],
         )
 

@@ -11,7 +11,7 @@ from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import Activity, Estimate, Report
 from netlift_estimator._outcomes.metrics import COMPANIONS, GROUPS, METRICS
 from netlift_estimator._views.console import percent, plain_table, points, printable
-from netlift_estimator._views.failures import failure_table
+from netlift_estimator._views.failures import counted, failure_table
 from netlift_estimator._views.standings import (
     CAPABILITIES,
     Standings,
@@ -40,6 +40,8 @@ def print_report(report: Report, console: Console) -> None:
         blocks: list[RenderableType] = [
             block for each in chapter.standings for block in _blocks(each, wide=console.width >= _WIDE)
         ]
+        if chapter.model_calls:
+            blocks.append(_model_calls(chapter.model_calls))
         if chapter.activity:
             blocks.append(_commands(chapter.activity))
         if chapter.failures:
@@ -204,6 +206,14 @@ def _rate(estimate: Estimate | None) -> Text:
         return Text("-")
     interval = f"{estimate.lower * 100:.1f}-{estimate.upper * 100:.1f}"
     return Text.assemble(percent(estimate.value), mark(estimate), "\n", (interval, "dim"))
+
+
+def _model_calls(activity: list[Activity]) -> RenderableType:
+    table = plain_table("Failed model calls and fallbacks", "model", "calls", "failed", "answered instead by")
+    for entry in activity:
+        counts = f"{entry.model_calls:,}", f"{entry.failed_model_calls:,}"
+        table.add_row(printable(entry.model), *counts, printable(counted(entry.fallbacks)) or "-")
+    return table
 
 
 def _commands(activity: list[Activity]) -> RenderableType:

@@ -36,6 +36,8 @@ def transcript(session: Document) -> Text:
             text.append(printable(f"          {signal}: {reason}") + "\n", "dim")
         if turn["tools"]:
             text.append(f"          {_calls(turn['tools'])}\n", "dim")
+        if turn.get("failed_tries"):
+            text.append(f"          {printable(_ending(turn))}\n", "red" if turn["failed"] else "yellow")
     if session["tools_outside_turns"]:
         text.append(f"  outside any turn: {_calls(session['tools_outside_turns'])}\n", "dim")
     for given in session["feedback"]:
@@ -50,6 +52,14 @@ def _message(turn: Document) -> str:
         )
     words = " ".join(turn["text"].split())
     return printable(words if len(words) <= _LONGEST_MESSAGE else f"{words[:_LONGEST_MESSAGE]}...")
+
+
+def _ending(turn: Document) -> str:
+    tries = turn["failed_tries"]
+    if not turn["failed"]:
+        return f"tried again after {tries:,} failure{'s' * (tries != 1)}"
+    why = "cancelled before it answered" if turn["status"] == "cancelled" else turn["error_type"]
+    return "the turn failed" + f" {tries:,} times" * (tries > 1) + f": {why}" * bool(why)
 
 
 def _calls(calls: list[Document]) -> str:

@@ -1,6 +1,7 @@
 """Spans from netlift's decorators and `netlift import`, or with the same attributes written by hand."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
 
 from netlift import attributes
@@ -21,6 +22,7 @@ from netlift_estimator._model.span import IMPORT_SCOPE, Span, as_number
 from netlift_estimator._readers.traces.dialect import Gap
 from netlift_estimator._readers.traces.messages import last_user_text
 from netlift_estimator._readers.traces.records import ModelCall, Record
+from netlift_estimator._readers.traces.requests import error_type_of, request_of
 
 NAME = "netlift"
 CURES: dict[Gap, str] = {
@@ -36,6 +38,10 @@ IMPORTED_CURES: dict[Gap, str] = {
     "exit_codes": "The log gives none for these, as for a command left running in the background.",
     "model": 'The log names none. In a chat transcript, put "model" beside "messages".',
 }
+TRY = "netlift.try"
+"""The operation of a span in which `netlift import` tells one of the tries that a turn holds."""
+SUMMARY = "netlift.summary"
+"""True on a chat span of `netlift import` that stands for a whole turn, and not for a call."""
 
 OWN_KEYS = frozenset(
     {attributes.STATUS, attributes.SIGNALS, attributes.CLASSIFIER, attributes.FEEDBACK_SIGNAL}
@@ -66,8 +72,10 @@ def read(span: Span, notes: Notes, *, own: bool) -> Record:
     if operation == attributes.EXECUTE_TOOL:
         record.work, record.user = tool_call(span), span.text(attributes.USER_ID)
     elif operation == attributes.CHAT:
-        subagent = bool(span.flag(attributes.SUBAGENT))
-        record.work = ModelCall(span.text(attributes.MODEL), tokens(span), subagent)
+        record.work = _model_call(span)
+    elif operation == TRY:
+        _, release, replica = record.deployment
+        [record.work] = replace(turn(span), trace_id=span.trace_id, release=release, replica=replica).tries
     elif attributes.FEEDBACK_SIGNAL in span.attributes:
         _read_feedback(span, record, notes)
     elif operation == attributes.INVOKE_AGENT:
@@ -79,6 +87,12 @@ def read(span: Span, notes: Notes, *, own: bool) -> Record:
     elif span.name == attributes.ASSIGN_SPAN:
         read_session(span, record, notes)
     return record
+
+
+def _model_call(span: Span) -> ModelCall:
+    model = span.text(attributes.MODEL)
+    request = None if span.flag(SUMMARY) else request_of(span, model)
+    return ModelCall(model, tokens(span), bool(span.flag(attributes.SUBAGENT)), (request,) if request else ())
 
 
 def agent_name(span: Span) -> str:
@@ -215,6 +229,7 @@ def turn(span: Span) -> Turn:
         cues=CUES.intersection(map(str, span.array(attributes.CUES) or ())),
         continuity=_share(span.number(attributes.CONTINUITY)),
         message_hash=span.text(attributes.TURN_HASH),
+        error_type=error_type_of(span) if status == "error" else None,
     )
 
 

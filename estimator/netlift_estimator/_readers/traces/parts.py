@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from netlift._shared.shell.results import Ending
-from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._model.session import ModelRequest, ToolCall, Turn
 from netlift_estimator._readers.traces.messages import Item
 
 
@@ -84,6 +84,10 @@ class Step:
     reply: ModelOutput | None
     logged: bool = False
     """It comes from a log record, which adds to the span that it names."""
+    request: ModelRequest | None = None
+    """None if it was cancelled, or only its messages were logged."""
+    failed_within: list[ModelRequest] = field(default_factory=list)
+    """The calls of a client library that a framework's call got past."""
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from netlift_estimator._model.deployment import UNKNOWN, Deployment, deployment_of
 from netlift_estimator._model.event import Unlabelled
-from netlift_estimator._model.session import Assignment, Features, Feedback, ToolCall, Turn
+from netlift_estimator._model.session import Assignment, Features, Feedback, ModelRequest, ToolCall, Try, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces.parts import Part
 
@@ -18,6 +18,8 @@ class ModelCall:
     model: str | None
     tokens: int | None = None
     subagent: bool = False
+    requests: tuple[ModelRequest, ...] = ()
+    """Its own, after any that failed within it."""
 
 
 @dataclass(slots=True, eq=False)
@@ -30,7 +32,7 @@ class Record:
     parent_id: str
     start: int
     end: int
-    work: Turn | ToolCall | ModelCall | Feedback | None = None
+    work: Turn | ToolCall | ModelCall | Feedback | Try | None = None
     native: bool = False
     """Whether it bears netlift's own attributes."""
     dialect: str = ""

@@ -5,15 +5,27 @@ The stored classes are apart from the live ones, so that renaming a live field c
 
 import json
 import zlib
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
-from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Turn, shows_ending
+from netlift_estimator._model.session import (
+    Assignment,
+    Feedback,
+    ModelRequest,
+    Session,
+    ToolCall,
+    Try,
+    Turn,
+    shows_ending,
+)
 from netlift_estimator._readers.traces.registry import cures_for
 from netlift_estimator._store.ledger import format2 as stored
 
 _DECODER = msgspec.json.Decoder(stored.Session)
+_OF_REQUEST = attrgetter(*stored.ModelRequest.__struct_fields__)
+_OF_TRY = attrgetter(*stored.Try.__struct_fields__)
 
 
 def encoded(session: Session) -> bytes:
@@ -81,6 +93,9 @@ def _stored_turn(turn: Turn) -> stored.Turn:
         delegated=turn.delegated,
         release=turn.release,
         replica=turn.replica,
+        error_type=turn.error_type,
+        requests=tuple(stored.ModelRequest(*_OF_REQUEST(each)) for each in turn.requests),
+        merged_tries=tuple(stored.Try(*_OF_TRY(each)) for each in turn.merged_tries),
     )
 
 
@@ -157,6 +172,9 @@ def _live_turn(turn: stored.Turn) -> Turn:
         delegated=turn.delegated,
         release=turn.release,
         replica=turn.replica,
+        error_type=turn.error_type,
+        requests=tuple(ModelRequest(*_OF_REQUEST(each)) for each in turn.requests),
+        merged_tries=tuple(Try(*_OF_TRY(each)) for each in turn.merged_tries),
     )
 
 

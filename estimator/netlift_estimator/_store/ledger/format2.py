@@ -1,11 +1,13 @@
 """A session's JSON in a ledger of format 2. It only allows more, so it reads format 1 as it is."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from netlift_estimator._store.ledger import format1
 from netlift_estimator._store.ledger.format1 import Assignment
 
-__all__ = ["Assignment", "Feedback", "Session", "ToolCall", "Turn"]
+__all__ = ["Assignment", "Feedback", "ModelRequest", "Session", "ToolCall", "Try", "Turn"]
 
 
 class ToolCall(format1.ToolCall, omit_defaults=True):
@@ -13,6 +15,28 @@ class ToolCall(format1.ToolCall, omit_defaults=True):
     thread: str = ""
     worked: bool = False
     """A command that ended well without an exit code. In format 1, `ending_known` is true without proof."""
+
+
+class ModelRequest(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    start: int
+    end: int
+    model: str | None
+    responder: str | None = None
+    failed: bool = False
+    error_type: str | None = None
+    subagent: bool = False
+
+
+class Try(Struct, forbid_unknown_fields=True):
+    start: int
+    end: int
+    status: Literal["ok", "error", "cancelled"]
+    failed: bool
+    error_type: str | None
+    model: str | None
+    trace_id: str
+    release: str | None
+    replica: str | None
 
 
 class Turn(format1.Turn, omit_defaults=True):
@@ -25,6 +49,9 @@ class Turn(format1.Turn, omit_defaults=True):
     delegated: tuple[str, ...] = ()
     release: str | None = None
     replica: str | None = None
+    error_type: str | None = None
+    requests: tuple[ModelRequest, ...] = ()
+    merged_tries: tuple[Try, ...] = ()
 
 
 class Feedback(Struct, forbid_unknown_fields=True):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from netlift import attributes
 from netlift._shared.shell.results import edges
 from netlift_estimator._model.span import LOG, Span
-from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces import native, requests
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
 from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, request_of, result_of
 from netlift_estimator._readers.traces.messages import Item
@@ -25,20 +25,23 @@ def step(
     replied: list[Item] | None,
     *,
     model: str | None = None,
+    responder: str | None = None,
     token_keys: tuple[str, ...] = (),
 ) -> Step:
-    """`model` and `token_keys` serve where the standard attributes are missing."""
+    """`model`, `responder` and `token_keys` serve where the standard attributes are missing."""
     history = history_of(given)
     counts = [count for key in token_keys if (count := span.integer(key)) is not None]
     tokens = native.tokens(span)
+    model = span.text(attributes.MODEL) or model or span.text(requests.RESPONSE_MODEL)
     return Step(
-        model=span.text(attributes.MODEL) or model or span.text("gen_ai.response.model"),
+        model=model,
         tokens=sum(counts) if tokens is None and counts else tokens,
         failed=span.error,
         wants_tools=any("tool" in (span.text(key) or "") for key in _FINISH_REASONS),
         history=history,
         reply=reply_of(replied, history),
         logged=LOG in span.attributes,
+        request=requests.request_of(span, model, responder),
     )
 
 

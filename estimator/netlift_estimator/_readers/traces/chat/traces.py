@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._model.session import ModelRequest, ToolCall, Turn
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
 from netlift_estimator._readers.traces.parts import Line, Run, Step, Use
 from netlift_estimator._readers.traces.records import UNNAMED, Record
@@ -52,6 +52,23 @@ def _complete(step: Step, other: Step) -> None:
     if step.history is None and other.history is not None:
         step.history, step.reply = other.history, other.reply or step.reply
     step.reply = step.reply or other.reply
+    _complete_request(step, other.request)
+
+
+def _complete_request(step: Step, inner: ModelRequest | None) -> None:
+    if step.request is None or inner is None:
+        return
+    outer = replace(step.request, model=step.request.model or inner.model)
+    if inner.failed and not outer.failed:
+        step.failed_within.append(inner)
+    elif step.failed_within and not inner.failed:
+        # The framework's span may bear the name of the model that failed.
+        outer = inner
+    elif inner.failed:
+        outer = replace(outer, error_type=outer.error_type or inner.error_type)
+    elif not outer.failed:
+        outer = replace(outer, responder=inner.responder or outer.responder)
+    step.request = outer
 
 
 @dataclass(frozen=True, slots=True)

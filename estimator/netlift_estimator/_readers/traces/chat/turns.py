@@ -31,8 +31,9 @@ def with_turns(records: list[Record]) -> list[Record]:
     answer, thread = None, Thread()
     for draft in _drafts(parts):
         for record in draft.records:
-            if isinstance(record.part, Step):
-                record.work = ModelCall(record.part.model, record.part.tokens, record.subagent)
+            if isinstance(step := record.part, Step):
+                requests = tuple(filter(None, [*step.failed_within, step.request]))
+                record.work = ModelCall(step.model, step.tokens, record.subagent, requests)
         if not has_turns and (draft.run or draft.steps):
             turn, message = _turn(draft, answer)
             spoken = [step.reply.gist for step in draft.steps if step.reply and step.reply.gist]
@@ -103,6 +104,7 @@ def _turn(draft: _Draft, answer: str | None) -> tuple[Turn, Unlabelled | None]:
     else:
         last = steps[-1]
         turn = Turn(first.span_id, first.start, first.end, None, status="error" if last.failed else "ok")
+        turn.error_type = last.request.error_type if last.failed and last.request else None
         turn.answered = not (last.failed or _unfinished(last))
         # With neither a history nor a session, nothing shows that a message began this call.
         turn.human = history is not None or not (first.session_id or "").startswith(UNNAMED)

@@ -34,7 +34,14 @@ def _read(span: Span, record: Record) -> None:
         # So are the reply and the counts, which the provider's own response still holds.
         response = decoded(span.attributes.get("output.value")) if stale else None
         replied = _reply(response) or _messages(span, "llm.output_messages.")
-        record.part = step = spans.step(span, items, replied, model=_model(span), token_keys=_TOKENS)
+        record.part = step = spans.step(
+            span,
+            items,
+            replied,
+            model=_model(span),
+            responder=span.text("llm.model_name"),
+            token_keys=_TOKENS,
+        )
         step.tokens = max(_tokens(response) or 0, step.tokens or 0) or step.tokens
     elif kind == "TOOL":
         name = span.text("tool.name") or span.name

@@ -27,8 +27,10 @@ def _read(span: Span, record: Record) -> None:
         calls = span.array("ai.response.toolCalls")
         said = {"role": "assistant", "content": span.text("ai.response.text"), "tool_calls": calls}
         given = items_in(found.get("ai.prompt.messages"))
-        model = span.text("ai.model.id")
-        record.part = spans.step(span, given, list(items_of(said)), model=model, token_keys=_TOKENS)
+        model, responder = span.text("ai.model.id"), span.text("ai.response.model")
+        record.part = spans.step(
+            span, given, list(items_of(said)), model=model, responder=responder, token_keys=_TOKENS
+        )
     elif operation == "ai.toolCall":
         name, call_id = span.text("ai.toolCall.name"), span.text("ai.toolCall.id")
         record.part = spans.use(

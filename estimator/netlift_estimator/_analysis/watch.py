@@ -1,0 +1,204 @@
+"""A sudden rise in any rate of failure, by model and tool."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from netlift_estimator._model.results import Watch, Watched
+from netlift_estimator._outcomes.activity import UNKNOWN
+from netlift_estimator._outcomes.answers import Answer, StandIns
+from netlift_estimator._outcomes.commands import MINUTE
+from netlift_estimator._outcomes.tallies import Ending, Tallies
+from netlift_estimator._stats.drop_test import evidence, evidence_above, evidence_needed
+from netlift_estimator._stats.study import Floats, Ints, Mask
+
+PERIODS = (10, 60, 360)
+"""Minutes. The short one finds a collapse soon, and the long one a smaller rise or one in thin traffic."""
+BASELINE = 7 * 24 * 60
+FEWEST_USERS = 5
+OWN_BASELINE_FROM = 30
+"""Users."""
+SMALLEST_RISE = 0.05
+TOLERABLE = 0.25
+DEAD_FROM = 0.5
+
+
+class _Rule(NamedTuple):
+    borrows: bool
+    """A model without a baseline of its own is held to that of all the agent's models."""
+    can_be_dead: bool
+    """Failing most of the time is an alarm, whatever came before."""
+
+
+_RULES: dict[Watched, _Rule] = {
+    "turns": _Rule(borrows=True, can_be_dead=True),
+    "model_calls": _Rule(borrows=True, can_be_dead=True),
+    "fallbacks": _Rule(borrows=True, can_be_dead=True),
+    "tool": _Rule(borrows=True, can_be_dead=False),
+    # Models differ widely in how their commands fare, which is for the estimates to show.
+    "bash": _Rule(borrows=False, can_be_dead=False),
+}
+
+
+class Tallied(NamedTuple):
+    agent: str
+    user: str
+    """A session without a user gives its own id."""
+    tallies: Tallies
+
+
+@dataclass(frozen=True, slots=True)
+class _Counts:
+    """A row for each session, minute and ending."""
+
+    ending: Ints
+    user: Ints
+    age: Ints
+    """In minutes. The latest whole minute is 1."""
+    ran: Ints
+    failed: Ints
+
+    def take(self, rows: Ints | Mask) -> "_Counts":
+        return _Counts(self.ending[rows], self.user[rows], self.age[rows], self.ran[rows], self.failed[rows])
+
+    def shares(self, rows: Mask) -> Floats:
+        """Each user's share of failures, so that one user in a loop counts once."""
+        user = np.unique(self.user[rows], return_inverse=True)[1]
+        return np.asarray(np.bincount(user, self.failed[rows]) / np.bincount(user, self.ran[rows]))
+
+
+def watches(
+    sessions: Iterable[Tallied],
+    now: int,
+    renames: Mapping[str, Mapping[str, str]] | None = None,
+    stand_ins: Mapping[str, StandIns] | None = None,
+) -> list[Watch]:
+    """For each rate, model and tool in use, the shortest period with an alarm, or else the longest."""
+    # Only whole minutes count, so running more often adds no looks.
+    endings, counts = _counted(sessions, now // MINUTE, renames or {}, stand_ins or {})
+    order = np.argsort(counts.ending, kind="stable")
+    present, starts = np.unique(counts.ending[order], return_index=True)
+    rates: dict[tuple[str, Watched, str], dict[str | None, list[Ints]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for at, rows in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
+        agent, ending = endings[at]
+        rates[agent, ending.watch, ending.tool or ""][ending.model].append(rows)
+    series = Counter(watch for (_, watch, _), models in rates.items() for _ in models)
+    causes = [ending.cause for _, ending in endings]
+    found: list[Watch] = []
+    for (agent, watch, tool), models in sorted(rates.items()):
+        rows_of = {model: np.concatenate(parts) for model, parts in models.items()}
+        rate = _Rate(agent, watch, tool or None, causes, evidence_needed(series[watch] * len(PERIODS)))
+        found += rate.watches(counts, rows_of)
+    # Most agents have no gateway that could fall back.
+    return [each for each in found if each.watch != "fallbacks" or each.recent or each.before]
+
+
+def _counted(
+    sessions: Iterable[Tallied],
+    look: int,
+    renames: Mapping[str, Mapping[str, str]],
+    stand_ins: Mapping[str, StandIns],
+) -> tuple[list[tuple[str, Ending]], _Counts]:
+    """The agents' distinct endings, and the baseline's counts of them."""
+    endings: dict[tuple[str, Ending], int] = {}
+    offsets: dict[tuple[str, tuple[Ending | Answer, ...]], int] = {}
+    positions: list[int] = []
+    users: dict[str, int] = {}
+    packed, owners = [], []
+    for agent, user, tallies in sessions:
+        if (offset := offsets.get((agent, tallies.endings))) is None:
+            offset = offsets[agent, tallies.endings] = len(positions)
+            for each in tallies.endings:
+                ending = _settled(each, renames.get(agent, {}), stand_ins.get(agent))
+                positions.append(endings.setdefault((agent, ending), len(endings)))
+        packed.append(tallies.counts)
+        owners.append((offset, users.setdefault(user, len(users))))
+    own, minute, ran = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 3).T.astype(np.intp)
+    lengths = [len(each) // (3 * np.dtype(np.intc).itemsize) for each in packed]
+    first, owner = np.repeat(np.array(owners, np.intp).reshape(-1, 2), lengths, axis=0).T
+    position = np.array(positions, np.intp)[first + own]
+    failed = np.array([ending.failed for _, ending in endings], bool)[position]
+    counts = _Counts(position, owner, look - minute, ran, ran * failed)
+    return list(endings), counts.take((counts.age > 0) & (counts.age <= BASELINE))
+
+
+def _settled(ending: Ending | Answer, names: Mapping[str, str], stand_ins: StandIns | None) -> Ending:
+    if isinstance(ending, Answer):
+        other = stand_ins.of(ending) if stand_ins else None
+        ending = Ending("fallbacks", ending.wanted, None, bool(other), other and names.get(other, other))
+    return ending._replace(model=names[ending.model]) if ending.model in names else ending
+
+
+@dataclass(frozen=True, slots=True)
+class _Rate:
+    """One rate of one agent, over all of its models."""
+
+    agent: str
+    watch: Watched
+    tool: str | None
+    causes: list[str | None]
+    """By ending."""
+    needed: float
+
+    def watches(self, counts: _Counts, rows_of: Mapping[str | None, Ints]) -> Iterator[Watch]:
+        rows = np.concatenate(list(rows_of.values()))
+        if np.count_nonzero(counts.age[rows] <= PERIODS[-1]) < FEWEST_USERS:
+            return
+        everyone = counts.take(rows)
+        usual = {minutes: everyone.shares(everyone.age > minutes) for minutes in PERIODS}
+        busy = len(everyone.shares(everyone.age <= PERIODS[0])) >= FEWEST_USERS
+        for model in sorted(rows_of, key=lambda model: model or ""):
+            own = counts.take(rows_of[model])
+            if model is None:
+                # Work that fails early names no model, so such failures are a share of all work.
+                failed = everyone.failed * np.isin(rows, rows_of[None])
+                own = _Counts(everyone.ending, everyone.user, everyone.age, everyone.ran, failed)
+            looks = (self._look(model, own, minutes, usual[minutes]) for minutes in PERIODS)
+            if (found := _telling(list(filter(None, looks)))) and not (busy and _is_withdrawn(own, found)):
+                yield found
+
+    def _look(self, model: str | None, own: _Counts, minutes: int, usual: Floats) -> Watch | None:
+        rule, latest = _RULES[self.watch], own.age <= minutes
+        if len(recent := own.shares(latest)) < FEWEST_USERS:
+            return None
+        before = own.shares(~latest)
+        if rule.borrows and len(before) < OWN_BASELINE_FROM:
+            before = usual
+        was, is_now = float(before.mean()) if len(before) >= FEWEST_USERS else None, float(recent.mean())
+        if was is None and not rule.can_be_dead:
+            return None
+        risen = was is not None and is_now - was >= SMALLEST_RISE and evidence(before, recent) > self.needed
+        dead = rule.can_be_dead and is_now >= DEAD_FROM and evidence_above(TOLERABLE, recent) > self.needed
+        cause = self._cause(own.take(latest & (own.failed > 0)))
+        subject = self.agent, self.watch, model or UNKNOWN, self.tool
+        return Watch(*subject, was, is_now, len(recent), minutes, risen or dead, cause)
+
+    def _cause(self, failures: _Counts) -> str | None:
+        """The one that the most users met."""
+        met = Counter(self.causes[at] for at, _ in set(zip(failures.ending, failures.user, strict=True)))
+        return min(met, key=lambda cause: (-met[cause], cause or ""), default=None)
+
+
+def _telling(looks: list[Watch]) -> Watch | None:
+    """`looks` are the shortest period's first."""
+    for at, watch in enumerate(looks):
+        if watch.alarm:
+            normal = watch.before or 0.0
+            if _RULES[watch.watch].can_be_dead and watch.recent >= DEAD_FROM:
+                normal = min(normal, TOLERABLE)
+            # A long period remembers an outage for hours after its end.
+            return next((each for each in looks[:at] if each.recent < (normal + watch.recent) / 2), watch)
+    return looks[-1] if looks else None
+
+
+def _is_withdrawn(own: _Counts, watch: Watch) -> bool:
+    """A model that was taken out of use cannot show a recovery. It is silent for ten times its usual gap."""
+    if not watch.alarm:
+        return False
+    ages = own.age[(own.age <= watch.recent_minutes) & (own.failed > 0)]
+    return bool(own.age.min() > max(PERIODS[0], 10 * np.ptp(ages) / watch.recent_users))

@@ -1,0 +1,73 @@
+"""A session's work by the minute, for the watches, which cannot wait for the horizon."""
+
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from netlift_estimator._model.results import Watched
+from netlift_estimator._model.session import Session
+from netlift_estimator._outcomes.answers import Answer, answers_of
+from netlift_estimator._outcomes.commands import MINUTE, commands_of
+from netlift_estimator._outcomes.errors import is_rated
+from netlift_estimator._outcomes.sharing import shared
+
+_MINUTES = range(2**31)
+
+
+class Ending(NamedTuple):
+    """One way in which a piece of work can end."""
+
+    watch: Watched
+    model: str | None
+    tool: str | None = None
+    failed: bool = False
+    cause: str | None = None
+    """Of a failure: its error type or kind, or the model that stood in."""
+
+
+class Tallies(NamedTuple):
+    """Packed, as a service holds those of every session and adds them up each minute."""
+
+    endings: tuple[Ending | Answer, ...]
+    counts: bytes
+    """Triples of C ints: a position in `endings`, the minute since 1970, and how often."""
+
+    @staticmethod
+    def of(found: Iterable[tuple[Ending | Answer, int, int]]) -> "Tallies":
+        """From endings, each with its minute and how often."""
+        positions: dict[Ending | Answer, int] = {}
+        counts: Counter[tuple[int, int]] = Counter()
+        for ending, minute, times in found:
+            if times and minute in _MINUTES:
+                counts[positions.setdefault(ending, len(positions)), minute] += times
+        packed = array("i", [number for key, times in counts.items() for number in (*key, times)])
+        return Tallies(shared(tuple(map(shared, positions))), packed.tobytes())
+
+
+def tallies_of(session: Session, blind_tools: Collection[str] = ()) -> Tallies:
+    return Tallies.of(_endings(session, blind_tools))
+
+
+def _endings(session: Session, blind_tools: Collection[str]) -> Iterator[tuple[Ending | Answer, int, int]]:
+    arm = session.assignments.get("model")
+    for turn in session.turns:
+        # Every try counts, when it ends. Else a retry would erase a failure, or move it out of the period.
+        for each in turn.tries if turn.id else ():
+            yield Ending("turns", each.model, None, each.failed, each.error_type), each.end // MINUTE, 1
+        for request in turn.requests:
+            ending = Ending(
+                "model_calls", request.model or turn.model, None, request.failed, request.error_type
+            )
+            yield ending, request.end // MINUTE, 1
+        for answer, time in answers_of(turn, arm):
+            yield answer, time // MINUTE, 1
+        for call in turn.tools:
+            if call.status != "cancelled" and call.fault != "cancelled" and is_rated(call, blind_tools):
+                failed = call.status == "error" and call.fault != "expected"
+                cause = call.kind if failed else None
+                yield Ending("tool", call.model, call.name, failed, cause), call.start // MINUTE, 1
+    for some in commands_of(session, blind_tools):
+        if some.model:
+            yield Ending("bash", some.model), some.minute, some.ran - some.failed
+            yield Ending("bash", some.model, failed=True), some.minute, some.failed
