@@ -162,7 +162,7 @@ def test_no_table_is_left_with_one_query_which_would_undo_its_column_names(prome
 
 def test_the_variables_offer_every_agent_and_its_own_components(prometheus):
     assert choices(prometheus, "agent") == {"bot", "young", "small", "other", AWKWARD}
-    assert choices(prometheus, "component", agent="bot") == {"model", "system", "lossy"}
+    assert choices(prometheus, "component", agent="bot") == {"model", "system", "lossy", "gateway"}
     assert choices(prometheus, "component", agent=AWKWARD) == {"model"}
     assert list(rows(answers(prometheus, "bot", "system")[LEADERBOARD])) == ["terse"]
 
