@@ -52,35 +52,40 @@ def service(tmp_path_factory):
     ]
     with Service(settings_for(tmp_path_factory.mktemp("data"))) as service:
         assert post(service, encoded(*spans)).is_success
-        service.refresh()
         yield service
 
 
-def compared(service, agent):
-    [table] = tables_of([row for row in fetch_rows(service.url).settled if row.agent == agent])
-    return head_to_head(table, "model", MINI, BIG)
+@pytest.fixture(scope="module")
+def report(service):
+    return fetch_report(service.url)
 
 
-def test_a_dead_model_wins_nowhere_and_a_rare_fallback_withholds_nothing(service):
-    verdicts = {each.agent: each.standings[0].verdict() for each in chapters(fetch_report(service.url))}
+@pytest.fixture(scope="module")
+def compared(service):
+    tables = tables_of(fetch_rows(service.url).settled)
+    return {table.agent: head_to_head(table, "model", MINI, BIG) for table in tables}
+
+
+def test_a_dead_model_wins_nowhere_and_a_rare_fallback_withholds_nothing(service, report, compared):
+    verdicts = {each.agent: each.standings[0].verdict() for each in chapters(report)}
     withheld = f"No verdict. {DOUBTS[FALLBACKS]}"
     assert verdicts == {"dead": withheld, "trailing": withheld, "rare": f"{MINI} is clearly the best."}
     worst = gauge(service, "netlift_rank", "agent", arm=MINI, task_type="all", among="all", stat="upper")
     assert worst == {("dead",): 2, ("trailing",): 2, ("rare",): 1}
-    dead = printed(head_to_head_text(compared(service, "dead")))
+    dead = printed(head_to_head_text(compared["dead"]))
     assert "No verdict" in dead
     assert DOUBTS[FALLBACKS] in dead
     assert "Randomisation test" not in dead
-    rare = compared(service, "rare").differences[0]
+    rare = compared["rare"].differences[0]
     assert (rare.lower > 0, FALLBACKS in rare.caveats) == (True, False)
 
 
-def test_a_dead_model_that_trails_a_little_is_not_shown_to_be_nearly_as_good(service):
-    for each in compared(service, "trailing").differences:
+def test_a_dead_model_that_trails_a_little_is_not_shown_to_be_nearly_as_good(compared):
+    for each in compared["trailing"].differences:
         assert (each.lower < -0.5, FALLBACKS in each.caveats) == (True, True)
 
 
-def test_failed_calls_and_fallbacks_are_counted_shown_and_alerted(service):
+def test_failed_calls_and_fallbacks_are_counted_shown_and_alerted(service, report):
     def of_mini(name):
         return gauge(service, f"netlift_window_{name}", "agent", model=MINI)
 
@@ -90,7 +95,7 @@ def test_failed_calls_and_fallbacks_are_counted_shown_and_alerted(service):
     assert {series for series, raised in alarms.items() if raised} == {
         (agent, watch, MINI) for agent in ("dead", "trailing") for watch in ("model_calls", "fallbacks")
     }
-    assert f"{MINI} 400 400 {BIG} (400)" in printed(report=fetch_report(service.url))
+    assert f"{MINI} 400 400 {BIG} (400)" in printed(report=report)
     assert f"{BIG} (400)" in get(service, "/").text
 
 

@@ -24,8 +24,8 @@ SAME_MESSAGE = {"netlift.turn.hash": "key:message"}
 
 def usual(agent):
     """Three days in which one turn in fifty fails, and as many calls of a tool."""
-    for n in range(200):
-        yield (one := turn(f"old{n}", ago(2 + 20 * n), error=None if n % 50 else "KeyError", agent=agent))
+    for n in range(100):
+        yield (one := turn(f"old{n}", ago(2 + 40 * n), error=None if n % 50 else "KeyError", agent=agent))
         yield tool(one, 1, "lookup", None if n % 50 else "environment")
         yield tool(one, 2, "refund")
 
@@ -71,20 +71,20 @@ def test_each_outage_raises_its_own_alarm_within_minutes_and_steady_traffic_none
     }
     assert alarms["steady", "turns", "large", ""] == 0
     shares = gauge(service, "netlift_watch_ratio", "period", agent="new", model="small")
-    assert shares == {("recent",): 1, ("before",): pytest.approx(3 / 199)}
+    assert shares == {("recent",): 1, ("before",): pytest.approx(1 / 99)}
 
 
 def test_the_report_and_the_page_name_the_error_and_no_prompt_line_is_proposed(service):
     report = fetch_report(service.url)
     line = (
-        "In the last 10 minutes, 100% of the turns of small failed (mostly Unauthorized), against 2% before."
+        "In the last 10 minutes, 100% of the turns of small failed (mostly Unauthorized), against 1% before."
     )
     assert line in printed(report=report)
     assert line in get(service, "/").text
     raised = [each for each in report.failures if each.agent == "queued" and each.source == "turn"]
     assert [(each.title, each.sessions, each.occurrences, each.tasks_lost) for each in raised] == [
         ("Turns fail with Overloaded", 20, 60, 20),
-        ("Turns fail with KeyError", 4, 4, 4),
+        ("Turns fail with KeyError", 2, 2, 2),
     ]
     assert ({each.fault for each in raised}, propose(raised)) == ({"environment"}, [])
 

@@ -131,7 +131,7 @@ def _settled(ending: Ending | Answer, names: Mapping[str, str], stand_ins: Stand
     if isinstance(ending, Answer):
         other = stand_ins.of(ending) if stand_ins else None
         ending = Ending("fallbacks", ending.wanted, None, bool(other), other and names.get(other, other))
-    return ending._replace(model=names[ending.model]) if ending.model in names else ending
+    return ending._replace(model=ending.model and names.get(ending.model, ending.model))
 
 
 @dataclass(frozen=True, slots=True)

@@ -101,7 +101,7 @@ class Traffic:
                 yield Concentration(_FACETS[facet], name, share, traffic[0])
 
     def _renamed(self, place: Place) -> Place:
-        return place._replace(model=self._renames[place.model]) if place.model in self._renames else place
+        return place._replace(model=place.model and self._renames.get(place.model, place.model))
 
 
 def _once_a_user(cases: Iterable[Case]) -> list[Case]:

@@ -55,7 +55,7 @@ def _message(turn: Document) -> str:
 
 
 def _ending(turn: Document) -> str:
-    tries = turn["failed_tries"]
+    tries: int = turn["failed_tries"]
     if not turn["failed"]:
         return f"tried again after {tries:,} failure{'s' * (tries != 1)}"
     why = "cancelled before it answered" if turn["status"] == "cancelled" else turn["error_type"]
