@@ -158,7 +158,7 @@ def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> 
 def _raised(task: Task) -> Iterator[Occurrence]:
     """Whether the provider or the agent's own code raised, no prompt can mend it."""
     for turn in task.turns:
-        for each in turn.tries:
+        for each in turn.tries if turn.merged_tries or turn.status == "error" else ():
             if each.status == "error":
                 pattern = shared(Pattern("turn", RAISED, "environment", template=each.error_type))
                 yield Occurrence(pattern, each.end, shared(each.model), each.trace_id, pattern.template)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Status = Literal["ok", "error", "cancelled"]
 Gap = Literal["session_id", "text", "exit_codes", "model"]
@@ -59,8 +59,7 @@ class ModelRequest:
     subagent: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Try:
+class Try(NamedTuple):
     """One go at a turn's message."""
 
     start: int

@@ -23,10 +23,12 @@ class Answer(NamedTuple):
 
 def answers_of(turn: Turn, arm: Assignment | None) -> Iterator[tuple[Answer, int]]:
     """Each with its time. Where no calls were recorded, each try stands for one."""
+    if not (turn.requests or turn.merged_tries):
+        if turn.model and turn.human and not turn.failed:
+            yield Answer(turn.model, turn.model, None, False), turn.end
+        return
     requests = turn.requests or [
-        ModelRequest(each.start, each.end, each.model, failed=each.failed)
-        for each in turn.tries
-        if turn.human
+        ModelRequest(each.start, each.end, each.model, failed=each.failed) for each in turn.tries
     ]
     passed_over = arm.arm if arm and _went_to_rivals(turn.requests, arm) else None
     failed: ModelRequest | None = None

@@ -1,14 +1,15 @@
 """A session's work by the minute, for the watches, which cannot wait for the horizon."""
 
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from netlift_estimator._model.results import Watched
 from netlift_estimator._model.session import Session
 from netlift_estimator._outcomes.answers import Answer, answers_of
-from netlift_estimator._outcomes.commands import MINUTE, commands_of
+from netlift_estimator._outcomes.commands import MINUTE, Commands
 from netlift_estimator._outcomes.errors import is_rated
 from netlift_estimator._outcomes.sharing import shared
 
@@ -37,7 +38,7 @@ class Tallies(NamedTuple):
     def of(found: Iterable[tuple[Ending | Answer, int, int]]) -> "Tallies":
         """From endings, each with its minute and how often."""
         positions: dict[Ending | Answer, int] = {}
-        counts: Counter[tuple[int, int]] = Counter()
+        counts: dict[tuple[int, int], int] = defaultdict(int)
         for ending, minute, times in found:
             if times and minute in _MINUTES:
                 counts[positions.setdefault(ending, len(positions)), minute] += times
@@ -45,8 +46,8 @@ class Tallies(NamedTuple):
         return Tallies(shared(tuple(map(shared, positions))), packed.tobytes())
 
 
-def tallies_of(session: Session, blind_tools: Collection[str] = ()) -> Tallies:
-    return Tallies.of(_endings(session, blind_tools))
+def tallies_of(session: Session, commands: Iterable[Commands], blind_tools: Collection[str]) -> Tallies:
+    return Tallies.of(chain(_endings(session, blind_tools), _of_commands(commands)))
 
 
 def _endings(session: Session, blind_tools: Collection[str]) -> Iterator[tuple[Ending | Answer, int, int]]:
@@ -67,7 +68,10 @@ def _endings(session: Session, blind_tools: Collection[str]) -> Iterator[tuple[E
                 failed = call.status == "error" and call.fault != "expected"
                 cause = call.kind if failed else None
                 yield Ending("tool", call.model, call.name, failed, cause), call.start // MINUTE, 1
-    for some in commands_of(session, blind_tools):
+
+
+def _of_commands(commands: Iterable[Commands]) -> Iterator[tuple[Ending, int, int]]:
+    for some in commands:
         if some.model:
             yield Ending("bash", some.model), some.minute, some.ran - some.failed
             yield Ending("bash", some.model, failed=True), some.minute, some.failed

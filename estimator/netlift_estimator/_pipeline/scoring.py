@@ -126,6 +126,7 @@ class Scored:
     def of(cls, session: Session, horizon: timedelta, blindness: Blindness = SIGHTED) -> "Scored":
         row = score_session(session, _nanoseconds(horizon), blindness)
         calls = sum(len(turn.tools) for turn in session.turns)
+        commands = commands_of(session, blindness.tools)
         return cls(
             session.start,
             shared_row(row),
@@ -134,8 +135,8 @@ class Scored:
             blindness,
             end=session.turns[-1].end,
             troubles=troubles_of(session),
-            commands=commands_of(session, blindness.tools),
-            tallies=tallies_of(session, blindness.tools),
+            commands=commands,
+            tallies=tallies_of(session, commands, blindness.tools),
             prompts=session.prompts or _NO_PROMPTS,
             shows_coding=shows_coding(session),
             of_coding_agent=session.of_coding_agent,
