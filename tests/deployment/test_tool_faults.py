@@ -145,6 +145,7 @@ def test_turns_that_a_tool_ends_are_reported_as_lost(report):
     )
     assert timeouts.tasks_lost == timeouts.tasks > 50
     assert any(f"{timeouts.tasks} task(s) got no answer" in warning for warning in report.warnings)
+    assert not any("no readable message" in warning for warning in report.warnings)
 
 
 def test_no_line_is_proposed_for_the_environments_faults(service, report):

@@ -56,3 +56,13 @@ def test_a_result_is_judged_alike_in_every_source(tmp_path, result, expected):
 @pytest.mark.parametrize("source", [from_span, from_history])
 def test_a_command_may_print_such_a_result(source):
     assert ending(source("bash", {"ok": False}))[0] == "ok"
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"), [("httpx.ReadTimeout", "environment"), ("RefundDenied", "expected")]
+)
+def test_the_class_on_a_span_tells_the_fault(name, fault):
+    run = traces.span("invoke_agent", input_messages=[traces.says("user", "Hello")])
+    call = traces.tool("refund", run, error=True)
+    call.attributes["error.type"] = name
+    assert ending(traces.read([run, call]))[1] == fault

@@ -80,6 +80,11 @@ def approved(work: Assessment) -> float | None:
     return fmean([bool(seen) and seen <= APPROVING for seen in work.signals]) if work.read else None
 
 
+def blocked(work: Assessment) -> float | None:
+    """Set only where a tool blocked every task, which leaves the session without a score."""
+    return work.blocked or None
+
+
 def misreading(work: Assessment) -> float | None:
     """The score that the session may lose to harmless messages that are misread."""
     return fmean([_at_risk(task) for task in work.read]) if work.read else None
@@ -90,4 +95,4 @@ def _at_risk(task: Task) -> float:
     return FALSE_ALARM_COST * (1 - (1 - FALSE_ALARMS) ** harmless)
 
 
-FOR_CHECKS = (first_task_failed, tasks_failed, worst_task_failed, assumed, approved, misreading)
+FOR_CHECKS = (first_task_failed, tasks_failed, worst_task_failed, assumed, approved, misreading, blocked)

@@ -9,7 +9,7 @@ from netlift_estimator._readers.traces import native, requests
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
 from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, request_of, result_of
 from netlift_estimator._readers.traces.messages import Item
-from netlift_estimator._readers.traces.parts import Run, Step, Use
+from netlift_estimator._readers.traces.parts import Run, Step, ToolOutput, Use
 
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
 
@@ -50,9 +50,19 @@ def use(span: Span, name: str | None, call_id: str | None, arguments: object, re
     stated.name = name or stated.name
     read = None if result is None else result_of(Item("result", result))
     if span.error and (read is None or not read.ending.output):
-        raised = result_of(Item("result", edges(_error_text(span))))
+        raised = _with_class(span, result_of(Item("result", edges(_error_text(span)))))
         read = raised if read is None or read.ending.exit_code is None else replace(read, failed=True)
     return Use(request_of(Item("call", arguments, call_id, stated.name)), read, stated)
+
+
+def _with_class(span: Span, raised: ToolOutput) -> ToolOutput:
+    """The class often tells whose fault it was, and many messages are empty."""
+    event = next((event.attributes for event in span.events if event.name == "exception"), {})
+    name = str(event.get("exception.type") or span.text(attributes.ERROR_TYPE) or "").rpartition(".")[2]
+    ending = raised.ending
+    if ending.exit_code is not None or name in ("", "_OTHER") or name in ending.output[:200]:
+        return raised
+    return replace(raised, ending=ending._replace(output=edges(f"{name}: {ending.output}")))
 
 
 def _error_text(span: Span) -> str:
