@@ -114,6 +114,23 @@ def rules() -> dict[str, object]:
             "It has {{ $value | humanizePercentage }} of the draws that they imply.",
         ),
         _rule(
+            "NetliftExperimentDecided",
+            f"time() - max by ({', '.join(gauges.DECIDED.labels)}) ({gauges.DECIDED.name}) < 3600",
+            "0m",
+            "info",
+            "{{ $labels.agent }}: {{ $labels.experiment }} of {{ $labels.component }} is decided: "
+            "{{ $labels.decision }}",
+            "`netlift experiments` gives the result.",
+        ),
+        _rule(
+            "NetliftWebhookFailing",
+            f"{gauges.WEBHOOK_WAITING.name} > 0",
+            "15m",
+            "warning",
+            "{{ $labels.instance }}: decisions do not reach the webhook",
+            "{{ $value }} are waiting.",
+        ),
+        _rule(
             "NetliftEstimatorStale",
             f"time() - {_LAST_RUN} > 300 + 3 * ({gauges.RUN_INTERVAL.name} + {gauges.RUN_DURATION.name})",
             "5m",

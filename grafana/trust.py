@@ -9,6 +9,7 @@ from netlift_estimator._gauges import definitions as gauges
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 
 _DECISIONS = {
+    "won": ("won", "green"),
     "promoted": ("promoted", "green"),
     "rolled_back": ("rolled back", "red"),
     "halted": ("halted", "red"),
@@ -18,10 +19,16 @@ _DECISIONS = {
 def trust() -> dashboard.Dashboard:
     return boards.filled(
         boards.board(
-            "trust", "experiments and trust", "Prompt experiments, and the checks behind the figures."
+            "trust",
+            "experiments and trust",
+            "Tests and prompt experiments, and the checks behind the figures.",
         ),
         {
-            "": [_experiments().span(24).height(6), _progress().span(24).height(7)],
+            "": [
+                _tests().span(24).height(5),
+                _experiments().span(24).height(6),
+                _progress().span(24).height(7),
+            ],
             "Can the comparison be trusted": [
                 _overlap().span(12).height(6),
                 _mismatch().span(12).height(6),
@@ -32,6 +39,20 @@ def trust() -> dashboard.Dashboard:
                 _ingest().span(24).height(7),
             ],
         },
+    )
+
+
+def _tests() -> Panel:
+    about = newest(series(gauges.TEST), "experiment, leader, decision")
+    left = f"{newest(series(gauges.DAYS_LEFT), 'experiment')} or 0 * max by (experiment) ({about})"
+    return panels.columns_table(
+        "Tests of arms",
+        "A decision holds however often you look. The days are a rough forecast. "
+        "`netlift experiments` gives each result.",
+        {"experiment": "Test", "leader": "Leader", "decision": "Decision"},
+        [Column("about", "About", about), Column("left", "Days left", left, COUNT, panels.words({"0": "–"}))],
+        empty="Nothing is randomised",
+        looks={"decision": panels.words(_DECISIONS)},
     )
 
 

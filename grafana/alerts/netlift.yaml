@@ -73,6 +73,24 @@ groups:
       summary: '{{ $labels.agent }}: the sessions of {{ $labels.arm }} do not fit its probabilities'
       description: It has {{ $value | humanizePercentage }} of the draws that they imply.
       runbook: docs/alerts.md#netliftsampleratiomismatch
+  - alert: NetliftExperimentDecided
+    expr: time() - max by (agent, component, experiment, decision) (netlift_decision_timestamp_seconds) < 3600
+    for: 0m
+    labels:
+      severity: info
+    annotations:
+      summary: '{{ $labels.agent }}: {{ $labels.experiment }} of {{ $labels.component }} is decided: {{ $labels.decision }}'
+      description: '`netlift experiments` gives the result.'
+      runbook: docs/alerts.md#netliftexperimentdecided
+  - alert: NetliftWebhookFailing
+    expr: netlift_webhook_waiting > 0
+    for: 15m
+    labels:
+      severity: warning
+    annotations:
+      summary: '{{ $labels.instance }}: decisions do not reach the webhook'
+      description: '{{ $value }} are waiting.'
+      runbook: docs/alerts.md#netliftwebhookfailing
   - alert: NetliftEstimatorStale
     expr: time() - netlift_last_success_timestamp_seconds > 300 + 3 * (netlift_run_interval_seconds + netlift_last_run_duration_seconds)
     for: 5m

@@ -12,6 +12,7 @@ ALERTS = {rule["alert"]: rule for rule in yaml.safe_load(RULES.read_text())["gro
 MODEL = {"agent": "a", "model": "m"}
 ARM = {"agent": "a", "component": "model", "arm": "m"}
 SERIES = ARM | {"task_type": "all", "metric": "steerability"}
+DECISION = {"agent": "a", "component": "model", "experiment": "december", "decision": "won"}
 RUN = "netlift_last_success_timestamp_seconds"
 DAYS = 3 * 1440
 
@@ -119,6 +120,25 @@ CASES = [
         110,
         ARM,
         ("a: the sessions of m do not fit its probabilities", "It has 80% of the draws that they imply."),
+    ),
+    (
+        "NetliftExperimentDecided",
+        [
+            series("netlift_decision_timestamp_seconds", "_x100 6000x100", each, **DECISION)
+            for each in ("one", "two")
+        ],
+        [99, 161],
+        101,
+        DECISION,
+        ("a: december of model is decided: won", "`netlift experiments` gives the result."),
+    ),
+    (
+        "NetliftWebhookFailing",
+        [series("netlift_webhook_waiting", "0x49 1x5 0x44 2x100")],
+        [55, 110],
+        120,
+        {"job": "n", "instance": "one"},
+        ("one: decisions do not reach the webhook", "2 are waiting."),
     ),
     (
         "NetliftEstimatorStale",

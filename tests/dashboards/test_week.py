@@ -146,12 +146,18 @@ def test_task_types_are_grouped_and_failures_lead_to_a_trace(week, shown):
     }
 
 
+def test_a_test_of_arms_shows_its_leader_and_decision(week, shown):
+    [test] = (each for each in week[0].experiments if each.prompt is None)
+    [row] = table(shown, "shop", "Tests of arms")
+    assert (row["Test"], row["Leader"], row["Decision"]) == ("unnamed", "large", test.decision)
+
+
 def test_experiments_show_their_decisions_and_intervals(week, shown):
     rows = {
         row["Experiment"]: row
         for row in table(shown, "shop", "Prompt experiments: challenger minus incumbent")
     }
-    holdback, first = week[0].experiments
+    holdback, first = (each for each in week[0].experiments if each.prompt)
     assert (rows[first.id]["Decision"], rows[holdback.id]["Decision"]) == ("promoted [green]", "running")
     assert float(rows[first.id]["Target: to"].split()[0]) == pytest.approx(
         100 * first.target_difference.upper, abs=0.051

@@ -70,7 +70,7 @@ def test_an_undecided_test_says_how_long_is_left(tmp_path):
         [test] = estimates(service)["experiments"]
         assert test["decision"] == "running"
         assert 5 < test["days_left"] < 365
-        assert "A decision takes about" in " ".join(run("report", service.url).stdout.split())
+        assert "A decision is about" in " ".join(run("report", service.url).stdout.split())
         assert "netlift_experiment_days_left{" in get(service, "/metrics").text
 
 
@@ -206,4 +206,4 @@ def test_a_gap_that_one_look_would_call_is_not_yet_a_decision():
 def test_a_test_that_is_replaced_ends_undecided():
     found = analyse([table(["x"] * 300 + ["y"] * 60)], metrics=[NET_IMPROVEMENT]).experiments
     assert [(each.id, each.decision) for each in found] == [("y", "running"), ("x", "stopped")]
-    assert "5 points apart" in found[0].reason
+    assert "5 points apart" in found[0].forecast

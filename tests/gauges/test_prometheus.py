@@ -50,13 +50,38 @@ def full_status(*arms):
         failures=[cluster(id=str(at), title=arm, trace_ids=(arm,)) for at, arm in enumerate(arms)],
         experiments=[
             ExperimentStatus(
-                "bot", arm, "e", "v1", "default", arm, "running", "", 9, Difference(0, -1, 1), None
+                agent="bot",
+                component=f"prompt.{arm}",
+                id="e",
+                decision="promoted",
+                reason="",
+                sessions=9,
+                decided=1.0,
+                days_left=2.0,
+                prompt=arm,
+                challenger="v1",
+                incumbent="default",
+                target=arm,
+                target_difference=Difference(0, -1, 1),
+            )
+            for arm in arms
+        ]
+        + [
+            ExperimentStatus(
+                agent="bot",
+                component="model",
+                id=arm,
+                decision="won",
+                reason="",
+                sessions=9,
+                arms=(arm,),
+                gap=Difference(1, 0, 2),
             )
             for arm in arms
         ],
         last_activity={"bot": 1.0},
     )
-    return Status(report, 1_798_000_000.25, 0.5, 1, 200, 3, 60.0, lost={"spans": 0})
+    return Status(report, 1_798_000_000.25, 0.5, 1, 200, 3, 60.0, lost={"spans": 0}, webhook_waiting=0)
 
 
 def parsed(status):

@@ -88,8 +88,9 @@ def simulated_week(folder):
         rows = scored_rows(
             sessions, Notes(), horizon=timedelta(seconds=HORIZON), now=shop.now * SECOND, families=families
         )
-        experiments = shop.tuner.step(shop.sessions, rows.failures, shop.now)
-        yield shop.now, replace(rows.report(), experiments=experiments)
+        report = rows.report()
+        experiments = shop.tuner.step(shop.sessions, rows.failures, shop.now, report.experiments)
+        yield shop.now, replace(report, experiments=experiments)
         if run == 4:
             proposal = shop.tuner.statuses()[0].waiting
             shop.tuner.start(Start(lines=[proposal.line], cluster=proposal.cluster.id))

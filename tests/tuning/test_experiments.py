@@ -154,7 +154,7 @@ def test_sessions_that_leave_the_window_stay_counted_and_unnamed(tmp_path):
     shop.play(900)
     counted = shop.run()[0]
     del shop.sessions[:-100]
-    assert replace(shop.run()[0], days_left=counted.days_left) == counted
+    assert replace(shop.run()[0], days_left=counted.days_left, forecast=counted.forecast) == counted
     assert b"kim" not in shop.tuner.store.read().prompts[0].running.counts
 
 

@@ -109,7 +109,15 @@ def hostile_report(text):
         [text],
         [Activity(text, text, 1, 1, 1, 1, {})],
         failures=[cluster(agent=text, title=text, template=text + "!", models={text: 1}, trace_ids=(text,))],
-        experiments=[ExperimentStatus(text, text, text, text, text, text, "running", text, 1, None, None)],
+        experiments=[
+            ExperimentStatus(
+                **named, id=text, decision="running", reason=text, sessions=1, forecast=text, **more
+            )
+            for more in (
+                {"current": True},
+                dict.fromkeys(("prompt", "challenger", "incumbent", "target"), text),
+            )
+        ],
     )
 
 

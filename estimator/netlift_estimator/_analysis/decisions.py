@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from netlift_estimator._analysis.experiments import Test
-from netlift_estimator._model.experiment import Difference, ExperimentStatus, time_left
+from netlift_estimator._model.experiment import Difference, ExperimentStatus, forecast_sentence
 from netlift_estimator._model.results import ALL_TASKS, DOUBTS, Estimate
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
@@ -109,7 +109,7 @@ def _with_forecast(
         # What a session of an even split would have to vary by, to give this error.
         variance = _errors(*ranked[:2])[0] ** 2 * counted / 4
         endings = [Hurdle(variance, gap)], [Hurdle(variance, -gap, MARGIN)]
-        found, premise = forecast(endings, pace, counted=counted), "that gap holds"
+        found, premise = forecast(endings, pace, counted=counted), "the gap so far holds"
     else:
         variance = float(scores[scored].var()) * max(1, len(status.arms) / 2)
         found = forecast([[Hurdle(variance, PLANNED_GAP)]], pace)
@@ -118,5 +118,7 @@ def _with_forecast(
         return replace(
             status, reason=f"{status.reason} No number of sessions is likely to decide it.".strip()
         )
-    wait = f"A decision takes {time_left(found.days)} more at {pace:,.0f} sessions a day, if {premise}."
-    return replace(status, days_left=found.days, reason=f"{status.reason} {wait}".strip())
+    said = forecast_sentence(found.days, pace, premise)
+    return replace(
+        status, reason=status.reason or "It has no estimate yet.", days_left=found.days, forecast=said
+    )

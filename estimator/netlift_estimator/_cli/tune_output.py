@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from netlift_estimator._model.experiment import time_left
 from netlift_estimator._views.console import printable
 from netlift_estimator._views.failures import evidence
 
@@ -60,8 +59,7 @@ def _about(entry: "Entry") -> Iterator[str]:
     ended = f"; ended {_when(entry.ended)} by {_ACTORS.get(entry.decided_by)}" if entry.ended else ""
     yield f"Due from {_when(entry.begins)}{ended}; {status.sessions:,} sessions at the last look"
     yield status.reason
-    if status.days_left is not None:
-        yield f"A decision takes {time_left(status.days_left)} more, at this pace."
+    yield from filter(None, [status.forecast])
 
 
 def _when(moment: float) -> str:

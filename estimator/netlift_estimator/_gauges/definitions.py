@@ -204,6 +204,23 @@ EXPERIMENT_DIFFERENCE = Gauge(
     "Challenger minus incumbent in target, tasks_failed or first_task_failed. "
     "Always valid; below 0 is better.",
 )
+_TEST = ("agent", "component", "experiment")
+TEST = Gauge(
+    "netlift_test_info",
+    (*_TEST, "leader", "decision"),
+    "1 for each of the latest tests of a component's arms.",
+)
+DAYS_LEFT = Gauge(
+    "netlift_experiment_days_left", _TEST, "The forecast for an undecided test or prompt trial."
+)
+DECIDED = Gauge(
+    "netlift_decision_timestamp_seconds",
+    (*_TEST, "decision"),
+    "When a test or prompt trial was decided, in Unix seconds.",
+)
+WEBHOOK_WAITING = Gauge(
+    "netlift_webhook_waiting", (), "Decisions that the webhook has not taken. Absent without --webhook."
+)
 
 AGENT = Gauge("netlift_agent_info", ("agent",), "1 for each agent that this service has figures for.")
 WARNINGS = Gauge("netlift_report_warnings", (), "Warnings in the last report.")
@@ -290,6 +307,10 @@ GAUGES = (
     EXPERIMENT,
     EXPERIMENT_SESSIONS,
     EXPERIMENT_DIFFERENCE,
+    TEST,
+    DAYS_LEFT,
+    DECIDED,
+    WEBHOOK_WAITING,
     AGENT,
     WARNINGS,
     OMITTED,

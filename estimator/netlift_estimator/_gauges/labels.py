@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.results import ALL_TASKS, Estimate, Report, Watch
 
 MAX_LENGTH = 100
@@ -88,7 +89,7 @@ def bounded(report: Report) -> Bounded:
             watches=watches,
             laggards=[a for a in report.laggards if (a.agent, a.component, a.arm, ALL_TASKS) in cells],
             failures=[each for each in report.failures if (each.agent,) in agents],
-            experiments=[each for each in report.experiments if (each.agent,) in agents],
+            experiments=_experiments_kept(report.experiments, agents, components),
             last_activity={name: at for name, at in report.last_activity.items() if (name,) in agents},
         ),
         {
@@ -101,6 +102,18 @@ def bounded(report: Report) -> Bounded:
             **({"watch": gone} if (gone := len(report.watches) - len(watches)) else {}),
         },
     )
+
+
+def _experiments_kept(
+    experiments: list[ExperimentStatus], agents: set[Path], components: set[Path]
+) -> list[ExperimentStatus]:
+    """Of two with one name, the latest."""
+    kept = {
+        (each.agent, each.component, each.id): each
+        for each in reversed(experiments)
+        if (each.agent, each.component) in components or (each.prompt is not None and (each.agent,) in agents)
+    }
+    return list(reversed(kept.values()))
 
 
 def _watches_kept(watches: list[Watch], agents: set[Path], omitted_models: set[Path]) -> list[Watch]:

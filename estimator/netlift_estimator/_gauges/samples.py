@@ -33,6 +33,7 @@ def samples(status: Status) -> list[Sample]:
         (gauges.SPANS_REJECTED, status.spans_rejected),
         (gauges.SPANS_FORGOTTEN, status.spans_forgotten),
         (gauges.EXPORTS_REFUSED, status.exports_refused),
+        (gauges.WEBHOOK_WAITING, status.webhook_waiting),
     ):
         found += _sample(gauge, {}, value)
     for what, number in status.lost.items():
@@ -149,8 +150,18 @@ def _failure(cluster: FailureCluster) -> Iterator[Sample]:
 
 
 def _experiment(experiment: ExperimentStatus) -> Iterator[Sample]:
-    labels = _texts(experiment, "agent", "prompt", "challenger", "incumbent", "target", "decision")
+    labels = _texts(
+        experiment, "agent", "component", "prompt", "challenger", "incumbent", "target", "decision"
+    )
     labels["experiment"] = label_value(experiment.id)
+    yield from _sample(gauges.DAYS_LEFT, labels, experiment.days_left)
+    yield from _sample(gauges.DECIDED, labels, experiment.decided)
+    if experiment.prompt is None:
+        yield from _sample(
+            gauges.TEST, labels | {"leader": label_value(experiment.arms[0]) if experiment.gap else ""}, 1
+        )
+    if experiment.target is None:
+        return
     yield from _sample(gauges.EXPERIMENT, labels, 1)
     yield from _sample(gauges.EXPERIMENT_SESSIONS, labels, experiment.sessions)
     outcomes = {

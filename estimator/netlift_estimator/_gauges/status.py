@@ -21,3 +21,4 @@ class Status:
     exports_refused: int = 0
     lost: Mapping[str, int] = field(default_factory=dict)
     """The spans and the sessions that damage was found to have cost in the last day."""
+    webhook_waiting: int | None = None

@@ -35,6 +35,8 @@ class ExperimentStatus:
     decided: float | None = None
     """When a service made the decision."""
     days_left: float | None = None
+    forecast: str | None = None
+    """The same in a sentence."""
     environment: str | None = None
     current: bool = False
     """Of a test: the report's estimates for its component are of this one."""
@@ -64,10 +66,14 @@ def name_of_test(assignment: Assignment | None) -> str | None:
     return assignment.experiment or UNNAMED
 
 
-def time_left(days: float) -> str:
-    if days < 1 / 24:
-        return "under an hour"
+def forecast_sentence(days: float, pace: float, premise: str) -> str:
+    return f"A decision is {_length(days)} away at {pace:,.0f} sessions a day, if {premise}."
+
+
+def _length(days: float) -> str:
+    if not 1 / 24 <= days <= 365:
+        return "under an hour" if days < 1 else "over a year"
     number, unit = (
         (days * 24, "hour") if days < 1.5 else (days, "day") if days < 60 else (days / 30.4, "month")
     )
-    return "over a year" if days > 365 else f"about {number:.0f} {unit}{'s' * (round(number) != 1)}"
+    return f"about {number:.0f} {unit}{'s' * (round(number) != 1)}"

@@ -21,7 +21,7 @@ def is_blocked(task: Task, turn: Turn) -> bool:
 
     A command with an exit code has returned as usual, so it did not end the turn.
     """
-    if turn.status != "error" or task.guarded:
+    if turn.status != "error" or task.guarded or (turn.requests and turn.requests[-1].failed):
         return False
     last = next((call for call in reversed(turn.tools) if call.status != "cancelled"), None)
     return last is not None and last.status == "error" and last.exit_code is None and not is_error(last)

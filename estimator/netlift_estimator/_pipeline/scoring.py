@@ -51,7 +51,6 @@ __all__ = [
     "read_sessions",
     "scored_rows",
     "session_rows",
-    "started_between",
     "table_rows",
 ]
 
@@ -74,6 +73,8 @@ class Rows:
     watches: list[Watch] = field(default_factory=list)
     last_activity: dict[str, float] = field(default_factory=dict)
     omitted: dict[str, int] = field(default_factory=dict)
+    renames: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By agent, the name to use for a model."""
 
     @property
     def settled(self) -> list[SessionRow]:
@@ -154,16 +155,6 @@ def _nanoseconds(length: timedelta) -> int:
     return round(length.total_seconds() * SECOND)
 
 
-def started_between(sessions: list[Session], since: int | None, until: int | None) -> list[Session]:
-    if since is not None or until is not None:
-        sessions = [session for session in sessions if is_dated(session.start)]
-    return [
-        session
-        for session in sessions
-        if (since is None or session.start >= since) and (until is None or session.start < until)
-    ]
-
-
 def note_future(agents: Iterable[str], notes: Notes) -> None:
     """With an agent for each session that a service's window leaves out."""
     for agent in agents:
@@ -210,6 +201,7 @@ def scored_rows(
         watches((Tallied(one.row.agent, one.user, one.tallies) for one in sessions), now, renames, stand_ins),
         _last_activity(sessions, now),
         dict(crowds.omitted),
+        renames,
     )
 
 
@@ -260,10 +252,7 @@ def estimate(
     *,
     horizon: timedelta,
     now: int,
-    since: int | None = None,
-    until: int | None = None,
     families: Families | None = None,
 ) -> Report:
-    """Times are Unix nanoseconds. Sessions younger than `horizon` only feed the preview."""
-    sessions = started_between(sessions, since, until)
+    """`now` is in Unix nanoseconds. Sessions younger than `horizon` only feed the preview."""
     return session_rows(sessions, notes, horizon=horizon, now=now, families=families or Families()).report()

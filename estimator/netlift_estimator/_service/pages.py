@@ -75,6 +75,7 @@ def current_status(runs: Runs, intake: Intake | None, access: Access, settings: 
         spans_forgotten=intake.spans_forgotten if intake else 0,
         exports_refused=access.exports_refused,
         lost=runs.window.keeper.lately_lost(),
+        webhook_waiting=runs.webhook.waiting if runs.webhook else None,
     )
 
 
@@ -108,16 +109,17 @@ class _Pages:
 
     async def failures(self, request: Request) -> Response:
         query = replace(query_of(request), under_way=True)
-        found, chosen = (await self._whole(request)).rows.failures, self._runs.window.chosen
+        rows = (await self._whole(request)).rows
+        found, chosen = rows.failures, self._runs.window.chosen
         if query.is_narrow:
-            chosen, found = await run_in_threadpool(self._failures, query)
+            chosen, found = await run_in_threadpool(self._failures, query, rows)
         answer = {"failures": found, "warnings": [*filter(None, [chosen.problem]), *chosen.warnings]}
         return Response(orjson.dumps(answer), media_type="application/json")
 
-    def _failures(self, query: Query) -> tuple[Chosen, list[FailureCluster]]:
+    def _failures(self, query: Query, rows: Rows) -> tuple[Chosen, list[FailureCluster]]:
         chosen, sessions = self._queries.sessions(query)
         with closing(sessions):
-            return chosen, failures_between(sessions, query.since, query.until)
+            return chosen, failures_between(sessions, query.since, query.until, rows.renames)
 
     async def failing_tasks(self, request: Request) -> Response:
         query = replace(query_of(request, "cluster"), under_way=True)

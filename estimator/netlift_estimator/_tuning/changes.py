@@ -138,4 +138,4 @@ def _add_period(prompt: Prompt, name: str, shares: dict[str, float], at: Moment)
 
 def _close(trial: Trial, decision: Decision, reason: str, at: Moment) -> None:
     trial.decision, trial.reason, trial.decided_by, trial.ended = decision, reason, at.by, at.now
-    trial.counts, trial.days_left = b"", None
+    trial.counts, trial.days_left, trial.forecast = b"", None, None

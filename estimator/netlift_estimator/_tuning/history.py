@@ -31,6 +31,7 @@ class Experiment(Struct, kw_only=True):
     ended: float | None = None
     sessions: int = 0
     days_left: float | None = None
+    forecast: str | None = None
     environment: str | None = None
 
 

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 
 from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.deployment import PRODUCTION
-from netlift_estimator._model.experiment import Difference
+from netlift_estimator._model.experiment import Difference, forecast_sentence
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.commands import failure_shares
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
@@ -65,8 +65,18 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
     else:
         if alike:
             trial.latest = max(trial.latest, _latest_use(prompt, trial, usage, at))
-        trial.days_left = None if trial.holdback else usage.forecast(trial, at.now).days
+        _forecast(trial, usage, at)
         _end_if_outdated(prompt, trial, usage, horizon, at)
+
+
+def _forecast(trial: Trial, usage: Usage, at: Moment) -> None:
+    trial.days_left = trial.forecast = None
+    if not trial.holdback and (found := usage.forecast(trial, at.now)).days is not None:
+        premise = "the gap so far holds" if trial.target_difference else "the line works as planned"
+        trial.days_left, trial.forecast = (
+            found.days,
+            forecast_sentence(found.days, found.sessions_per_day, premise),
+        )
 
 
 def _in_its_environment(prompt: Prompt, trial: Trial, usage: Usage, at: Moment) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from netlift_estimator._failures.patterns import RETRIED
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._tuning.playbook import instruction_for, is_blameless
@@ -50,7 +49,7 @@ def propose(
     """Lines for the costliest `clusters` that `prompt` lacks, that have not `lost` and that fit `room`."""
     found: list[Proposal] = []
     said, beaten = idea_of(prompt), set(map(idea_of, lost))
-    recurring = [cluster for cluster in _the_models(list(clusters)) if cluster.sessions >= FEWEST_SESSIONS]
+    recurring = [each for each in clusters if each.sessions >= FEWEST_SESSIONS and not is_blameless(each)]
     # Each of a writer's lines costs a request.
     for cluster in recurring[: 2 * most] if writer else recurring:
         if writer:
@@ -66,23 +65,6 @@ def propose(
         if len(found) == most:
             break
     return found
-
-
-def _the_models(clusters: list[FailureCluster]) -> list[FailureCluster]:
-    blameless = list(filter(is_blameless, clusters))
-    return [each for each in clusters if not (is_blameless(each) or _retries(each, blameless))]
-
-
-def _retries(chain: FailureCluster, failures: list[FailureCluster]) -> bool:
-    """Whether `failures` could account for most of these retries. Some clusters name no program."""
-    if (chain.source, chain.kind) != ("chain", RETRIED):
-        return False
-    alike = (
-        each
-        for each in failures
-        if each.program == chain.program or (each.program is None and each.template == chain.template)
-    )
-    return 2 * sum(each.tasks for each in alike) > chain.tasks
 
 
 def length(lines: Sequence[str]) -> int:

@@ -24,7 +24,7 @@ def enter(history: History, found: Iterable[ExperimentStatus], now: float, windo
         _update(test, status, now, window)
     for test in history.tests:
         if test.ended is None and test.seen < now - window:
-            test.ended, test.days_left = test.seen, None
+            test.ended, test.days_left, test.forecast = test.seen, None, None
             if test.decision == "running":
                 test.decision, test.decided, test.reason = "stopped", now, "Its sessions ceased, undecided."
 
@@ -40,6 +40,11 @@ def _update(test: Test, status: ExperimentStatus, now: float, window: float) -> 
     if status.decision != test.decision:
         test.decided = None if status.decision == "running" else now
     test.decision, test.reason, test.sessions = status.decision, status.reason, status.sessions
-    test.arms, test.gap, test.days_left = status.arms, status.gap, status.days_left
+    test.arms, test.gap, test.days_left, test.forecast = (
+        status.arms,
+        status.gap,
+        status.days_left,
+        status.forecast,
+    )
     if status.days_left and now - (status.began or now) + status.days_left * DAY > window:
-        test.reason += f" It needs a --window longer than {window / DAY:.3g}d for that."
+        test.forecast = f"{status.forecast} It needs a --window longer than {window / DAY:.3g}d for that."

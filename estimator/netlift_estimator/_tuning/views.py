@@ -134,6 +134,7 @@ def _shared(agent: str, component: str, experiment: Experiment) -> ExperimentSta
         began=experiment.begins,
         ended=experiment.ended,
         days_left=experiment.days_left,
+        forecast=experiment.forecast,
         environment=experiment.environment,
     )
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from netlift_estimator._model.experiment import ExperimentStatus, time_left
+from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._views.console import plain_table, printable
 
 
@@ -28,10 +28,7 @@ def dates(status: ExperimentStatus) -> str:
 
 
 def result(status: ExperimentStatus) -> str:
-    """A test's reason has its forecast already."""
-    if status.prompt is None or status.days_left is None:
-        return status.reason
-    return f"{status.reason} A decision takes {time_left(status.days_left)} more."
+    return f"{status.reason} {status.forecast}" if status.forecast else status.reason
 
 
 def experiment_table(statuses: Sequence[ExperimentStatus], title: str = "Experiments") -> RenderableType:

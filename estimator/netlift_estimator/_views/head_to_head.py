@@ -6,12 +6,14 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 
 from netlift_estimator._analysis.head_to_head import COMPARED, Difference, HeadToHead
+from netlift_estimator._analysis.releases import BEFORE_AND_AFTER
 from netlift_estimator._model.results import DOUBTS, FALLBACKS, WITHHOLDING
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._stats.rates import Rate
 from netlift_estimator._views.console import percent, plain_table, points, printable
 
 _TITLES = {metric.name: metric.title for metric in COMPARED} | {NET_IMPROVEMENT.name: "Session score"}
+_NOT_CAUSAL = " They ran at different times, so the gap includes whatever else changed, and is not causal."
 
 
 def head_to_head_text(result: HeadToHead) -> RenderableType:
@@ -38,6 +40,7 @@ def _verdict(score: Difference, first: str, second: str) -> str:
     labels = ", ".join((score.basis, *score.caveats))
     gap = _gap(score, score.value) + " points" * score.ratio
     reasons = "".join(f" {DOUBTS[caveat]}" for caveat in score.caveats if caveat in DOUBTS)
+    reasons += _NOT_CAUSAL * (BEFORE_AND_AFTER in score.caveats)
     return f"{finding}: {gap} (95% interval {_interval(score)}; {labels}).{reasons}"
 
 

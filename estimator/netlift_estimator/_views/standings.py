@@ -38,8 +38,15 @@ _CONDITIONAL = (
 class Standings:
     """One component of one agent. A `brief` one shows only net improvement."""
 
-    def __init__(self, component: str, estimates: Sequence[Estimate], *, brief: bool) -> None:
-        self.component = component
+    def __init__(
+        self,
+        component: str,
+        estimates: Sequence[Estimate],
+        *,
+        brief: bool,
+        test: ExperimentStatus | None = None,
+    ) -> None:
+        self.component, self._test = component, test
         self._overall = [
             each
             for each in estimates
@@ -96,6 +103,11 @@ class Standings:
         reasons = "".join(f" {DOUBTS[caveat]}" for caveat in causal[0].caveats if caveat in DOUBTS)
         return f"{causal[0].arm} leads, but {named} could be as good.{reasons}"
 
+    def outlook(self) -> str | None:
+        """How long an undecided test has left."""
+        clear = len(self.causal) > 1 and self.causal[0].rank_upper == 1
+        return self._test.forecast if self._test and not clear else None
+
     def _left_out(self) -> str:
         """An arm without an estimate has not been beaten."""
         arms = self.arms[len(self.causal) :]
@@ -138,6 +150,12 @@ class Chapter:
     """Of the models that had a call fail, or another answer for them."""
 
     @property
+    def history(self) -> list[ExperimentStatus]:
+        """Without a component's only test, of which its standings tell."""
+        counts = Counter(each.component for each in self.experiments)
+        return [each for each in self.experiments if each.prompt is not None or counts[each.component] > 1]
+
+    @property
     def failures_lead(self) -> bool:
         """Without a causal estimate, they are what a reader can act on."""
         return not any(each.causal for each in self.standings)
@@ -149,16 +167,23 @@ def chapters(report: Report) -> Iterator[Chapter]:
         groups[estimate.agent][estimate.component].append(estimate)
     for agent in sorted(groups.keys() | {entry.agent for entry in report.activity}):
         own = groups[agent]
+        experiments = [each for each in report.experiments if each.agent == agent]
+        current = {each.component: each for each in experiments if each.current}
         yield Chapter(
             agent,
             [
-                Standings(name, estimates, brief=JOINED in name and own.keys() >= set(name.split(JOINED)))
+                Standings(
+                    name,
+                    estimates,
+                    brief=JOINED in name and own.keys() >= set(name.split(JOINED)),
+                    test=current.get(name),
+                )
                 for name, estimates in own.items()
                 if not (name.startswith(COMPONENT) and all(each.arm == DEFAULT for each in estimates))
             ],
             [entry for entry in report.activity if entry.agent == agent and entry.commands],
             [cluster for cluster in report.failures if cluster.agent == agent],
-            [experiment for experiment in report.experiments if experiment.agent == agent],
+            experiments,
             alarm_lines([watch for watch in report.watches if watch.agent == agent]),
             [
                 each

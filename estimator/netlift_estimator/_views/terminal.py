@@ -11,6 +11,7 @@ from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import Activity, Estimate, Report
 from netlift_estimator._outcomes.metrics import COMPANIONS, GROUPS, METRICS
 from netlift_estimator._views.console import percent, plain_table, points, printable
+from netlift_estimator._views.experiments import experiment_table
 from netlift_estimator._views.failures import counted, failure_table
 from netlift_estimator._views.standings import (
     CAPABILITIES,
@@ -40,6 +41,8 @@ def print_report(report: Report, console: Console) -> None:
         blocks: list[RenderableType] = [
             block for each in chapter.standings for block in _blocks(each, wide=console.width >= _WIDE)
         ]
+        if tests := [each for each in chapter.history if each.prompt is None]:
+            blocks.append(experiment_table(tests, "Tests"))
         if chapter.model_calls:
             blocks.append(_model_calls(chapter.model_calls))
         if chapter.activity:
@@ -55,6 +58,8 @@ def _blocks(standings: Standings, *, wide: bool) -> Iterator[RenderableType]:
     component, arms, shown = printable(standings.component), standings.arms, standings.shown
     if verdict := standings.verdict():
         yield Text(printable(verdict) + "\n", "bold")
+    if outlook := standings.outlook():
+        yield printable(outlook) + "\n"
     yield _leaderboard(standings, bars=wide)
     if not wide and standings.reach:
         table = plain_table("", component, _scale(standings.reach))

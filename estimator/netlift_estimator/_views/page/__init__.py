@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from netlift_estimator._model.results import Report
 from netlift_estimator._outcomes.metrics import GROUPS
-from netlift_estimator._views import failures, standings
+from netlift_estimator._views import experiments, failures, standings
 from netlift_estimator._views.console import percent, points, printable
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
@@ -62,5 +62,6 @@ def _template() -> Template:
         "SHARES": (*GROUPS["signals"], *GROUPS["trouble"]),
         "failures": failures,
         "standings": standings,
+        "wording": experiments,
     }
     return environment.get_template("page.html")
