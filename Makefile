@@ -58,8 +58,8 @@ collector: .tools/otelcol-netlift
 
 grafana-checks: grafana/checks/node_modules/.package-lock.json
 
-grafana/checks/node_modules/.package-lock.json: grafana/checks/package-lock.json
-	cd grafana/checks && npm ci --silent
+%/node_modules/.package-lock.json: %/package-lock.json
+	cd $* && npm ci --silent
 
 # Needs Prometheus and Chromium.
 pictures: $(INSTALLED) grafana-checks
@@ -72,7 +72,7 @@ pictures: $(INSTALLED) grafana-checks
 		&& go get -tool github.com/jaegertracing/jaeger/cmd/jaeger@v1.75.0 \
 		&& go build -o ../jaeger github.com/jaegertracing/jaeger/cmd/jaeger
 
-integration: $(INSTALLED) .tools/otelcol-netlift .tools/jaeger
+integration: $(INSTALLED) .tools/otelcol-netlift .tools/jaeger examples/typescript/node_modules/.package-lock.json
 	NETLIFT_REQUIRE_PROGRAMS=1 $(BIN)/pytest -m integration
 
 validate: $(REFERENCES)

@@ -9,6 +9,7 @@ from netlift_estimator._cli.options import SinceOption, SourceNames, UntilOption
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format, session_documents
 from netlift_estimator._model.notes import Notes
+from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._views.console import open_console
 
 
@@ -19,7 +20,7 @@ def doctor(
     until: UntilOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
-    """Check a set-up: which instrumentation was seen, what is missing, and the setting that cures it."""
+    """Check a set-up: which instrumentation was seen, what is missing or mistaken, and what cures it."""
     # Imported here so that --help stays quick.
     from netlift_estimator._views.checkup import check_up, print_checkup
 
@@ -27,10 +28,19 @@ def doctor(
     checkups = check_up(session_documents(sources, notes, since=since, until=until, user_folder=user_folder))
     if not checkups:
         notes.add("The service has seen no session in its window. Check where the agent exports to.")
+    warnings = [*notes.messages(), *_noted_by_service(sources)]
     if format is Format.JSON:
-        print_json({"agents": list(map(asdict, checkups)), "warnings": notes.messages()}, indent=2)
+        print_json({"agents": list(map(asdict, checkups)), "warnings": warnings}, indent=2)
     else:
         console = open_console()
         for checkup in checkups:
             print_checkup(checkup, console)
-    print_warnings(notes.messages())
+    print_warnings(warnings)
+
+
+def _noted_by_service(sources: list[str]) -> list[str]:
+    """What a running service found wrong with spans. Its other warnings are about the estimates."""
+    from netlift_estimator._pipeline.remote import fetch_report
+
+    url = Sources.named(sources).service
+    return [warning for warning in fetch_report(url).warnings if "span(s)" in warning] if url else []

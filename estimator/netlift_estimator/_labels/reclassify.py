@@ -1,4 +1,4 @@
-"""`--classifier`: reads stored text again, with another classifier than the one that first read it."""
+"""Reads stored text: that of hand-made spans, and with `--classifier` what another classifier has read."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,6 +10,7 @@ from typing import TypeVar
 from netlift import attributes
 from netlift._shared.privacy import CUT
 from netlift._shared.signals.message import Labels
+from netlift_estimator._labels.hand_made.completion import completed
 from netlift_estimator._labels.labeller import Labeller, LabelQueue
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.notes import Notes
@@ -31,10 +32,14 @@ _VERDICT = (
 def classified_again(
     recorded: Iterable[Span | _Other], notes: Notes, labeller: Labeller
 ) -> Iterator[Span | _Other]:
-    """netlift's own turns as the chosen classifier reads them. With none chosen, nothing changes."""
-    if labeller.chosen is None:
-        yield from recorded
-        return
+    """Hand-made spans get their labels, and netlift's own turns those of the chosen classifier, if any."""
+    whole = completed(recorded, notes, labeller)
+    return whole if labeller.chosen is None else _relabelled(whole, notes, labeller)
+
+
+def _relabelled(
+    recorded: Iterable[Span | _Other], notes: Notes, labeller: Labeller
+) -> Iterator[Span | _Other]:
     # A turn is read against the answer before it, so turns wait until all are in.
     sessions: dict[tuple[str, str], list[Span]] = defaultdict(list)
     for span in recorded:
@@ -46,7 +51,7 @@ def classified_again(
     queue = LabelQueue(labeller)
     for turns in sessions.values():
         turns.sort(key=lambda span: (span.start, span.span_id, span.end))
-        for span, message in _messages(turns, labeller.chosen.version, notes):
+        for span, message in _messages(turns, labeller.classifier.version, notes):
             queue.add(message, partial(_relabel, span))
     queue.flush()
     yield from chain.from_iterable(sessions.values())

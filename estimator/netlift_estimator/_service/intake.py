@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._labels.hand_made.completion import prepare
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._model.span import DAY, Span
 from netlift_estimator._otlp import MalformedRequest, TooLarge
@@ -18,6 +19,7 @@ from netlift_estimator._otlp.json import logs_from_json, parse_json, spans_from_
 from netlift_estimator._otlp.limits import Quota, check_json_weight
 from netlift_estimator._otlp.protobuf import logs_from_protobuf, spans_from_protobuf
 from netlift_estimator._service.commits import Committer, Unavailable
+from netlift_estimator._service.labels_only import LabelsOnly
 from netlift_estimator._service.redaction import redact_spans
 from netlift_estimator._store.forgotten import Forgotten
 
@@ -30,6 +32,9 @@ _PATIENCE_SECONDS = 8
 
 # Each day is a partition of the store, and costs a commit a synced folder of its own.
 _MAX_DAYS = 1000
+
+# The size at which a Collector sends a batch by default.
+_DESCRIBED_AT_ONCE = 8192
 
 
 class Signal(NamedTuple):
@@ -70,7 +75,7 @@ class Intake:
         *,
         labels_only: bool = False,
     ) -> None:
-        self._labeller, self._labels_only = labeller, labels_only
+        self._labels_only = LabelsOnly(labeller, forgotten) if labels_only else None
         self._committer, self._forgotten = committer, forgotten
         # Decoding holds the GIL, so taking turns costs no speed, and one request at a time is unpacked.
         self._decoding = threading.Lock()
@@ -83,12 +88,12 @@ class Intake:
         """Returns once the spans are on disk. Raises `MalformedRequest`, `TooLarge` or `Unavailable`."""
         rejected: list[str] = []
         with self._committer.expecting():
-            rows = self._decode_in_turn(signal, unpack, encoding, rejected)
+            rows, accepted = self._decode_in_turn(signal, unpack, encoding, rejected)
             stored = self._committer.submit(rows) if rows.num_rows else None
         if stored is not None:
             stored.result()
         with self._counting:
-            self.spans_accepted += rows.num_rows
+            self.spans_accepted += accepted
             self.spans_rejected += len(rejected)
         if not rejected:
             return signal.response()
@@ -97,7 +102,7 @@ class Intake:
 
     def _decode_in_turn(
         self, signal: Signal, unpack: Callable[[], bytes], encoding: Encoding, rejected: list[str]
-    ) -> pa.RecordBatch:
+    ) -> tuple[pa.RecordBatch, int]:
         if not self._decoding.acquire(timeout=_PATIENCE_SECONDS):
             raise Unavailable("requests are arriving faster than they are decoded")
         try:
@@ -113,11 +118,18 @@ class Intake:
             self._decoding.release()
         raise refusal
 
-    def _rows(self, spans: list[Span]) -> pa.RecordBatch:
+    def _rows(self, spans: list[Span]) -> tuple[pa.RecordBatch, int]:
+        """With the number of the request's own spans among them."""
         kept = self._forgotten.without(spans)
         self.spans_forgotten += len(spans) - len(kept)
+        if self._labels_only:
+            return rows_from_spans(self._labels_only.without_text(kept)), len(kept)
+        # Redaction can make different calls alike, so they are described before it. Turns wait for a run,
+        # which sees the answer before each, and so do the calls of an outsized request.
+        for span in kept[:_DESCRIBED_AT_ONCE]:
+            prepare(span)
         redact_spans(kept)
-        return rows_from_spans(kept)
+        return rows_from_spans(kept), len(kept)
 
 
 def _decode(signal: Signal, body: bytes, encoding: Encoding, rejected: list[str]) -> list[Span]:

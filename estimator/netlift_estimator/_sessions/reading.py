@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 from netlift import attributes
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller, LabelQueue, set_labels
+from netlift_estimator._labels.stand_ins.restoring import Restorer
 from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import BAD_VALUE, Notes
 from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces import native
+from netlift_estimator._readers.traces import hand_made, native
 from netlift_estimator._readers.traces.chat.turns import with_turns
+from netlift_estimator._readers.traces.frameworks import genai
 from netlift_estimator._readers.traces.parts import Run, Step
 from netlift_estimator._readers.traces.records import Record
-from netlift_estimator._readers.traces.registry import BY_NAME, FOREIGN, session_id_of
+from netlift_estimator._readers.traces.registry import BY_NAME, dialect_of, session_id_of
 from netlift_estimator._sessions.absurd import YEAR, drop_absurd_counts, without_absurd_times
 from netlift_estimator._sessions.assembly import assemble
 from netlift_estimator._sessions.events import with_logged_work
@@ -48,10 +50,12 @@ def readings(
     """`elsewhere` is asked only once all of `recorded` has been read."""
     queue, waiting = LabelQueue(labeller), []
     found = with_logged_work(recorded, notes, labeller)
-    read = (_read_safely(one, notes) if isinstance(one, Span) else one.record for one in found)
+    reader = _SpanReader(notes)
+    read = (reader.read(one) if isinstance(one, Span) else one.record for one in found)
     for key, records in by_session(read, notes, elsewhere).items():
         try:
             settled = without_overlap(with_turns(_reconciled(without_absurd_times(records, notes))))
+            reader.finish(records, settled)
             for record in settled:
                 if record.message and isinstance(record.work, Turn):
                     queue.add(record.message, partial(set_labels, record.work))
@@ -69,47 +73,64 @@ def readings(
     yield from waiting
 
 
-def _read_safely(span: Span, notes: Notes) -> Record:
-    if span.end - span.start > YEAR:
-        notes.add(
-            "{n} span(s) last for over a year, and count as having no length. Check the sender's clock.",
-            f"agent {span.service}",
-            trace=span.trace_id,
-        )
-        span = replace(span, end=span.start)
-    try:
-        return _read(span, notes)
-    except BAD_VALUE as error:
-        notes.add_unreadable("span", span.service, error, trace=span.trace_id)
-        return Record.of(span)
+class _SpanReader:
+    def __init__(self, notes: Notes) -> None:
+        self._notes = notes
+        self._restorer = Restorer(notes)
+        self._by_hand: set[Record] = set()
 
+    def read(self, span: Span) -> Record:
+        if span.end - span.start > YEAR:
+            self._notes.add(
+                "{n} span(s) last for over a year, and count as having no length. Check the sender's clock.",
+                f"agent {span.service}",
+                trace=span.trace_id,
+            )
+            span = replace(span, end=span.start)
+        try:
+            return self._own(span) if native.is_own(span) else self._foreign(span)
+        except BAD_VALUE as error:
+            self._notes.add_unreadable("span", span.service, error, trace=span.trace_id)
+            return Record.of(span)
 
-def _read(span: Span, notes: Notes) -> Record:
-    own = native.is_own(span)
-    # netlift marks the spans of other instrumentations in a session that its sampling left out.
-    foreign = not own and span.number(attributes.SAMPLE_RATE) != 0
-    dialect = next((one for one in FOREIGN if one.recognises(span)), None) if foreign else None
-    if dialect is None:
-        return native.read(span, notes, own=own)
-    record = Record.of(span)
-    record.dialect = dialect.name
-    record.session_id = session_id_of(span)
-    record.user = next(filter(None, map(span.text, (attributes.USER_ID, *dialect.user_keys))), None)
-    record.turn_id = span.text(attributes.TURN_ID)
-    record.subagent = bool(span.flag(attributes.SUBAGENT))
-    dialect.read(span, record)
-    step = record.part
-    if span.dropped_attributes and isinstance(step, Step) and not (step.reply or step.failed):
-        notes.add(
-            "{n} model call(s) lost their reply at the limit on attributes, so tokens and tool calls may be "
-            "undercounted. Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096.",
-            f"agent {span.service}",
-            trace=span.trace_id,
-        )
-    if isinstance(record.part, Run) and not record.subagent:
-        record.name = native.agent_name(span)
-        native.read_session(span, record, notes)
-    return record
+    def finish(self, records: list[Record], settled: list[Record]) -> None:
+        """Given one session's records as they were read, and with the turns and calls found in them."""
+        self._restorer.finish(records, settled)
+        if self._by_hand and not self._by_hand.isdisjoint(records):
+            # Their cures are attributes to set. Beside them, plain GenAI spans are the team's own too.
+            for record in settled:
+                if record in self._by_hand or record.dialect == genai.DIALECT.name:
+                    record.dialect = hand_made.NAME
+
+    def _own(self, span: Span) -> Record:
+        record = native.read(span, self._notes, own=True)
+        if hand_made.MISTAKES in span.attributes:
+            self._by_hand.add(record)
+        return record
+
+    def _foreign(self, span: Span) -> Record:
+        dialect = self._restorer.dialect(span) if hand_made.PARTS in span.attributes else dialect_of(span)
+        if dialect is None:
+            return native.read(span, self._notes, own=False)
+        record = Record.of(span)
+        record.dialect = dialect.name
+        record.session_id = session_id_of(span)
+        record.user = next(filter(None, map(span.text, (attributes.USER_ID, *dialect.user_keys))), None)
+        record.turn_id = span.text(attributes.TURN_ID)
+        record.subagent = bool(span.flag(attributes.SUBAGENT))
+        dialect.read(span, record)
+        step = record.part
+        if span.dropped_attributes and isinstance(step, Step) and not (step.reply or step.failed):
+            self._notes.add(
+                "{n} model call(s) lost their reply at the limit on attributes, so tokens and tool calls may "
+                "be undercounted. Set OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT=4096.",
+                f"agent {span.service}",
+                trace=span.trace_id,
+            )
+        if isinstance(record.part, Run) and not record.subagent:
+            record.name = native.agent_name(span)
+            native.read_session(span, record, self._notes)
+        return record
 
 
 def _reconciled(records: list[Record]) -> list[Record]:

@@ -9,12 +9,15 @@ from rich.console import Console
 from rich.text import Text
 
 from netlift_estimator._model.session import Gap
+from netlift_estimator._readers.traces import hand_made
+from netlift_estimator._readers.traces.frameworks import vercel
 from netlift_estimator._readers.traces.registry import CURES
 from netlift_estimator._views.console import printable
 from netlift_estimator._views.documents import Document
 
 RANDOMISATION = "randomisation"
 _INDENT = " " * 11
+_NOT_IN_PYTHON = {hand_made.NAME, vercel.DIALECT.name}
 
 # For each check: what is counted, and what its absence costs.
 _CHECKS = {
@@ -27,6 +30,10 @@ _CHECKS = {
 _RANDOMISE = (
     'Choose the model with netlift.assign("model", [...]) inside netlift.session(ID). '
     "With share=0.1 and otherwise=..., nine tenths stay with your router."
+)
+_RANDOMISE_BY_HAND = (
+    "Draw the model at random for each session, and set netlift.arm.model, netlift.arms.model and "
+    "netlift.probabilities.model on each invoke_agent span. docs/other-languages.md gives the draw."
 )
 
 
@@ -81,7 +88,8 @@ def _check(name: str, counts: Counter[tuple[str, bool]], dialects: set[str]) -> 
     present, missing = counts[name, True], counts[name, False]
     if name == RANDOMISATION:
         # A part of the traffic is enough.
-        return Check(name, present, present + missing, [] if present else [_RANDOMISE])
+        cure = _RANDOMISE_BY_HAND if dialects & _NOT_IN_PYTHON else _RANDOMISE
+        return Check(name, present, present + missing, [] if present else [cure])
     known: list[Mapping[Gap, str]] = [CURES[dialect] for dialect in sorted(dialects) if dialect in CURES]
     cures = [cure for each in known for gap, cure in each.items() if gap == name]
     return Check(name, present, present + missing, list(dict.fromkeys(cures)))

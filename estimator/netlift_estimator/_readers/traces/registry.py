@@ -6,7 +6,7 @@ from functools import cache
 from netlift import attributes
 from netlift_estimator._model.session import Gap
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces import coding_agents, native
+from netlift_estimator._readers.traces import coding_agents, hand_made, native
 from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.frameworks import (
     genai,
@@ -32,9 +32,11 @@ FOREIGN: tuple[Dialect, ...] = (
 
 BY_NAME = {dialect.name: dialect for dialect in FOREIGN}
 
-CURES: dict[str, dict[Gap, str]] = {native.NAME: native.CURES, native.IMPORTED: native.IMPORTED_CURES} | {
-    dialect.name: dict(dialect.cures) for dialect in FOREIGN
-}
+CURES: dict[str, dict[Gap, str]] = {
+    native.NAME: native.CURES,
+    native.IMPORTED: native.IMPORTED_CURES,
+    hand_made.NAME: hand_made.CURES,
+} | {dialect.name: dict(dialect.cures) for dialect in FOREIGN}
 """By the names in `Session.dialects`."""
 
 SESSION_KEYS = (
@@ -50,6 +52,14 @@ USER_KEYS = frozenset(
 
 NAMESPACES = ("gen_ai", "netlift", "openinference", "llm", "traceloop", "ai", "gcp", "claude_code")
 """A trace without a session id means something to a dialect only with a name or attribute in one of these."""
+
+
+def dialect_of(span: Span) -> Dialect | None:
+    """None for a span with netlift's own attributes, and for one that no dialect knows."""
+    # netlift marks the spans of other instrumentations in a session that its sampling left out.
+    if native.is_own(span) or span.number(attributes.SAMPLE_RATE) == 0:
+        return None
+    return next((one for one in FOREIGN if one.recognises(span)), None)
 
 
 def session_id_of(span: Span) -> str | None:

@@ -1,0 +1,1 @@
+"""Gives hand-made spans what the decorators would have recorded, and names their mistakes."""
