@@ -10,7 +10,7 @@ from netlift._shared.signals.message import Labels
 from netlift_estimator._model.session import Status
 from netlift_estimator._readers.traces.coding_agents.reports import CallReport, PromptReport, ReplyReport
 from netlift_estimator._readers.traces.messages import Item
-from netlift_estimator._readers.traces.parts import Run, Step, ToolOutput, Use
+from netlift_estimator._readers.traces.parts import History, Request, Step, ToolOutput
 
 
 class Verdict(msgspec.Struct, omit_defaults=True):
@@ -27,6 +27,18 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     acts: tuple[str, ...] = ()
 
 
+class KeptRun(msgspec.Struct):
+    history: History | None
+    stage: bool
+    met_unknown_tool: bool
+
+
+class KeptUse(msgspec.Struct):
+    request: Request
+    result: ToolOutput | None
+    status: Status
+
+
 class KeptLine(msgspec.Struct):
     items: list[tuple[Item, ToolOutput | None]]
     is_reply: bool
@@ -35,9 +47,9 @@ class KeptLine(msgspec.Struct):
 class Kept(msgspec.Struct, omit_defaults=True):
     dialect: str
     thread: str = ""
-    run: Run | None = None
+    run: KeptRun | None = None
     step: Step | None = None
-    use: Use | None = None
+    use: KeptUse | None = None
     line: KeptLine | None = None
     prompt: PromptReport | None = None
     reply: ReplyReport | None = None

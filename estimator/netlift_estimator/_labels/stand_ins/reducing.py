@@ -12,16 +12,25 @@ from netlift._shared.signals.cues import CONCEDES, REPAIRS, Thread
 from netlift._shared.signals.message import Labels
 from netlift_estimator._labels.hash_key import hash_key
 from netlift_estimator._labels.recent import Recent
-from netlift_estimator._labels.stand_ins.kept import Kept, KeptLine, Verdict
+from netlift_estimator._labels.stand_ins.kept import Kept, KeptLine, KeptRun, KeptUse, Verdict
 from netlift_estimator._model.event import Author, Unlabelled
-from netlift_estimator._model.session import ToolCall, Turn
+from netlift_estimator._model.session import ToolCall
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.authors import NOTIFICATIONS, author_of
 from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, described, request_of
 from netlift_estimator._readers.traces.coding_agents.reports import CallReport, PromptReport, ReplyReport
 from netlift_estimator._readers.traces.dialect import Dialect
 from netlift_estimator._readers.traces.messages import Item
-from netlift_estimator._readers.traces.parts import History, Line, Request, Run, Step, ToolOutput, Use
+from netlift_estimator._readers.traces.parts import (
+    History,
+    Line,
+    ModelOutput,
+    Request,
+    Run,
+    Step,
+    ToolOutput,
+    Use,
+)
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import session_id_of
 
@@ -95,7 +104,7 @@ class _Reduction:
         kept = self._kept
         match part:
             case Run():
-                kept.run = replace(part, turn=Turn("", 0, 0, None), history=self._history(part.history))
+                kept.run = KeptRun(self._history(part.history), part.stage, part.met_unknown_tool)
             case Step():
                 kept.step = self._step(part)
             case Use():
@@ -115,7 +124,7 @@ class _Reduction:
     def _message(self, text: str, previous: str | None, author: Author = Author.PERSON) -> str:
         if previous is None:
             earlier = [each for each in self._answers.get(self._session) or () if each[0] <= self._span.start]
-            previous = max(earlier, key=lambda each: each[0], default=(0, None))[1] if earlier else None
+            previous = max(earlier)[1] if earlier else None
         name = _OPENINGS[author] + stand_in(text)
         message = Unlabelled(text, previous, author is Author.PERSON)
         self._ask(message, partial(self._kept.labels.__setitem__, name))
@@ -143,7 +152,7 @@ class _Reduction:
         if reply is not None:
             if reply.answer:
                 self._remember(reply.answer)
-            reply = type(reply)(
+            reply = ModelOutput(
                 None,
                 tuple(request_of(self._call(request)) for request in reply.requests),
                 reply.digest and _keyed(reply.digest),
@@ -151,15 +160,13 @@ class _Reduction:
             )
         return replace(step, history=history, reply=reply)
 
-    def _use(self, use: Use) -> Use:
-        request = use.request if use.request.call_hash else self._asked(use.request) or use.request
-        # Without arguments, the span's own id tells its verdict from those of other calls.
-        known = request if request.call_hash else replace(request, call_hash=self._span.span_id)
-        result = use.result and self._result(use.result, judged=False)
-        self._judge(known, use.result, use.stated)
-        stated = use.stated
-        bare = ToolCall(word(stated.name), stated.start, stated.shell, stated.status, stated.exit_code)
-        return Use(request_of(self._call(replace(known, id=use.request.id))), result, bare)
+    def _use(self, use: Use) -> KeptUse:
+        request = use.request
+        if not request.call_hash and (asked := self._requests.get(self._keys(request)[0])):
+            request = replace(asked, id=request.id)
+        call = self._judge(request, use.result, use.stated)
+        status = "error" if call.status == "error" else use.stated.status
+        return KeptUse(request_of(self._call(request)), use.result and _result(use.result), status)
 
     def _item(self, item: Item) -> tuple[Item, ToolOutput | None]:
         if item.kind == "call":
@@ -173,34 +180,34 @@ class _Reduction:
 
     def _call(self, request: Request) -> Item:
         if request.call_hash:
-            weight = len(request.command or "") + len(request.name) + len(request.id or "")
-            self._requests.put(self._key(request), request, weight)
+            self._expect(request)
         return _call(request)
 
-    def _key(self, call: Request | ToolOutput) -> tuple[str, ...]:
-        """Models may number their calls, so an id holds only within a conversation."""
-        return *self._session, call.id or call.name or ""
+    def _keys(self, call: Request | ToolOutput) -> list[tuple[str, ...]]:
+        """Models may number their calls, so an id is surest within a conversation."""
+        return [(*self._session, call.id or call.name or ""), (self._span.service, call.id or "")]
+
+    def _expect(self, request: Request) -> None:
+        for key in self._keys(request):
+            self._requests.put(key, request, len(f"{request.id}{request.name}{request.command}"))
 
     def _asked(self, call: Request | ToolOutput) -> Request | None:
-        return self._requests.get(self._key(call))
+        """If it is another conversation's, no call has the verdict's hash, and so none gets it."""
+        return next(filter(None, map(self._requests.get, self._keys(call))), None)
 
-    def _result(self, result: ToolOutput, *, judged: bool = True) -> ToolOutput:
-        output = result.ending.output
-        if judged and (request := self._asked(result)):
-            stated = ToolCall(request.name, 0)
-            self._judge(request, result, stated)
-            if _RAISED.match(output):
-                self._judge(request, replace(result, failed=True), stated)
-        shown = (
-            "unknown tool" if SAYS_UNKNOWN_TOOL.match(output) else "Error: " if _RAISED.match(output) else ""
-        )
-        ending = Ending(result.ending.exit_code, shown, result.ending.timed_out)
-        return replace(
-            result, id=result.id and word(result.id), name=result.name and word(result.name), ending=ending
-        )
+    def _result(self, result: ToolOutput) -> ToolOutput:
+        if (request := self._asked(result)) is None:
+            return _result(result)
+        stated = ToolCall(request.name, 0)
+        call = self._judge(request, result, stated)
+        if call.status == "ok" and _RAISED.match(result.ending.output):
+            self._judge(request, replace(result, failed=True), stated)
+        return _result(replace(result, failed=result.failed or call.status == "error"))
 
-    def _judge(self, request: Request, result: ToolOutput | None, stated: ToolCall) -> None:
-        self._add(request_of(_call(request)).call_hash, described(request, result, stated))
+    def _judge(self, request: Request, result: ToolOutput | None, stated: ToolCall) -> ToolCall:
+        call = described(request, result, stated)
+        self._add(request_of(_call(request)).call_hash, call)
+        return call
 
     def _add(self, name: str | None, call: ToolCall) -> None:
         # The span may have stated these itself, in any words.
@@ -222,8 +229,8 @@ class _Reduction:
         ending, command = report.ending or Ending(None), report.command
         request = Request(report.process or report.key, report.name, command, "")
         if command and report.process:
-            self._requests.put(self._key(request), request, len(command) + len(report.process))
-        elif report.polls and (started := self._asked(request)):
+            self._expect(request)
+        elif report.polls and (started := self._requests.get(self._keys(request)[0])):
             command = started.command
         if not report.shell and not report.polls:
             ending = Ending(None, ending.output)
@@ -249,6 +256,14 @@ def _call(request: Request) -> Item:
         hidden = stand_in(request.call_hash)
         arguments = {"command": hidden} if request.command else {"hash": hidden, "of": "arguments"}
     return Item("call", arguments, request.id and word(request.id), word(request.name))
+
+
+def _result(result: ToolOutput) -> ToolOutput:
+    output = result.ending.output
+    shown = "unknown tool" if SAYS_UNKNOWN_TOOL.match(output) else "Error: " if _RAISED.match(output) else ""
+    ending = Ending(result.ending.exit_code, shown, result.ending.timed_out)
+    id, name = result.id and word(result.id), result.name and word(result.name)
+    return replace(result, id=id, name=name, ending=ending)
 
 
 def _answer(text: str) -> str:

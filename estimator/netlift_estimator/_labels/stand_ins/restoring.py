@@ -12,7 +12,7 @@ from netlift_estimator._model.session import ToolCall, Turn
 from netlift_estimator._model.span import Span
 from netlift_estimator._readers.traces import hand_made, native
 from netlift_estimator._readers.traces.dialect import Dialect
-from netlift_estimator._readers.traces.parts import Line
+from netlift_estimator._readers.traces.parts import Line, Run, Use
 from netlift_estimator._readers.traces.records import Record
 from netlift_estimator._readers.traces.registry import BY_NAME
 
@@ -32,14 +32,12 @@ class Restorer:
         self._records[record] = self._kept[record.trace_id, record.span_id] = kept
         record.thread = kept.thread
         record.work = kept.prompt or kept.reply or kept.call
-        record.part = kept.run or kept.step or kept.use
-        if kept.run:
-            kept.run.turn = native.turn(span)
-        if kept.use:
-            stated = kept.use.stated
-            kept.use.stated = replace(
-                native.tool_call(span), name=stated.name, status=stated.status, call_hash=None
-            )
+        record.part = kept.step
+        if run := kept.run:
+            record.part = Run(native.turn(span), run.history, run.stage, run.met_unknown_tool)
+        if use := kept.use:
+            stated = replace(native.tool_call(span), name=use.request.name, status=use.status, call_hash=None)
+            record.part = Use(use.request, use.result, stated)
         if kept.line:
             items = [item._replace(value=result or item.value) for item, result in kept.line.items]
             record.part = Line(items, kept.line.is_reply)
@@ -96,7 +94,7 @@ class _Meanings:
 
     def __init__(self, session: list[tuple[Record, Kept]]) -> None:
         self._labels: dict[tuple[str, str], Labels] = {}
-        self._verdicts: dict[tuple[str, str | None, int | None, bool], Verdict] = {}
+        self._verdicts: dict[tuple[str, str, int | None, bool], Verdict] = {}
         for record, kept in session:
             # A model call's history shows the answer before a message better than a run's input does.
             for place in _places(record)[bool(kept.run) :]:
@@ -110,7 +108,8 @@ class _Meanings:
     def verdict(self, record: Record, name: str | None, call: ToolCall) -> Verdict | None:
         # A call that was refused or never ended has a verdict only on its command.
         endings = (call.status == "ok",) if call.status != "cancelled" else (False, True)
-        keys = [(place, name, call.exit_code or None, ok) for ok in endings for place in _places(record)]
+        places = _places(record) if name else _places(record)[:1]
+        keys = [(place, name or "", call.exit_code or None, ok) for ok in endings for place in places]
         return next(filter(None, map(self._verdicts.get, keys)), None)
 
 
