@@ -14,6 +14,7 @@ from netlift_estimator._labels.recent import Recent
 from netlift_estimator._labels.stand_ins.kept import decode
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Event
+from netlift_estimator._otlp import TooLarge
 from netlift_estimator._otlp.json import logs_from_json, spans_from_json
 from netlift_estimator._pipeline.remote import fetch_backup, fetch_sessions
 from netlift_estimator._service import Service, labels_only
@@ -153,6 +154,21 @@ def test_a_classifier_that_hangs_leaves_turns_unread_and_the_receiver_free(recei
     assert [one.signals for one in read(stored, notes)[0].turns] == [None] * 3
     assert notes.messages()[0].startswith("3 span(s) brought messages faster than the classifier")
     assert SECRET not in repr(stored)
+
+
+def test_a_request_past_the_limit_is_refused_before_any_of_it_is_read(tmp_path):
+    with pytest.raises(TooLarge, match="20,000 spans"):
+        LabelsOnly(DEFAULT_LABELLER, Forgotten(tmp_path)).without_text([turn()] * 20_001)
+
+
+@pytest.mark.parametrize(
+    ("output", "fault"), [("Command timed out after 2m", "environment"), ("", "cancelled")]
+)
+def test_a_killed_command_keeps_what_its_output_showed(receiver, output, fault):
+    parent = turn()
+    spans = [parent, call(parent, "bash", {"command": "make"}, output, 143)]
+    assert meanings(read(receiver()(spans))) == meanings(read(spans))
+    assert read(spans)[0].turns[0].tools[0].fault == fault
 
 
 def test_memory_is_bounded():

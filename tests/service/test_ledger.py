@@ -25,6 +25,7 @@ from netlift_estimator._store.folder import opened_ledger, opened_store
 from netlift_estimator._store.keeping import Keeper
 from netlift_estimator._store.stopped import read_folder
 from tests.service.traffic import FREE_PORTS, HOUR, encoded, post, turn
+from tests.support.hand_made import read
 
 DAY = 24 * HOUR
 
@@ -98,7 +99,7 @@ def values(rows):
 
 def at_once(spans):
     notes = Notes()
-    sessions = scoring.read_sessions(spans, notes)
+    sessions = read(spans, notes)
     return scoring.session_rows(
         sessions, notes, horizon=timedelta(hours=2), now=time.time_ns(), families=Families()
     )
@@ -122,7 +123,7 @@ def test_runs_over_late_and_repeated_spans_equal_one_reading(ledger, seed):
     expected = at_once(spans)
     assert len(expected.warnings) >= 3
     assert values(after(ledger, *batches, [])) == values(expected)
-    assert list(ledger.sessions()) == scoring.read_sessions(spans, Notes())
+    assert list(ledger.sessions()) == read(spans, Notes())
 
 
 @pytest.mark.parametrize("lost", range(1, 8))
@@ -155,7 +156,7 @@ def test_a_late_vote_finds_its_session_by_the_id_alone_and_can_be_withdrawn(ledg
 def test_a_complaint_after_the_horizon_judges_the_work_before_it(ledger):
     asked, complained = turn("s", 9), turn("s", 6, signals=["complaint"])
     (row,) = after(ledger, [asked], [asked, complained]).settled
-    (whole,) = scoring.read_sessions([asked, complained], Notes())
+    (whole,) = read([asked, complained], Notes())
     assert row.outcomes == score_session(whole).outcomes
     assert row.outcomes["complaint_tasks"] == 1
 
@@ -250,7 +251,7 @@ def test_extreme_numbers_come_back_from_the_ledger(ledger, value):
     said.attributes |= {attributes.INPUT_TOKENS: value, f"{attributes.FEATURE}size": value}
     spans = [said, command(said, value)]
     after(ledger, spans)
-    assert list(ledger.sessions()) == scoring.read_sessions(spans, Notes())
+    assert list(ledger.sessions()) == read(spans, Notes())
 
 
 def test_a_period_gives_the_sessions_that_started_in_it(ledger):

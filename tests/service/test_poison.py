@@ -37,6 +37,7 @@ def test_spoiled_sessions_stop_no_run_no_route_and_no_other_session(tmp_path, se
 def test_a_bad_value_is_left_out_and_counted(tmp_path):
     nested, costly = turn("nested"), turn("costly")
     nested.attributes["netlift.signals"] = "[" * 1020 + "]" * 1020
+    nested.scope, nested.resource = "netlift", {"telemetry.sdk.language": "python"}
     costly.attributes["gen_ai.usage.input_tokens"] = 1e308
     with Service(settings_for(tmp_path)) as service:
         post(service, encoded(nested, costly, turn("good")))

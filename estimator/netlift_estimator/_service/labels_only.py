@@ -26,6 +26,7 @@ from netlift_estimator._labels.stand_ins.reducing import Reducer
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.notes import BAD_VALUE
 from netlift_estimator._model.span import Attributes, Span
+from netlift_estimator._otlp import TooLarge
 from netlift_estimator._readers.traces import hand_made
 from netlift_estimator._readers.traces.registry import dialect_of, session_id_of
 from netlift_estimator._service.redaction import redact_spans
@@ -36,6 +37,9 @@ logger = logging.getLogger(__name__)
 
 CLASSIFYING_SECONDS = 5.0
 """For one request. The SDKs stop waiting for an answer after ten."""
+
+MOST_SPANS = 20_000
+"""That need reading, in one request. Each takes about a millisecond, while other requests wait."""
 
 _ROOM = 64 << 20
 _TURNS_KEPT = 8
@@ -80,6 +84,8 @@ class LabelsOnly:
         others = sorted(
             (span for span in spans if not hand_made.is_netlifts(span)), key=lambda span: span.end
         )
+        if len(others) > MOST_SPANS:
+            raise TooLarge(f"with --labels-only, a request may have {MOST_SPANS:,} spans to classify")
         for span in spans:
             span.attributes = {k: v for k, v in span.attributes.items() if not k.startswith(hand_made.FOUND)}
         for span in others:

@@ -76,7 +76,7 @@ class Restorer:
         call.program, call.programs, call.acts = found.program, found.programs, found.acts
         if call.status == "ok" or call.kind in (REJECTED, UNKNOWN_TOOL):
             return
-        if verdict and verdict.status != "ok" and call.status == "error":
+        if verdict and verdict.status != "ok" and (call.status == "error" or call.exit_code):
             call.status = verdict.status
         if call.status == found.status and (verdict or call.status == "error"):
             call.fault, call.kind, call.template = found.fault, found.kind, found.template
