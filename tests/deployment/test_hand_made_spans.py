@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from netlift_estimator._importer.outgoing import Outgoing
 from netlift_estimator._labels.hand_made.mending import NAMES
+from netlift_estimator._labels.labeller import DEFAULT_LABELLER
+from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Event
 from netlift_estimator._readers.traces.registry import session_id_of
@@ -45,6 +48,14 @@ def test_a_no_is_read_against_the_answer_before_it(answer, signals):
     history = f"{said('assistant', answer)[:-1]}, {said('user', no)[1:]}"
     (alone,) = read([turn(None, more={"gen_ai.input.messages": history})])
     assert session.turns[1].signals == alone.turns[0].signals == signals
+
+
+@pytest.mark.parametrize("more", [None, OK], ids=["without a status", "with one"])
+def test_an_import_sends_their_labels_and_not_their_text(more):
+    whole = classified_again(conversations(more), Notes(), DEFAULT_LABELLER)
+    sent = list(Outgoing(Notes(), content=False).spans(whole))
+    assert meanings(read(sent)) == meanings(decorated())
+    assert "notes.txt" not in repr(sent)
 
 
 def test_a_status_on_some_turns_loses_none_of_the_others():

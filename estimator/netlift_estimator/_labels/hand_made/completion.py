@@ -11,7 +11,7 @@ import orjson
 from netlift import attributes
 from netlift_estimator._labels.hand_made.calls import describe_call
 from netlift_estimator._labels.hand_made.mending import mend, status_of
-from netlift_estimator._labels.hand_made.mistakes import note_mistakes
+from netlift_estimator._labels.hand_made.mistakes import Mistakes, mistakes_of
 from netlift_estimator._labels.hand_made.turns import (
     Exchange,
     SessionKey,
@@ -86,7 +86,7 @@ def is_of_framework(span: Span) -> bool:
 
 def completed(recorded: Iterable[Span | _Other], notes: Notes, labeller: Labeller) -> Iterator[Span | _Other]:
     """A turn is read against the answer before it, so hand-made turns come last. No given span is changed."""
-    turns = _Turns(notes)
+    turns, mistakes = _Turns(notes), Mistakes()
     for one in recorded:
         if not isinstance(one, Span) or hand_made.is_netlifts(one):
             yield one
@@ -96,12 +96,13 @@ def completed(recorded: Iterable[Span | _Other], notes: Notes, labeller: Labelle
             prepare(span)
             if turns.take(span):
                 continue
-            note_mistakes(span, notes)
+            mistakes.take(span)
         except BAD_VALUE as error:
             notes.add_unreadable("span", span.service, error, trace=span.trace_id)
         else:
             yield span
-    yield from turns.labelled(labeller)
+    yield from turns.labelled(labeller, mistakes)
+    mistakes.note(notes)
 
 
 class _Turns:
@@ -129,13 +130,13 @@ class _Turns:
             return False
         # Read now, so that a bad value costs only this span.
         _stored_labels(span)
-        note_mistakes(span, Notes())
+        mistakes_of(span)
         new = exchange_of(span)
         old = self._exchanges.setdefault(new.place, new)
         self._exchanges[new.place] = max(old, new, key=lambda one: _completeness(one.span))
         return True
 
-    def labelled(self, labeller: Labeller) -> Iterator[Span]:
+    def labelled(self, labeller: Labeller, mistakes: Mistakes) -> Iterator[Span]:
         sessions: dict[SessionKey, list[Exchange]] = defaultdict(list)
         for _, one in sorted(self._exchanges.items()):
             id = session_id_of(one.span) or self._ids.get(one.span.trace_id)
@@ -146,10 +147,10 @@ class _Turns:
             own, others = self._split(exchanges)
             for span in others:
                 if hand_made.is_marked(span):
-                    note_mistakes(span, self._notes)
+                    mistakes.take(span)
                 yield span
             for one, (found, message) in zip(own, in_context(id, own), strict=True):
-                note_mistakes(one.span, self._notes)
+                mistakes.take(one.span)
                 if message:
                     queue.add(message, partial(add_labels, found))
                 waiting.append((one.span, found))

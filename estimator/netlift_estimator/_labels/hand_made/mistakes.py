@@ -37,12 +37,23 @@ _SENTENCES = {
 }
 
 
-def note_mistakes(span: Span, notes: Notes) -> None:
-    for name, words, key in mistakes_of(span):
-        problem = f"{{n}} hand-made span(s) {_SENTENCES[name].format(words)}"
-        place = f"{key} of agent {span.service}" if key else f"agent {span.service}"
-        notes.add(problem, place, trace=span.trace_id)
+class Mistakes:
+    """Those of many spans, whose order and repetition make no difference."""
+
+    def __init__(self) -> None:
+        self._found: dict[tuple[int, str, str, str], list[Mistake]] = {}
+
+    def take(self, span: Span) -> None:
+        if found := mistakes_of(span):
+            self._found[span.start, span.trace_id, span.span_id, span.service] = found
+
+    def note(self, notes: Notes) -> None:
+        for (_, trace, _, agent), found in sorted(self._found.items()):
+            for name, words, key in found:
+                problem = f"{{n}} hand-made span(s) {_SENTENCES[name].format(words)}"
+                notes.add(problem, f"{key} of agent {agent}" if key else f"agent {agent}", trace=trace)
 
 
 def mistakes_of(span: Span) -> list[Mistake]:
-    return [(name, words, key) for name, words, key in span.array(hand_made.MISTAKES) or ()]
+    listed = span.array(hand_made.MISTAKES) or ()
+    return [(name, str(words), str(key)) for name, words, key in listed if name in _SENTENCES]
