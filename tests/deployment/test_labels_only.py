@@ -187,7 +187,14 @@ def test_a_bad_span_costs_no_other_on_arrival(receiver, more):
 
 def planted():
     """The text, wherever a sender might put it."""
-    stray = ("gen_ai.system_instructions", "url.full", "error.type", "netlift.cues", "netlift.note")
+    stray = (
+        "gen_ai.system_instructions",
+        "url.full",
+        "gen_ai.tool.name",
+        "error.type",
+        "netlift.cues",
+        "netlift.note",
+    )
     stray += (
         "netlift.failure.template",
         "netlift.failure.kind",

@@ -42,7 +42,6 @@ _NAMED = (
     attributes.PROJECT,
     attributes.TASK_ID,
     attributes.TASK_TYPE,
-    attributes.TOOL_NAME,
     attributes.TURN_ID,
     hand_made.MISTAKES,
 )
