@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -40,6 +41,9 @@ class Costs:
     restart: float
     megabytes: float
     ledger_bytes: int
+
+
+_decorated = partial(Span, "agent", scope="netlift", resource={"telemetry.sdk.language": "python"})
 
 
 def figures() -> Iterator[Figure]:
@@ -181,7 +185,7 @@ def _session(number: int, start: int, users: int) -> Iterator[Span]:
             f"{attributes.MESSAGE_FEATURE}code": rng.randrange(2),
             f"{attributes.FEATURE}plan": rng.choice(["free", "paid"]),
         }
-        yield Span("agent", trace, root, "", "invoke_agent reply", began, began + 30 * SECOND, common | said)
+        yield _decorated(trace, root, "", "invoke_agent reply", began, began + 30 * SECOND, common | said)
         for call in range(_CALLS):
             name = "bash" if call % 2 == 0 else "edit"
             did: dict[str, Any] = {
@@ -194,4 +198,4 @@ def _session(number: int, start: int, users: int) -> Iterator[Span]:
                 if rng.random() < 0.1:
                     did |= {attributes.EXIT_CODE: 127, attributes.STATUS: "error", attributes.FAULT: "model"}
             at, own = began + (call + 1) * SECOND, rng.randbytes(8).hex()
-            yield Span("agent", trace, own, root, f"execute_tool {name}", at, at + SECOND, common | did)
+            yield _decorated(trace, own, root, f"execute_tool {name}", at, at + SECOND, common | did)

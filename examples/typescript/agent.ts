@@ -69,7 +69,7 @@ const script: Script = JSON.parse(readFileSync("script.json", "utf8"));
 
 async function converse(number: number) {
   const session = { id: `chat-${number}`, user: `user-${number}` };
-  const { arm, attributes } = assign(session, "model", { large: 1, small: 2 }, { salt: "december" });
+  const { arm, attributes } = assign(session, "model", { large: 1, small: 2 }, { experiment: "december" });
   for (const { message, commands, answer } of script[arm][number % script[arm].length]) {
     await turn(session, attributes, message, async () => {
       for (const command of commands) await bash(command);

@@ -25,6 +25,6 @@ script = json.loads(Path("script.json").read_text())
 
 for number in range(24):
     with netlift.session(f"chat-{number}", user=f"user-{number}"):
-        arm = netlift.assign("model", {"large": 1, "small": 2}, salt="december")
+        arm = netlift.assign("model", {"large": 1, "small": 2}, experiment="december")
         for step in script[arm][number % len(script[arm])]:
             reply(**step)

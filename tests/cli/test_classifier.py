@@ -95,7 +95,7 @@ def test_the_agents_classifier_and_the_estimators_leave_each_other_alone(tmp_pat
 def test_turns_without_text_keep_their_signals_with_a_warning():
     bare, captured = record("a.json", "hi", "thanks", capture=False), record("b.json", "hi", "thanks")
     why = turns(bare, "--classifier", "team.toml")[1]["why"]["praise"]
-    assert f"agent's process by {classifier.built_in().version};" in why
+    assert f"classified by {classifier.built_in().version};" in why
     report = json.loads(run("report", bare, captured, "--format", "json", "--classifier", "team.toml").stdout)
     assert any(warning.startswith("2 turn(s) have no captured text") for warning in report["warnings"])
 

@@ -12,14 +12,16 @@ from google.protobuf.json_format import MessageToDict
 import netlift
 from netlift._tracing.hashing import draw
 from netlift_estimator._cli.app import app
+from netlift_estimator._model.notes import Notes
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._outcomes.coding import all_marked
 from netlift_estimator._pipeline.remote import fetch_sessions
+from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._service import Service
 from netlift_estimator._store.stopped import read_folder
 from netlift_estimator._views.documents import session_document
 from tests.service.traffic import encoded, post, settings_for
-from tests.support.hand_made import EXAMPLE, call, conversations, decorated, outcome, read, turn
+from tests.support.hand_made import EXAMPLE, call, conversations, decorated, meanings, outcome, read, turn
 from tests.support.service import serving
 
 VECTORS = json.loads((EXAMPLE / "assignment-vectors.json").read_text())
@@ -144,3 +146,12 @@ def test_the_example_gets_the_arms_signals_and_scores_of_its_twin(node, tmp_path
     assert any(each["text"] for one in sessions for each in one["turns"]) != labels_only
     assert not checkup["warnings"]
     assert not any(check["cures"] for agent in checkup["agents"] for check in agent["checks"])
+
+
+def test_spans_with_a_status_keep_their_text_until_it_is_read(tmp_path):
+    spans, expected = conversations({"netlift.status": "ok"}), meanings(all_marked(decorated()))
+    file = as_file(tmp_path / "spans.jsonl", spans)
+    assert meanings(Sources.named([str(file)]).sessions(Notes(), content=False)) == expected
+    with Service(settings_for(tmp_path / "data")) as service:
+        post(service, encoded(*spans))
+    assert meanings(Sources.named([str(tmp_path / "data")]).sessions(Notes(), content=False)) == expected

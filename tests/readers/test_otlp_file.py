@@ -48,7 +48,8 @@ def test_one_indented_request_is_read(tmp_path):
 
 def test_text_stays_only_where_asked_for_or_still_to_be_classified(tmp_path):
     text = {"gen_ai.input.messages": "hello"}
-    record = request(span("01" * 8, text | {"netlift.status": "ok"}), span("02" * 8, text))
+    own, by_hand = (request(span(id * 8, text | {"netlift.status": "ok"})) for id in ("01", "02"))
+    own["resourceSpans"][0]["scopeSpans"][0]["scope"] = {"name": "netlift.import"}
     for content, expected in [(False, [None, "hello"]), (True, ["hello", "hello"])]:
-        spans, _ = read(tmp_path, record, content=content)
+        spans, _ = read(tmp_path, own, by_hand, content=content)
         assert [found.text("gen_ai.input.messages") for found in spans] == expected

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli.options import SinceOption, SourceNames, UntilOption, UserFolderOption
+from netlift_estimator._cli.options import (
+    SinceOption,
+    SourceNames,
+    UntilOption,
+    UserFolderOption,
+    WhereOption,
+)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format, session_documents
 from netlift_estimator._model.notes import Notes
@@ -18,6 +24,7 @@ def doctor(
     format: Annotated[Format, typer.Option(help="How to print the result.")] = Format.TABLE,
     since: SinceOption = None,
     until: UntilOption = None,
+    where: WhereOption = None,
     user_folder: UserFolderOption = None,
 ) -> None:
     """Check a set-up: which instrumentation was seen, what is missing or mistaken, and what cures it."""
@@ -25,10 +32,12 @@ def doctor(
     from netlift_estimator._views.checkup import check_up, print_checkup
 
     notes = Notes()
-    checkups = check_up(session_documents(sources, notes, since=since, until=until, user_folder=user_folder))
+    checkups = check_up(
+        session_documents(sources, notes, since=since, until=until, where=where, user_folder=user_folder)
+    )
     if not checkups:
         notes.add("The service has seen no session in its window. Check where the agent exports to.")
-    warnings = [*notes.messages(), *_noted_by_service(sources)]
+    warnings = [*notes.messages(), *_noted_by_service(Sources.named(sources))]
     if format is Format.JSON:
         print_json({"agents": list(map(asdict, checkups)), "warnings": warnings}, indent=2)
     else:
@@ -38,9 +47,9 @@ def doctor(
     print_warnings(warnings)
 
 
-def _noted_by_service(sources: list[str]) -> list[str]:
+def _noted_by_service(named: Sources) -> list[str]:
     """What a running service found wrong with spans. Its other warnings are about the estimates."""
     from netlift_estimator._pipeline.remote import fetch_report
 
-    url = Sources.named(sources).service
-    return [warning for warning in fetch_report(url).warnings if "span(s)" in warning] if url else []
+    warnings = fetch_report(named.service).warnings if named.service else []
+    return [warning for warning in warnings if "span(s)" in warning]

@@ -29,14 +29,14 @@ _KEYS = (
     # An SDK may make the instance's id up at each start, so a name that people know goes first.
     ("k8s.pod.name", "host.name", "service.instance.id"),
 )
-_ALL_KEYS = frozenset(key for keys in _KEYS for key in keys)
+DEPLOYMENT_KEYS = frozenset(key for keys in _KEYS for key in keys)
 
 
 def deployment_of(resource: Mapping[str, Any], attributes: Mapping[str, Any]) -> Deployment:
     """A span's own attributes go before its resource's, as one process may serve evals too."""
-    if not _ALL_KEYS.isdisjoint(attributes):
+    if not DEPLOYMENT_KEYS.isdisjoint(attributes):
         resource = {**resource, **attributes}
-    elif _ALL_KEYS.isdisjoint(resource):
+    elif DEPLOYMENT_KEYS.isdisjoint(resource):
         return UNKNOWN
     return _deployment(*(next((str(v) for key in keys if (v := resource.get(key))), "") for keys in _KEYS))
 

@@ -9,6 +9,7 @@ from netlift_estimator._model.span import Span
 from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import logs_from_json, spans_from_json
 from netlift_estimator._readers.lines import Format, Record, read_records
+from netlift_estimator._readers.traces.hand_made import is_netlifts
 from netlift_estimator._readers.users import Users
 
 _SIGNALS = ("resourceSpans", "resourceLogs")
@@ -54,7 +55,7 @@ def _spans(record: Record, notes: Notes, place: str) -> list[Span]:
 
 def _without_content(span: Span) -> Span:
     """netlift's own spans lose nothing with their text. Others' signals have yet to be read from it."""
-    if attributes.STATUS in span.attributes or attributes.SIGNALS in span.attributes:
+    if is_netlifts(span):
         for key in _CONTENT:
             span.attributes.pop(key, None)
         span.status_message = ""

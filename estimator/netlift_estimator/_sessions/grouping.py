@@ -42,7 +42,7 @@ def by_session(
         elif isinstance(record.work, ToolCall | Feedback) or isinstance(record.part, Use):
             notes.add(
                 "Left out {n} tool call(s) or feedback span(s) that belong to no session. "
-                "Call them inside netlift.session(), in another process too.",
+                "Call them inside netlift.session(), in another process too, or set session.id on them.",
                 f"trace {record.trace_id}",
                 trace=record.trace_id,
             )

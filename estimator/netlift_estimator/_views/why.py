@@ -24,9 +24,7 @@ def _of_message(turn: Turn, labeller: Labeller) -> dict[str, str]:
         return {}
     version = turn.classifier or "an unnamed version"
     if turn.text is None:
-        return dict.fromkeys(
-            turn.signals, f"classified in the agent's process by {version}; no text captured"
-        )
+        return dict.fromkeys(turn.signals, f"classified by {version}; no text was kept")
     if version != labeller.classifier.version:
         return dict.fromkeys(turn.signals, f"classified by {version}; --classifier reads the text again")
     # Reasons quote the user, so no span holds them, and they are found anew.

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from netlift import attributes
+from netlift_estimator._model.span import IMPORT_SCOPE
 from netlift_estimator._readers.traces.native import OWN_KEYS
 from netlift_estimator._readers.traces.registry import NAMESPACES, SESSION_KEYS
 
@@ -47,4 +48,7 @@ ROLE = f"if({_IS_OWN}, if({_IS_TURN}, {OWN | TURN}, {OWN}), if({_IS_FOREIGN}, {F
 def without_unread_content(role: str) -> str:
     """A span's attributes, less what is the bulk of netlift's own spans when capture is on."""
     unread = _listed([attributes.OUTPUT_MESSAGES, attributes.TOOL_ARGUMENTS, attributes.TOOL_RESULT])
-    return f"mapFilter((key, _) -> NOT (key IN {unread} AND bitAnd({role}, {OWN})), SpanAttributes)"
+    # Hand-made spans have yet to be classified from it.
+    python = "ScopeName = 'netlift' AND ResourceAttributes['telemetry.sdk.language'] = 'python'"
+    labelled = f"bitAnd({role}, {OWN}) AND (ScopeName = '{IMPORT_SCOPE}' OR ({python}))"
+    return f"mapFilter((key, _) -> NOT (key IN {unread} AND {labelled}), SpanAttributes)"

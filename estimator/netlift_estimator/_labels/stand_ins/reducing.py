@@ -261,7 +261,7 @@ def _call(request: Request) -> Item:
 def _result(result: ToolOutput) -> ToolOutput:
     output = result.ending.output
     shown = "unknown tool" if SAYS_UNKNOWN_TOOL.match(output) else "Error: " if _RAISED.match(output) else ""
-    ending = Ending(result.ending.exit_code, shown, result.ending.timed_out)
+    ending = result.ending._replace(output=shown, command=None)
     id, name = result.id and word(result.id), result.name and word(result.name)
     return replace(result, id=id, name=name, ending=ending)
 
