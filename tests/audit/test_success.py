@@ -51,3 +51,23 @@ def test_unequal_silence_is_refused():
         for row in ROWS
     ]
     assert true_success(audited(300), tables_of(rows))[0].refusal == "unequal_silence"
+
+
+def test_an_earlier_test_is_left_out():
+    def in_test(row, name, **changes):
+        arm = replace(row.assignments["model"], experiment=name)
+        return replace(row, assignments={"model": arm}, **changes)
+
+    now = [in_test(row, "december", start=1e6 + at) for at, row in enumerate(ROWS)]
+    before = [
+        in_test(
+            row,
+            "november",
+            id=f"old{at}",
+            start=at,
+            outcomes=row.outcomes | {"score": 1 - row.outcomes["score"]},
+        )
+        for at, row in enumerate(ROWS)
+    ]
+    [alone], [both] = (true_success(audited(300), tables_of(rows)) for rows in (now, before + now))
+    assert both.effects == alone.effects != []

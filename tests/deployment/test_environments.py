@@ -11,15 +11,17 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.where import Where
 from netlift_estimator._pipeline.query import Query
-from netlift_estimator._pipeline.remote import fetch, fetch_sessions
+from netlift_estimator._pipeline.remote import fetch, fetch_failures, fetch_sessions
 from netlift_estimator._service import Service
 from netlift_estimator._service.configuration import load_settings
 from netlift_estimator._service.forgetting import Erasure
 from netlift_estimator._sessions.reading import read_sessions
+from netlift_estimator._views.markdown import report_markdown
 from tests.service.traffic import get, session_ids, settings_for
 from tests.support.command import netlift
 from tests.support.deployment import conversation, effect, estimates, send, traffic
 from tests.support.service import serving
+from tests.support.troubled import ago, turn
 
 pytestmark = pytest.mark.xdist_group("environments")
 
@@ -72,6 +74,7 @@ def test_production_is_the_headline_and_the_rest_is_named(service):
         ("where=plan=pro&where=plan=free", 700),
         ("where=seats=5.0&where=plan=PRO", 300),
         ("where=seats=", 400),
+        ("where=origin!=eval", 700),
         ("where=session=s7", 1),
         ("where=session=old7", 1),
         ("where=user=user of pro7", 1),
@@ -92,7 +95,7 @@ def test_a_period_before_the_window_has_its_own_result(service):
     [
         ("/api/v1/estimates?where=environment=qa", "are staging (900), production (400), prod-eu (300)"),
         ("/api/v1/sessions?where=plan=gold", "are free (400), pro (300)"),
-        ("/api/v1/failures?where=tier!=gold", "Plan (700)"),
+        ("/api/v1/failures?where=tier=gold", "Plan (700)"),
         ("/api/v1/rows?where=release=2", "service.version"),
         ("/?since=8d&until=6d", "Left out: staging"),
         ("/?since=100d&until=90d", "no session in this period"),
@@ -143,6 +146,7 @@ def test_the_services_filter_holds_for_gauges_and_its_folder_keeps_it(tmp_path):
         send(service, *spans)
         assert sessions_in(estimates(service)) == len(session_ids(service)) == 20
         assert sessions_in(estimates(service, "where=origin=eval")) == 30
+        assert "with origin!=eval." in report_markdown(service.refresh())
         assert sum(each.turns for each in service.refresh().activity) == 40
     assert sessions_in(json.loads(netlift("report", tmp_path, "--format", "json").stdout)) == 20
     assert load_settings(data=tmp_path).where == ("origin!=eval",)
@@ -186,8 +190,12 @@ def test_an_id_stays_apart_from_a_session_whose_spans_are_gone(tmp_path):
         (["staging", "staging", "Prod"], "production"),
         (["staging", "staging", None], None),
         ([None, None, "live"], "production"),
+        (["us-east-1"] * 100 + [None], "us-east-1"),
+        ([None] * 100 + ["prod"], None),
+        (["staging"] * 100 + ["prod"], "production"),
+        (["staging"] * 100 + [None], "staging"),
         (["qa", "eval", "eval"], "eval"),
-        (["pre-prod", "pre-prod", "prod-shadow", "eu_production"], "production"),
+        (["pre-prod", "loadtest-prod", "uat-prod", "prod-shadow", "eu_production"], "production"),
     ],
 )
 def test_which_environment_is_the_headline(environments, headline):
@@ -198,6 +206,52 @@ def test_which_environment_is_the_headline(environments, headline):
     chosen = Query().choose(list(map(Query().facts, sessions)))
     assert chosen.environments == {"shop": headline}
     assert {stage_of(sessions[at].environment) for at in chosen.places} == {headline}
+
+
+def test_leaving_out_what_no_session_has_keeps_them_all_and_warns():
+    query = Query(where=Where.parse(["origin!=eval"]))
+    chosen = query.choose(list(map(query.facts, read_sessions(traffic("s", 3, 1, 1), Notes()))))
+    assert chosen.places == [0, 1, 2]
+    assert chosen.warnings[0].startswith("origin!=eval leaves nothing out.")
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [
+        ("unnamed", "a"),
+        ("model:unnamed", "a"),
+        ("tone:unnamed", "ab"),
+        ("December", "b"),
+        ("model:december", "b"),
+    ],
+)
+def test_an_experiment_is_one_components(condition, ids):
+    tone = {
+        "netlift_arm_tone": "x",
+        "netlift_arms_tone": ["x", "y"],
+        "netlift_probabilities_tone": [0.5, 0.5],
+    }
+    spans = conversation("a", 2, "large", True, **tone)
+    spans += conversation("b", 1, "large", True, netlift_experiment_model="december", **tone)
+    query, sessions = Query(where=Where.parse([f"experiment={condition}"])), read_sessions(spans, Notes())
+    assert "".join(sessions[at].id for at in query.choose(list(map(query.facts, sessions))).places) == ids
+
+
+def test_failures_are_filtered_by_their_own_replica_and_release(tmp_path):
+    spans = [
+        span
+        for at in range(5)
+        for span in (
+            turn(f"s{at}", ago(30), on=("pod-good", "1.4")),
+            turn(f"s{at}", ago(20), error="APIError", on=("pod-bad", "1.5")),
+        )
+    ]
+    expected = {"replica=pod-good": [], "release=1.4": [], "replica!=pod-good": [5], "release=1.5": [5]}
+    with Service(settings_for(tmp_path)) as service:
+        send(service, spans)
+        for condition, counts in expected.items():
+            found = fetch_failures(service.url, Query(where=Where.parse([condition]))).failures
+            assert [each.occurrences for each in found] == counts
 
 
 def test_one_environment_draws_no_word():

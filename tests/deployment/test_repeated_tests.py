@@ -4,6 +4,7 @@ import json
 import logging
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from queue import Queue
@@ -22,6 +23,8 @@ from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
 from netlift_estimator._service import Service
 from netlift_estimator._store.backup import backup
+from netlift_estimator._tuning.history import History
+from netlift_estimator._tuning.tests import enter
 from tests.service.traffic import get, settings_for
 from tests.support.command import netlift as run
 from tests.support.deployment import effect, estimates, send, traffic
@@ -207,3 +210,22 @@ def test_a_test_that_is_replaced_ends_undecided():
     found = analyse([table(["x"] * 300 + ["y"] * 60)], metrics=[NET_IMPROVEMENT]).experiments
     assert [(each.id, each.decision) for each in found] == [("y", "running"), ("x", "stopped")]
     assert "5 points apart" in found[0].forecast
+
+
+def test_a_test_in_working_hours_does_not_end_each_night():
+    [found] = analyse([table(["x"] * 300 + [None] * 600)], metrics=[NET_IMPROVEMENT]).experiments
+    assert (found.decision, found.ended) == ("running", None)
+
+
+def test_a_decision_stands_until_the_test_is_another():
+    won = status(table(["x"] * 1000, {"a": 0.9, "b": 0.5}), 1000)
+    history, day = History(), 86_400
+
+    def entered(days, **changes):
+        enter(history, [replace(won, **changes)], won.began + days * day, 28 * day)
+        return [(each.decision, each.arms[0]) for each in history.tests]
+
+    assert entered(1) == entered(2, decision="running", arms=("b", "vendor/a")) == [("won", "a")]
+    assert entered(180, began=won.began + 179 * day, arms=("b", "a")) == [("won", "a"), ("won", "b")]
+    third = entered(181, began=won.began + 179 * day, decision="running", arms=("c", "b", "a"))
+    assert third[1:] == [("won", "b"), ("running", "c")]

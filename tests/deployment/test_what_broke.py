@@ -6,6 +6,7 @@ import pytest
 
 from netlift_estimator._failures.export import failing_tasks
 from netlift_estimator._failures.period import failures_between
+from netlift_estimator._failures.sightings import Period
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._pipeline.remote import fetch_failures
@@ -38,7 +39,7 @@ def test_the_service_says_when_and_on_which_replica(tmp_path):
     with Service(settings_for(tmp_path)) as service:
         assert post(service, encoded(*one_bad_replica())).is_success
         service.refresh()
-        broken, scattered = fetch_failures(service.url)
+        broken, scattered = fetch_failures(service.url).failures
         page = get(service, "/").text
     assert (broken.title, broken.sessions, scattered.sits_on) == ("Turns fail with OSError", 20, ())
     assert (broken.first_seen - ONSET / SECOND, broken.last_seen - ONSET / SECOND) == pytest.approx((10, 86))
@@ -58,21 +59,28 @@ def test_failures_are_chosen_by_their_own_time():
     sessions = read_sessions(one_bad_replica(), Notes())
 
     def between(since, until):
-        return [(each.title, each.occurrences) for each in failures_between(iter(sessions), since, until)]
+        return [
+            (each.title, each.occurrences) for each in failures_between(iter(sessions), Period(since, until))
+        ]
 
     assert between(ONSET, None) == [("Turns fail with OSError", 20)]
     assert between(None, ONSET) == [("lookup times out", 9)]
     assert between(ONSET + 10 * SECOND, ONSET + 18 * SECOND) == [("Turns fail with OSError", 2)]
     assert between(ago(1), None) == []
 
-    def tasks(*arguments):
+    def tasks(cluster=None, *limits):
         return [
-            [each["title"] for each in task["failures"]] for task in failing_tasks(iter(sessions), *arguments)
+            [each["title"] for each in task["failures"]]
+            for task in failing_tasks(iter(sessions), cluster, Period(*limits))
         ]
 
-    [early] = failures_between(sessions, None, ONSET)
+    [early] = failures_between(sessions, Period(None, ONSET))
     assert tasks(None, ONSET, None) == [["Turns fail with OSError"]] * 20
-    assert (len(tasks(early.id, None, ONSET)), tasks(early.id, ONSET, None), tasks(None, None, ONSET)) == (
+    assert (
+        len(tasks(early.id, None, ONSET)),
+        tasks(early.id, ONSET, None),
+        tasks(None, None, ONSET),
+    ) == (
         9,
         [],
         [],
@@ -81,8 +89,8 @@ def test_failures_are_chosen_by_their_own_time():
 
 def test_undated_failures_have_no_time_and_are_in_no_period():
     undated = [session("a", 1e-8, [command("git", "git_state")])]
-    assert [each.first_seen for each in failures_between(undated, None, None)] == [None]
-    assert failures_between(undated, None, ONSET) == []
+    assert [each.first_seen for each in failures_between(undated, Period())] == [None]
+    assert failures_between(undated, Period(None, ONSET)) == []
 
 
 def places(plan, sessions=400, renames=None):
@@ -93,7 +101,7 @@ def places(plan, sessions=400, renames=None):
         made.append(one := session(f"s{n}", START + 60 * n, model=model, user=user))
         one.turns[0].replica, one.turns[0].release = replica, release
         one.turns[0].status = "error" if fails else "ok"
-    [cluster] = failures_between(made, None, None, renames)
+    [cluster] = failures_between(made, Period(), renames)
     return [(each.of, each.name) for each in cluster.sits_on]
 
 
@@ -128,8 +136,6 @@ def test_nothing_is_named_that_traffic_or_chance_explains():
 @pytest.mark.parametrize("fault", ["environment", "model"])
 def test_loops_and_retries_carry_their_calls_fault_under_the_same_ids(fault):
     calls = [command("curl", "network", fault=fault, call_hash="a")] * 3
-    found = failures_between([session(f"s{n}", START + n, calls) for n in range(3)], None, None)
-    assert {each.id: each.fault for each in found if each.source != "shell"} == {
-        "f0efd2d4": fault,
-        "6b8863be": fault,
-    }
+    found = failures_between([session(f"s{n}", START + n, calls) for n in range(3)], Period())
+    expected = {"6b8863be": fault} | ({"f0efd2d4": fault} if fault == "model" else {})
+    assert {each.id: each.fault for each in found if each.source != "shell"} == expected

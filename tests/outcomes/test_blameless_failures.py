@@ -43,14 +43,17 @@ def test_the_models_failure_lowers_reliability_but_not_the_score(cause):
 
 
 @pytest.mark.parametrize("cause", BLAMELESS)
-def test_a_turn_that_it_ends_is_lost_and_reported_but_counts_for_no_arm(cause):
+def test_a_turn_that_it_ends_is_lost_and_reported_but_scored_as_if_answered(cause):
     crashed = said("", failure(*cause), status="error", answered=False)
-    assert not {"score", "completion", "tasks_failed"} & outcomes(crashed).keys()
-    assert outcomes(said(), said("praise new_task", failure(*cause), status="error"))["score"] > 0.8
+    found, answered = outcomes(crashed), outcomes(said())
+    assert (found["score"], found["tasks_failed"]) == (answered["score"], answered["tasks_failed"])
+    assert (found["completion"], found["blocked"], answered["blocked"]) == (0, 1, 0)
+    after_complaint = outcomes(said(), said("complaint", failure(*cause), status="error", answered=False))
+    assert after_complaint["score"] == outcomes(said(), said("complaint"))["score"]
     (task,) = cut_tasks(session(crashed))
     assert outcome_of(task).lost
     note_gaps([gaps_of(session(crashed))], notes := Notes())
-    assert any(message.startswith("1 task") and "no arm" in message for message in notes.messages())
+    assert any(message.startswith("1 task") and "as if answered" in message for message in notes.messages())
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from netlift_estimator._model.results import (
     UNEQUAL_MESSAGES,
     UNEQUAL_SILENCE,
     UNEQUAL_TASKS,
+    UNEQUALLY_BLOCKED,
     UNEQUALLY_SCORED,
 )
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
@@ -30,7 +31,8 @@ from netlift_estimator._stats.study import Floats
 
 _READING = ("misreading", "silent", "approved")
 _TASKS = ("first_task_score", "tasks")
-COLUMNS = (*_TASKS, *_READING)
+_BLOCKED = "blocked"
+COLUMNS = (*_TASKS, *_READING, _BLOCKED)
 ALARMING_Z = 3
 NOTABLE_TASK_CHANGE = 0.05
 # Keeps rounding noise in a constant outcome from passing for a gap.
@@ -51,6 +53,9 @@ def doubts_of(cohort: Cohort, trial: FittedCohort, comparison: Comparison) -> Do
         by_cause |= _reading(comparison, outcomes)
     if set(_TASKS).issubset(outcomes):
         by_cause[UNEQUAL_TASKS] = _task_counts(comparison, outcomes, score)
+    if _BLOCKED in outcomes:
+        more = _clear_excess(comparison, comparison.effect(outcomes.index(_BLOCKED)))
+        by_cause[UNEQUALLY_BLOCKED] = more + more.T
     # The bounds for lost sessions take in the unscored too.
     if len(trial.unknown) and trial.mismatched is None:
         by_cause[UNEQUALLY_SCORED] = _unscored(cohort, trial, comparison)

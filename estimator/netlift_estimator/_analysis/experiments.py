@@ -9,6 +9,7 @@ from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.column import Coded
 from netlift_estimator._model.experiment import UNNAMED, name_of_test
 from netlift_estimator._model.table import Mask, SessionTable
+from netlift_estimator._stats.forecast import RECENT
 
 FEWEST_SESSIONS = 5
 """Fewer are somebody's try, and no test."""
@@ -24,6 +25,7 @@ class Test:
     first: float
     last: float
     ended: bool
+    """Another has taken its place, or the agent has gone on without it for a week."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +59,11 @@ def find_tests(table: SessionTable, component: str, arms: Collection[str] = ()) 
         )
         return Tests([whole], warning=warning)
     real = [at for at in named if sessions[at] >= FEWEST_SESSIONS]
+    # A test may be drawn in working hours only.
+    over = ended & ((last < max(last[real], default=0)) | (last < starts.max() - RECENT))
     real.sort(key=lambda at: (ended[at], -(last if ended[at] else first)[at], names.values[at]))
     found = [
-        Test(str(names.values[at]), codes == at, float(first[at]), float(last[at]), bool(ended[at]))
+        Test(str(names.values[at]), codes == at, float(first[at]), float(last[at]), bool(over[at]))
         for at in real[: MOST_AT_ONCE + 1]
     ]
     fitting = (
@@ -74,6 +78,7 @@ def find_tests(table: SessionTable, component: str, arms: Collection[str] = ()) 
     kept = current.members | (routed & (starts >= current.first))
     others = [each for each in found if each is not current]
     example = others[0].name if others else next(names.values[at] for at in named if at not in real)
+    example = f"{component}:{example}" if len(table.arms) > 1 else example
     warning = (
         f"The estimates for {component} are of the test {current.name} alone, which leaves out "
         f"{int((column.where(bool) & ~kept).sum()):,} session(s). --where experiment={example} shows another."
@@ -91,6 +96,12 @@ def _extents(codes: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, ...]:
     through = np.searchsorted(ordered, last, "right")
     share = sessions / (through - np.searchsorted(ordered, first))
     return sessions, first, last, (len(starts) - through) * share >= MISSED_SESSIONS
+
+
+def in_current_tests(table: SessionTable) -> SessionTable:
+    for component in list(table.arms):
+        table = narrowed(table, component, find_tests(table, component).kept)
+    return table
 
 
 def narrowed(table: SessionTable, component: str, kept: Mask | None) -> SessionTable:

@@ -20,9 +20,8 @@ NAMES_SHOWN = 4
 
 
 def about_sessions(table: SessionTable) -> Iterator[str]:
-    unscored = np.isnan(table.outcome("score")) & np.isnan(table.outcome("blocked"))
     # A score alone comes from a team's own table, whose reader names the rows that lack one.
-    if table.outcomes.keys() != {"score"} and (unread := int(unscored.sum())):
+    if table.outcomes.keys() != {"score"} and (unread := int(np.isnan(table.outcome("score")).sum())):
         yield (
             f"{unread:,} of {len(table):,} sessions have no readable message text or signals, so they are "
             "left out of net improvement, task completion, steerability and the signal shares."

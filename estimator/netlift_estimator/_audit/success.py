@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.experiments import in_current_tests
 from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._analysis.warnings import silence_differs
 from netlift_estimator._audit.labels import AuditedSession
@@ -51,7 +52,7 @@ class TrueSuccess:
 def true_success(audited: Sequence[AuditedSession], tables: Sequence[SessionTable]) -> list[TrueSuccess]:
     """One result for each agent and component. The labels of an agent are pooled over its arms."""
     results = []
-    for table in map(SessionTable.settled, tables):
+    for table in (in_current_tests(each).settled() for each in tables):
         if own := [session for session in audited if session.agent == table.agent]:
             pooled = _pooled(own, table)
             with threadpool_limits(1):

@@ -76,11 +76,14 @@ def no_such_cluster(cluster: str) -> InputError:
 def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
     # Imported here so that --help stays quick.
     from netlift_estimator._failures.period import failures_between
+    from netlift_estimator._failures.sightings import Period
     from netlift_estimator._pipeline.remote import fetch_failures
 
     query = named.query = replace(named.query, under_way=True)
     if not named.service:
-        return failures_between(named.selected(notes, content=True), query.since, query.until)
+        return failures_between(
+            named.selected(notes, content=True), Period(query.since, query.until, query.where)
+        )
     served = fetch_failures(named.service, query)
     for warning in served.warnings:
         notes.add(warning)
@@ -89,12 +92,15 @@ def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
 
 def _tasks(named: Sources, notes: Notes, cluster: str | None) -> Iterable[dict[str, Any]]:
     from netlift_estimator._failures.export import failing_tasks
+    from netlift_estimator._failures.sightings import Period
     from netlift_estimator._pipeline.remote import fetch_tasks
 
     query = named.query = replace(named.query, under_way=True)
     if named.service:
         return fetch_tasks(named.service, cluster, query)
-    return failing_tasks(named.selected(notes, content=True), cluster, query.since, query.until)
+    return failing_tasks(
+        named.selected(notes, content=True), cluster, Period(query.since, query.until, query.where)
+    )
 
 
 def _print(by_agent: dict[str, list[FailureCluster]]) -> None:

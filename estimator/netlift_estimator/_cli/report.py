@@ -92,7 +92,7 @@ def report(
 
         print(report_page(result, datetime.now(UTC).timestamp()).decode())
     elif format is Format.MARKDOWN:
-        print(report_markdown(result, selection.query.where))
+        print(report_markdown(result))
     else:
         print_report(result, open_console())
     print_warnings(result.warnings)

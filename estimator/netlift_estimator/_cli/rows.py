@@ -168,4 +168,4 @@ class Selection:
             if not selected:
                 raise query.none_in_period(len(rows))
             rows = selected
-        return Chosen([]), scoring.table_rows(rows, notes, families)
+        return Chosen([], where=query.where), scoring.table_rows(rows, notes, families)

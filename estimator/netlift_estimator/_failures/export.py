@@ -3,27 +3,25 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from netlift_estimator._failures.sightings import Period, is_lost, tasks_with_occurrences
+from netlift_estimator._failures.sightings import ALWAYS, Period, is_lost, tasks_with_occurrences
 from netlift_estimator._model.session import Session, Turn
 
 
 def failing_tasks(
     sessions: Iterable[Session],
     cluster: str | None = None,
-    since: int | None = None,
-    until: int | None = None,
+    period: Period = ALWAYS,
 ) -> Iterator[dict[str, Any]]:
     """The tasks that were lost, or else all those that have the failure `cluster`.
 
-    Of a period, in Unix nanoseconds, those that had a failure in it or, if lost, their last turn.
+    Of a period, those that had a failure in it or, if lost, their last turn.
     """
-    period = Period(since, until)
     for session in sessions:
         for number, (task, found) in enumerate(tasks_with_occurrences(session, period)):
             patterns = {each.pattern.id: each.pattern.title for each in found}
             lost = is_lost(task)
             last = task.turns[-1]
-            if cluster in patterns if cluster else lost and (found or period.meets(last.start, last.end)):
+            if cluster in patterns if cluster else lost and (found or any(map(period.has, last.tries))):
                 verdicts = task.explicit or task.mined
                 yield {
                     "agent": session.agent,

@@ -20,6 +20,7 @@ from netlift_estimator._failures.places import Place, Visits
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.session import Session, ToolCall, Try
 from netlift_estimator._model.span import is_dated
+from netlift_estimator._model.where import RELEASE, REPLICA, Where
 from netlift_estimator._outcomes.errors import LOOP_FROM, looping, threads
 from netlift_estimator._outcomes.outcomes import outcome_of
 from netlift_estimator._outcomes.sharing import shared
@@ -38,6 +39,17 @@ class Period(NamedTuple):
 
     since: int | None = None
     until: int | None = None
+    where: Where = Where()
+    """Only its conditions on the release and the replica apply here, as each turn has its own."""
+
+    def has_place(self, place: Place | Try) -> bool:
+        named = {RELEASE: place.release, REPLICA: place.replica}
+        return not self.where or all(
+            self.where.allows(key, [name] if name else []) for key, name in named.items()
+        )
+
+    def has(self, one: Try) -> bool:
+        return self.meets(one.start, one.end) and self.has_place(one)
 
     def meets(self, start: int, end: int) -> bool:
         if self.since is None and self.until is None:
@@ -91,7 +103,7 @@ class Troubles:
 def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
     sightings: dict[Pattern, Sighting] = {}
     used: list[str] = []
-    tries = sorted((each for turn in session.turns for each in turn.tries), key=lambda each: each.start)
+    tries = _tries_of(session)
     for task, found in tasks_with_occurrences(session, period):
         calls = (call for turn in task.turns for call in turn.tools)
         used += {name_of(call) or "" for call in calls if period.meets(call.start, call.start)}
@@ -106,9 +118,13 @@ def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
         for pattern in {occurrence.pattern for occurrence in found}:
             sightings[pattern].tasks += 1
             sightings[pattern].tasks_lost += lost
-    visits = Visits.of([each for each in tries if period.meets(each.start, each.end)])
+    visits = Visits.of(list(filter(period.has, tries)))
     user = None if not session.user or is_placeholder(session.user) else session.user
     return Troubles(tuple(sightings.values()), shared(tuple(sorted(used))), visits, user)
+
+
+def _tries_of(session: Session) -> list[Try]:
+    return sorted((each for turn in session.turns for each in turn.tries), key=lambda each: each.start)
 
 
 def _place_of(occurrence: Occurrence, tries: list[Try]) -> Place:
@@ -129,7 +145,8 @@ def is_lost(task: Task) -> bool:
 def tasks_with_occurrences(
     session: Session, period: Period = ALWAYS
 ) -> Iterator[tuple[Task, list[Occurrence]]]:
-    """Every task, with the occurrences whose own time is in the period."""
+    """Every task, with the occurrences whose own time and place are in the period."""
+    tries = _tries_of(session) if period.where else []
     for task in cut_tasks(session):
         found = [*_corrections(task), *_raised(task)]
         for calls in threads(
@@ -140,7 +157,8 @@ def tasks_with_occurrences(
                 found += _errors(calls)
                 found += _retries(calls)
                 found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(calls)]
-        yield task, [each for each in found if period.meets(each.time, each.time)]
+        found = [each for each in found if period.meets(each.time, each.time)]
+        yield task, [each for each in found if period.has_place(_place_of(each, tries))] if tries else found
 
 
 def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> Occurrence:

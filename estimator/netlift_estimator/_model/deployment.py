@@ -9,9 +9,9 @@ from netlift._shared.privacy import identifier
 
 PRODUCTION = "production"
 PRODUCTION_WORDS = frozenset({PRODUCTION, "prod", "prd", "live"})
-_LOOKALIKES = frozenset(
-    "pre non not no like copy clone mirror shadow replay test testing qa eval evals dev stage staging "  # noqa: SIM905
-    "sandbox demo debug local".split()
+_REHEARSALS = re.compile(
+    r"pre|preprod|non|nonprod|not|no|like|copy|clone|mirror|shadow|replay|\w*test(?:s|ing)?|qa|uat|ci|evals?|evaluation"
+    r"|dev|development|stage|staging|stg|sandbox|demo|debug|local|preview|perf|load|integration|sim"
 )
 _APART = re.compile(r" \(environment .+\)\Z", re.DOTALL)
 
@@ -51,8 +51,17 @@ def stage_of(environment: str | None) -> str | None:
     """Equal for names of one environment. `prod`, `Production` and `prod-eu` are all production."""
     if environment is None:
         return None
-    words = set(re.findall("[a-z]+", environment.casefold()))
-    return PRODUCTION if words & PRODUCTION_WORDS and not words & _LOOKALIKES else environment.casefold()
+    named = not PRODUCTION_WORDS.isdisjoint(_words(environment))
+    return PRODUCTION if named and not is_rehearsal(environment) else environment.casefold()
+
+
+def is_rehearsal(environment: str) -> bool:
+    """Its name says that it serves no real users."""
+    return any(map(_REHEARSALS.fullmatch, _words(environment)))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall("[a-z]+", name.casefold())
 
 
 def id_apart(id: str, environment: str | None) -> str:

@@ -19,6 +19,7 @@ UNEQUALLY_SCORED = "unequally scored"
 REVERSED = "reversed"
 LOST_SESSIONS = "lost sessions"
 SHARED_ID = "shared id"
+UNEQUALLY_BLOCKED = "unequally blocked"
 FALLBACKS = "fallbacks"
 DOUBTS = {
     FALLBACKS: "Another model answered for an arm often enough to overturn the result, and the intervals "
@@ -33,6 +34,8 @@ DOUBTS = {
     "intervals allow for that; a lead on first tasks would settle it.",
     UNEQUALLY_SCORED: "More of one arm's sessions have no score, and the intervals allow for whatever those "
     "were. Record messages or feedback alike under every arm.",
+    UNEQUALLY_BLOCKED: "A tool's failure ends more of one arm's tasks before it can answer, and the "
+    "intervals allow for however those would have gone. Hand such failures to the model.",
     REVERSED: "An arm that leads over the whole period trails a rival in the latest sessions that they "
     "shared. The intervals allow for that; --since leaves out the sessions from before the change.",
     SHARED_ID: "One user id has much of the traffic, and its sessions do not bear out a lead. The intervals "
@@ -252,7 +255,8 @@ class Coverage:
     first: float | None
     last: float | None
     environment: str | None = None
-    """Named only if the agent has several."""
+    where: tuple[str, ...] = ()
+    """The filter's conditions, with those of a service."""
 
 
 @dataclass(frozen=True, slots=True)

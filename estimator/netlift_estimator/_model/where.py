@@ -12,9 +12,10 @@ from netlift._shared.privacy import identifier
 from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.deployment import PRODUCTION, PRODUCTION_WORDS, recorded_id, stage_of
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.experiment import UNNAMED
 from netlift_estimator._model.span import as_number
 
-ENVIRONMENT, RELEASE, EXPERIMENT = "environment", "release", "experiment"
+ENVIRONMENT, RELEASE, REPLICA, EXPERIMENT = "environment", "release", "replica", "experiment"
 MOST_CONDITIONS = 100
 VALUES_SHOWN = 10
 
@@ -41,7 +42,9 @@ class Condition(NamedTuple):
             return identifier(typed) in (value, recorded_id(value))
         if key == ENVIRONMENT and typed.casefold() in PRODUCTION_WORDS:
             return stage_of(value) == PRODUCTION
-        return typed.casefold() == value.casefold() or (key == EXPERIMENT and name_of_salt(typed) == value)
+        if key == EXPERIMENT and typed.casefold() != UNNAMED:
+            return f":{value}".casefold().endswith((f":{typed}".casefold(), f":{name_of_salt(typed)}"))
+        return typed.casefold() == value.casefold()
 
     def is_among(self, values: Collection[Value]) -> bool:
         return any(map(self.names, values)) if self.value else not values

@@ -18,10 +18,8 @@ class Assessment:
     def __init__(self, session: Session, blindness: Blindness = SIGHTED) -> None:
         self.session = session
         self.tasks = cut_tasks(session)
-        outcomes = [outcome_of(task) for task in self.tasks]
-        self.blocked = all(one is not None and one.blocked for one in outcomes)
-        self.endings = [None if one is None or one.blocked else one for one in outcomes]
-        """By task. None where a message could not be read, or a tool left the model no chance."""
+        self.endings = [outcome_of(task) for task in self.tasks]
+        """By task. None where a message could not be read."""
         self.read = [task for task, ending in zip(self.tasks, self.endings, strict=True) if ending]
         arm = session.assignments["model"].arm if "model" in session.assignments else None
         self.finished_calls = [own_calls(task, arm) for task in self.tasks]

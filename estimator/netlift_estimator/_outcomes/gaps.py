@@ -20,8 +20,8 @@ _PROBLEMS: dict[Gap, str] = {
     "model": "{n} session(s) name no model.",
 }
 _BLOCKED = (
-    "{n} task(s) got no answer, as a tool's failure that was not the model's ended the turn. They count for "
-    "no arm. Hand such failures to the model."
+    "{n} task(s) got no answer, as a tool's failure that was not the model's ended the turn. They are "
+    "scored as if answered. Hand such failures to the model."
 )
 
 
@@ -70,7 +70,7 @@ def gaps_of(session: Session) -> Gaps:
 
 def _blocked_tasks(session: Session) -> int:
     tasks = cut_tasks(session) if any(turn.status == "error" and turn.tools for turn in session.turns) else []
-    return sum(outcome.blocked for outcome in map(outcome_of, tasks) if outcome)
+    return sum(outcome.unblocked is not None for outcome in map(outcome_of, tasks) if outcome)
 
 
 def note_gaps(sessions: Sequence[Gaps], notes: Notes) -> None:

@@ -81,8 +81,8 @@ def approved(work: Assessment) -> float | None:
 
 
 def blocked(work: Assessment) -> float | None:
-    """Set only where a tool blocked every task, which leaves the session without a score."""
-    return work.blocked or None
+    """The share of tasks that a tool's failure ended, by no fault of the model's."""
+    return work.mean_of(lambda ending: ending.unblocked is not None)
 
 
 def misreading(work: Assessment) -> float | None:

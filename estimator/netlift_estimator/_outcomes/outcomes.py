@@ -1,6 +1,6 @@
 """How a task ended: clean (1), reworked (1/2) or failed (0). Its score is the expected value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from netlift_estimator._outcomes.evidence import Evidence, evidence_of
@@ -34,16 +34,18 @@ class Outcome:
     """It is outside coding, and nobody approved it."""
     objected: bool = False
     """The user objected on the way, whether or not the ending is known."""
-    blocked: bool = False
-    """A tool's failure that was not the model's ended it. It was lost, but says nothing of any arm."""
+    unblocked: "Outcome | None" = None
+    """If a tool's failure that was not the model's ended it: as if the model had been left to answer."""
 
     @property
     def score(self) -> float:
-        return self.clean + self.reworked / 2
+        return self.unblocked.score if self.unblocked else self.clean + self.reworked / 2
 
     @property
     def shortfall(self) -> float:
         """Not by its chances, so that drawing praise from silent users gains nothing."""
+        if self.unblocked:
+            return self.unblocked.shortfall
         return 1.0 if self.lost else 0.5 * (self.objected or self.name == "reworked")
 
 
@@ -55,8 +57,9 @@ def outcome_of(task: Task, model: OutcomeModel = TRAINED) -> Outcome | None:
     if not task.read:
         return None
     if evidence.cut_short and evidence.blocked:
-        why = "a tool's failure that was not the model's ended the last turn, so the task counts for no arm"
-        return Outcome(0, 0, 1, "failed", why, lost=True, blocked=True)
+        why = "a tool's failure that was not the model's ended the last turn, so it is scored as if answered"
+        answered = _estimated(replace(evidence, crashed=False, answered=True), model, coding=task.coding)
+        return Outcome(0, 0, 1, "failed", why, lost=True, unblocked=answered)
     if evidence.cut_short:
         how = "ended in an error" if evidence.crashed else "was stopped"
         return Outcome(0, 0, 1, "failed", f"the last turn {how}", lost=True)

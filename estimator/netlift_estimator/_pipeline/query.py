@@ -1,31 +1,51 @@
 """Which sessions a command or a route is about: those of a period, a filter and one environment."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from netlift_estimator._model.deployment import PRODUCTION, stage_of
+from netlift._shared.variants import COMPONENT
+from netlift_estimator._model.deployment import PRODUCTION, is_rehearsal, stage_of
 from netlift_estimator._model.errors import InputError
-from netlift_estimator._model.experiment import name_of_test
+from netlift_estimator._model.experiment import UNNAMED, name_of_test
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND, is_dated
-from netlift_estimator._model.where import ENVIRONMENT, EXPERIMENT, RELEASE, Value, Where, key_of, listed
+from netlift_estimator._model.where import (
+    ENVIRONMENT,
+    EXPERIMENT,
+    RELEASE,
+    REPLICA,
+    Value,
+    Where,
+    key_of,
+    listed,
+)
 from netlift_estimator._outcomes.sharing import shared
 
 if TYPE_CHECKING:
     from netlift_estimator._pipeline.scoring import Rows
 
+
+def _experiments(session: Session) -> list[str]:
+    """Each as COMPONENT:NAME. Any component may be unnamed, so that alone means all of the session's."""
+    names = {
+        component: name for component, each in session.assignments.items() if (name := name_of_test(each))
+    }
+    tests = {name for component, name in names.items() if not component.startswith(COMPONENT)}
+    return [f"{component}:{name}" for component, name in names.items()] + [UNNAMED] * (tests == {UNNAMED})
+
+
 _KEYS: dict[str, Callable[[Session], Iterable[Value | None]]] = {
     ENVIRONMENT: lambda session: [session.environment],
     RELEASE: lambda session: [session.release],
-    EXPERIMENT: lambda session: map(name_of_test, session.assignments.values()),
+    EXPERIMENT: _experiments,
     "agent": lambda session: [session.agent],
     "project": lambda session: [session.project],
-    "replica": lambda session: (turn.replica for turn in session.turns),
+    REPLICA: lambda session: (each.replica for turn in session.turns for each in turn.tries),
     "task_type": lambda session: [session.turns[0].task_type],
     "session": lambda session: [session.id],
     "trace": lambda session: (
@@ -35,6 +55,7 @@ _KEYS: dict[str, Callable[[Session], Iterable[Value | None]]] = {
 }
 _LOCATING = (ENVIRONMENT, "session", "trace")
 """Keys that apply before an environment is chosen, as they may lead to any."""
+_STRAY, _FLEET = 5, 100
 
 
 class Facts(NamedTuple):
@@ -58,6 +79,7 @@ class Chosen:
     warnings: list[str] = field(default_factory=list)
     problem: str | None = None
     """Why no session is left."""
+    where: Where = field(default_factory=Where)
 
     def required(self) -> "Chosen":
         if self.problem:
@@ -73,7 +95,10 @@ class Chosen:
         return replace(
             report,
             warnings=[*filter(None, [self.problem]), *self.warnings, *report.warnings],
-            coverage=[replace(each, environment=named(each.agent)) for each in report.coverage],
+            coverage=[
+                replace(each, environment=named(each.agent), where=tuple(map(str, self.where.conditions)))
+                for each in report.coverage
+            ],
             experiments=[replace(each, environment=named(each.agent)) for each in report.experiments],
         )
 
@@ -84,7 +109,7 @@ class Query:
     until: int | None = None
     where: Where = field(default_factory=Where)
     under_way: bool = False
-    """A session belongs to every period and release that it ran in, and not only to its first."""
+    """A session belongs to every period, release and replica that it ran in, and not only to its first."""
     one_environment: bool = True
     """False for a list of sessions, which adds nothing up."""
 
@@ -124,17 +149,19 @@ class Query:
         """`also` are sessions outside the period, which show the environments that an agent has."""
         warnings: list[str] = []
         try:
-            self._check_keys(sessions)
+            warnings = list(self._unknown_keys(sessions))
             places = self._matching(sessions, list(range(len(sessions))), locating=True)
             located = not set(_LOCATING).isdisjoint(self.where.keys)
             headline = _headlines([*(sessions[at] for at in places), *(() if located else also)])
             places = self._in_period(sessions, places)
             if self.one_environment and places:
-                warnings = _left_out((sessions[at] for at in places), headline)
+                warnings += _left_out((sessions[at] for at in places), headline)
                 stages = ((at, sessions[at].agent, stage_of(sessions[at].environment)) for at in places)
                 if not (places := [at for at, agent, stage in stages if stage == headline[agent]]):
                     raise InputError("No session is left in this period.")
-            return Chosen(self._matching(sessions, places, locating=False), headline, warnings)
+            return Chosen(
+                self._matching(sessions, places, locating=False), headline, warnings, where=self.where
+            )
         except InputError as error:
             return Chosen([], problem=" ".join([str(error), *warnings]))
 
@@ -144,25 +171,32 @@ class Query:
             "Widen --since and --until."
         )
 
-    def _check_keys(self, sessions: Sequence[Facts]) -> None:
-        """A misspelt key after != would else keep everything."""
+    def _unknown_keys(self, sessions: Sequence[Facts]) -> Iterator[str]:
+        """After != that may be a slip, or only mean that there is nothing to leave out just now."""
         for column, key in enumerate(self.where.keys):
             if sessions and key not in _KEYS and not any(each.values[column] for each in sessions):
                 own = listed(name for each in sessions for name in each.names)
-                raise InputError(
-                    f"No session has anything named {key!r}. A filter takes {', '.join(_KEYS)}"
-                    + (f", and these features and components: {own}." if own else ".")
+                problem = f"No session has anything named {key!r}. A filter takes {', '.join(_KEYS)}" + (
+                    f", and these features and components: {own}." if own else "."
                 )
+                if not self.where.allows(key, ()):
+                    raise InputError(problem)
+                yield f"{self.where.on(key)} leaves nothing out. {problem}"
 
     def _matching(self, sessions: Sequence[Facts], places: list[int], *, locating: bool) -> list[int]:
-        allows = cache(self.where.allows)
+        allows = cache(self._allows)
         for column, key in enumerate(self.where.keys):
             if places and (key in _LOCATING) == locating:
                 before, places = places, [at for at in places if allows(key, sessions[at].values[column])]
                 if not places:
-                    values = (value for at in before for value in sessions[at].values[column])
+                    values = (value for at in before for value in sessions[at].values[column] if value != "")
                     raise InputError(self.where.no_match(key, values))
         return places
+
+    def _allows(self, key: str, values: tuple[Value, ...]) -> bool:
+        if key in (RELEASE, REPLICA) and self.under_way:
+            return any(self.where.allows(key, (each,) if each else ()) for each in values)
+        return self.where.allows(key, values)
 
     def _in_period(self, sessions: Sequence[Facts], places: list[int]) -> list[int]:
         inside = [at for at in places if self._covers(sessions[at])] if self.has_period else places
@@ -171,8 +205,10 @@ class Query:
         return inside
 
     def _values(self, session: Session, key: str) -> tuple[Value, ...]:
-        if key == RELEASE and self.under_way:
-            return _distinct(turn.release for turn in session.turns)
+        if key in (RELEASE, REPLICA) and self.under_way:
+            return tuple(
+                dict.fromkeys(getattr(each, key) or "" for turn in session.turns for each in turn.tries)
+            )
         arms = {name: each.arm for name, each in session.assignments.items()}
         return (
             _distinct(_KEYS[key](session) if key in _KEYS else ())
@@ -201,14 +237,18 @@ def _written(moment: int) -> str:
 
 
 def _headlines(sessions: Iterable[Facts]) -> dict[str, str | None]:
-    """By agent: production, or else the sessions that name no environment, or else the busiest."""
+    """By agent: production, or else the busiest that may be it, or else the busiest."""
     counts: defaultdict[str, Counter[str | None]] = defaultdict(Counter)
     for each in sessions:
         counts[each.agent][stage_of(each.environment)] += 1
-    return {
-        agent: min(own, key=lambda stage: (stage != PRODUCTION, stage is not None, -own[stage], stage))
-        for agent, own in counts.items()
-    }
+    return {agent: min(own, key=partial(_claim, own)) for agent, own in counts.items()}
+
+
+def _claim(sessions: Counter[str | None], stage: str | None) -> tuple[float, int, str]:
+    """The strongest is the least. A few sessions, as from a laptop, do not take the place of a fleet."""
+    rank = 0 if stage == PRODUCTION else 2 if stage and is_rehearsal(stage) else 1
+    stray = sessions[stage] < _STRAY and sessions.total() >= _FLEET
+    return rank + 1.5 * stray, -sessions[stage], stage or ""
 
 
 def _left_out(sessions: Iterable[Facts], headline: dict[str, str | None]) -> list[str]:

@@ -19,6 +19,7 @@ from starlette.routing import Route
 
 from netlift_estimator._failures.export import failing_tasks
 from netlift_estimator._failures.period import failures_between
+from netlift_estimator._failures.sightings import Period
 from netlift_estimator._gauges.prometheus import CONTENT_TYPE, exposition
 from netlift_estimator._gauges.status import Status
 from netlift_estimator._model.errors import Damaged, InputError
@@ -119,14 +120,18 @@ class _Pages:
     def _failures(self, query: Query, rows: Rows) -> tuple[Chosen, list[FailureCluster]]:
         chosen, sessions = self._queries.sessions(query)
         with closing(sessions):
-            return chosen, failures_between(sessions, query.since, query.until, rows.renames)
+            return chosen, failures_between(
+                sessions, Period(query.since, query.until, chosen.where), rows.renames
+            )
 
     async def failing_tasks(self, request: Request) -> Response:
         query = replace(query_of(request, "cluster"), under_way=True)
         await self._whole(request)
-        _, sessions = await run_in_threadpool(self._queries.sessions, query)
+        chosen, sessions = await run_in_threadpool(self._queries.sessions, query)
         cluster = request.query_params.get("cluster")
-        return _lines(failing_tasks(sessions, cluster, query.since, query.until), sessions)
+        return _lines(
+            failing_tasks(sessions, cluster, Period(query.since, query.until, chosen.where)), sessions
+        )
 
     async def sessions(self, request: Request) -> Response:
         query = replace(query_of(request, "headline"), one_environment=is_set(request, "headline"))

@@ -42,6 +42,8 @@ class Test(Experiment):
     component: str
     arms: tuple[str, ...] = ()
     """The best first."""
+    breadth: int = 0
+    """How many arms its sessions last had. Their names change as spellings are merged."""
     gap: Difference | None = None
     decided: float | None = None
     seen: float = 0.0

@@ -1,7 +1,11 @@
 """The scheduler's look at a running experiment. Every service that shares the history takes its own."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, replace
+from statistics import fmean
+
+import numpy as np
 
 from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.deployment import PRODUCTION
@@ -13,6 +17,7 @@ from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.drop_test import evidence, evidence_needed
 from netlift_estimator._stats.forecast import RECENT
 from netlift_estimator._stats.promotion import Decision, Plan, decide
+from netlift_estimator._stats.study import Floats
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
 from netlift_estimator._tuning.counts import MOST_SEEN, Counts
@@ -151,11 +156,28 @@ def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str |
         )
         for arm in (trial.incumbent, trial.challenger)
     )
-    if evidence(usual, suspect) <= evidence_needed(1) or suspect.mean() - usual.mean() < COLLAPSE:
-        return None
-    return (
-        f"Bash reliability fell from {1 - usual.mean():.0%} to {1 - suspect.mean():.0%} with the challenger."
+    if evidence(usual, suspect) > evidence_needed(1) and suspect.mean() - usual.mean() >= COLLAPSE:
+        fall = f"from {1 - usual.mean():.0%} to {1 - suspect.mean():.0%}"
+        return f"Bash reliability fell {fall} with the challenger."
+    # A blocked task is scored as if answered, so a line that causes them would else go unpunished.
+    usual, suspect = (
+        _blocked(trial, component, arm, sessions) for arm in (trial.incumbent, trial.challenger)
     )
+    if evidence(usual, suspect) > evidence_needed(1):
+        return (
+            f"A tool's failure ends {suspect.mean():.1%} of tasks with the challenger, against "
+            f"{usual.mean():.1%}. Hand such failures to the model."
+        )
+    return None
+
+
+def _blocked(trial: Trial, component: str, arm: str, sessions: Sequence[Scored]) -> Floats:
+    """Each user's share of blocked tasks."""
+    shares = defaultdict(list)
+    for one in sessions:
+        if one.row.assignments[component].arm == arm and "blocked" in one.row.outcomes:
+            shares[_unit(trial, one)].append(one.row.outcomes["blocked"])
+    return np.array(list(map(fmean, shares.values())))
 
 
 def _unit(trial: Trial, session: Scored) -> str:

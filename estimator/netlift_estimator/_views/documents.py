@@ -31,7 +31,7 @@ def session_document(session: Session, labeller: Labeller = DEFAULT_LABELLER) ->
     turns = [(number, turn) for number, task in enumerate(tasks) for turn in task.turns]
     reasons = [why_signals(session.turns, position, labeller) for position in range(len(turns))]
     outcomes = list(map(outcome_of, tasks))
-    scores = [outcome.score for outcome in outcomes if outcome and not outcome.blocked]
+    scores = [outcome.score for outcome in outcomes if outcome]
     firsts = accumulate((sum(turn.human for turn in task.turns) for task in tasks), initial=0)
     return {
         "id": session.id,
@@ -80,7 +80,7 @@ def _ending_document(turn: Turn) -> Document:
 def _task_document(first_turn: int, outcome: Outcome | None) -> Document:
     return {
         "first_turn": first_turn,
-        "score": round(outcome.score, 4) if outcome and not outcome.blocked else None,
+        "score": round(outcome.score, 4) if outcome else None,
         "outcome": outcome.name if outcome else "unknown",
         "why": outcome.why if outcome else "what the user said could not be read",
     }

@@ -27,6 +27,10 @@ def dates(status: ExperimentStatus) -> str:
     return f"{day(status.began)} to {day(status.ended)}" if status.ended else f"from {day(status.began)}"
 
 
+def decision(status: ExperimentStatus) -> str:
+    return status.decision.replace("_", " ") + (f" on {day(status.decided)}" if status.decided else "")
+
+
 def result(status: ExperimentStatus) -> str:
     return f"{status.reason} {status.forecast}" if status.forecast else status.reason
 
@@ -36,7 +40,7 @@ def experiment_table(statuses: Sequence[ExperimentStatus], title: str = "Experim
     for column in (1, 3, 4):
         table.columns[column].justify = "left"
     for each in statuses:
-        cells = name(each), dates(each), f"{each.sessions:,}", each.decision.replace("_", " "), result(each)
+        cells = name(each), dates(each), f"{each.sessions:,}", decision(each), result(each)
         table.add_row(*map(printable, cells))
     return table
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from netlift_estimator._model.results import Coverage, Estimate, Report
-from netlift_estimator._model.where import ENVIRONMENT, Where
+from netlift_estimator._model.where import Where
 from netlift_estimator._views import experiments
 from netlift_estimator._views.console import percent, points, printable
 from netlift_estimator._views.standings import CAPABILITIES, Chapter, Standings, chapters, is_plain, mark
@@ -13,9 +13,9 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@]|(?<=\w):(?=//)|(?<=\bwww)\.")
 _PERSONAL = ("user", "session", "trace")
 
 
-def report_markdown(report: Report, where: Where) -> str:
+def report_markdown(report: Report) -> str:
     covered = {each.agent: each for each in report.coverage}
-    blocks = [block for each in chapters(report) for block in _chapter(each, covered.get(each.agent), where)]
+    blocks = [block for each in chapters(report) for block in _chapter(each, covered.get(each.agent))]
     if report.warnings:
         blocks.append(f"The full report has {len(report.warnings)} warning(s).")
     return "\n\n".join(blocks or ["No sessions yet."])
@@ -25,10 +25,10 @@ def _text(text: str) -> str:
     return _MARKUP.sub(lambda found: "\\" + found[0], printable(text))
 
 
-def _chapter(chapter: Chapter, coverage: Coverage | None, where: Where) -> Iterator[str]:
+def _chapter(chapter: Chapter, coverage: Coverage | None) -> Iterator[str]:
     yield f"## {_text(chapter.agent)}"
     if coverage:
-        yield _text(_extent(coverage, where))
+        yield _text(_extent(coverage))
     yield from (f"**Alarm:** {_text(alarm)}" for alarm in chapter.alarms)
     for standings in chapter.standings:
         yield from _standings(standings)
@@ -39,7 +39,7 @@ def _chapter(chapter: Chapter, coverage: Coverage | None, where: Where) -> Itera
                 [
                     experiments.name(each),
                     experiments.dates(each),
-                    each.decision.replace("_", " "),
+                    experiments.decision(each),
                     experiments.result(each),
                 ]
                 for each in chapter.experiments
@@ -47,7 +47,7 @@ def _chapter(chapter: Chapter, coverage: Coverage | None, where: Where) -> Itera
         )
 
 
-def _extent(coverage: Coverage, where: Where) -> str:
+def _extent(coverage: Coverage) -> str:
     words = f"{coverage.sessions:,} sessions"
     if coverage.environment:
         words += f" in {coverage.environment}"
@@ -55,8 +55,8 @@ def _extent(coverage: Coverage, where: Where) -> str:
         words += f", from {experiments.day(coverage.first)} to {experiments.day(coverage.last)}"
     conditions = (
         f"a filter on {each.key}" if each.key in _PERSONAL else str(each)
-        for each in where.conditions
-        if each.key != ENVIRONMENT or not coverage.environment
+        for text in coverage.where
+        for each in Where.parse([text]).conditions
     )
     return words + (f", with {filters}." if (filters := " and ".join(dict.fromkeys(conditions))) else ".")
 
