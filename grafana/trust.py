@@ -44,7 +44,7 @@ def trust() -> dashboard.Dashboard:
 
 def _tests() -> Panel:
     about = newest(series(gauges.TEST), "experiment, leader, decision")
-    left = f"{newest(series(gauges.DAYS_LEFT), 'experiment')} or 0 * max by (experiment) ({about})"
+    left = f"{newest(series(gauges.REMAINING), 'experiment')} / 86400 or 0 * max by (experiment) ({about})"
     return panels.columns_table(
         "Tests of arms",
         "A decision holds however often you look. The days are a rough forecast. "

@@ -39,7 +39,7 @@ def test_the_arms_are_those_of_the_vectors(recording):
         with netlift.session(**one["session"]), netlift.turn("Hello"):
             assert netlift.assign(one["component"], one["weights"], **one["options"]) == one["arm"]
         logged = json.loads(json.dumps(dict(recording.spans[-1].attributes)))
-        drawn = ("netlift.arm", "netlift.probabilities", "netlift.unit")
+        drawn = ("netlift.arm", "netlift.probabilities", "netlift.unit", "netlift.experiment")
         assert {key: value for key, value in logged.items() if key.startswith(drawn)} == one["attributes"]
 
 

@@ -74,7 +74,7 @@ def test_an_undecided_test_says_how_long_is_left(tmp_path):
         assert test["decision"] == "running"
         assert 5 < test["days_left"] < 365
         assert "A decision is about" in " ".join(run("report", service.url).stdout.split())
-        assert "netlift_experiment_days_left{" in get(service, "/metrics").text
+        assert "netlift_experiment_remaining_seconds{" in get(service, "/metrics").text
 
 
 @contextmanager

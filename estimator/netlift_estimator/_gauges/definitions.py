@@ -210,8 +210,8 @@ TEST = Gauge(
     (*_TEST, "leader", "decision"),
     "1 for each of the latest tests of a component's arms.",
 )
-DAYS_LEFT = Gauge(
-    "netlift_experiment_days_left", _TEST, "The forecast for an undecided test or prompt trial."
+REMAINING = Gauge(
+    "netlift_experiment_remaining_seconds", _TEST, "The forecast for an undecided test or prompt trial."
 )
 DECIDED = Gauge(
     "netlift_decision_timestamp_seconds",
@@ -308,7 +308,7 @@ GAUGES = (
     EXPERIMENT_SESSIONS,
     EXPERIMENT_DIFFERENCE,
     TEST,
-    DAYS_LEFT,
+    REMAINING,
     DECIDED,
     WEBHOOK_WAITING,
     AGENT,

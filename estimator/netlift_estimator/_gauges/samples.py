@@ -154,7 +154,7 @@ def _experiment(experiment: ExperimentStatus) -> Iterator[Sample]:
         experiment, "agent", "component", "prompt", "challenger", "incumbent", "target", "decision"
     )
     labels["experiment"] = label_value(experiment.id)
-    yield from _sample(gauges.DAYS_LEFT, labels, experiment.days_left)
+    yield from _sample(gauges.REMAINING, labels, experiment.days_left and experiment.days_left * 86_400)
     yield from _sample(gauges.DECIDED, labels, experiment.decided)
     if experiment.prompt is None:
         yield from _sample(
