@@ -84,6 +84,7 @@ def _standings(standings: Standings) -> Iterator[str]:
             for arm in standings.arms
         ],
     )
+    yield from (_text(" ".join(lines)) for lines in standings.refusals())
     yield _text(" ".join(["Net improvement is in points against the average.", *standings.legend()]))
 
 
@@ -92,7 +93,7 @@ def _effect(estimate: Estimate | None) -> list[str]:
         return ["-", "none", "-", "no scores"]
     sessions = f"{estimate.sessions:,}"
     if estimate.value is None or is_plain(estimate):
-        return [sessions, "none", "-", "too little to compare"]
+        return [sessions, "none", "-", "refused"]
     interval = f"{points(estimate.lower)} to {points(estimate.upper)}"
     return [
         sessions,
