@@ -21,8 +21,9 @@ from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
+from netlift_estimator._pipeline.remote import fetch, fetch_backup
 from netlift_estimator._service import Service
-from netlift_estimator._store.backup import backup
+from netlift_estimator._service.forgetting import Erasure
 from netlift_estimator._tuning.history import History
 from netlift_estimator._tuning.tests import enter
 from tests.service.traffic import get, settings_for
@@ -43,7 +44,7 @@ def history(service):
     return {each["id"]: each for each in found}
 
 
-def test_the_current_test_is_the_headline_and_the_earlier_stays_readable(tmp_path):
+def test_the_current_test_is_the_headline_and_the_earlier_stays_readable(tmp_path, tmp_path_factory):
     with Service(settings_for(tmp_path)) as service:
         send(service, november(), december())
         report = estimates(service)
@@ -62,7 +63,11 @@ def test_the_current_test_is_the_headline_and_the_earlier_stays_readable(tmp_pat
         assert history(service) == before
         old = before[name_of_salt("nov")]
         assert old["ended"] - old["began"] == pytest.approx(10 * 86400, rel=0.01)
-    listed = " ".join(run("experiments", tmp_path).stdout.split())
+        assert fetch(service.url, "/api/v1/forget", Erasure, {"user": "user of nov1", "erase": True}).sessions
+        copy = tmp_path_factory.mktemp("copy")
+        (copy / "backup.zip").write_bytes(b"".join(fetch_backup(service.url)))
+    assert run("restore", copy / "backup.zip", copy / "data").returncode == 0
+    listed = " ".join(run("experiments", copy / "data").stdout.split())
     assert "large won" in listed
     assert "small won" in listed
 
@@ -115,7 +120,6 @@ def test_a_decision_is_announced_once_through_failures_and_restarts(tmp_path, ca
             gauges = get(service, "/metrics").text
             assert "netlift_webhook_waiting 1" in gauges
             assert 'decision="won"' in gauges
-            assert b"history.json" in b"".join(backup(service._runs.window.keeper))
         hook.answers.clear()
         with Service(settings):
             while (post := hook.posts.get(timeout=30))[0] != 200:

@@ -35,7 +35,7 @@ def _is_another(test: Test, status: ExperimentStatus) -> bool:
 
 
 def _end(test: Test, now: float) -> None:
-    test.ended, test.days_left, test.forecast = test.ended or test.seen, None, None
+    test.ended, test.days_left, test.forecast = test.ended or max(test.seen, test.begins), None, None
     if test.decision == "running":
         test.decision, test.decided, test.reason = "stopped", now, "Its sessions ceased, undecided."
 
