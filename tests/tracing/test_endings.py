@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -68,6 +69,14 @@ def test_a_paused_call_says_so(recording):
     with pytest.raises(GraphInterrupt):
         netlift.tool(kind="shell")(raising(GraphInterrupt()))("rm -r build")
     assert recording.tools[0].attributes["netlift.failure.kind"] == "paused"
+
+
+def test_a_pause_is_no_expected_failure(recording, shaped):
+    with pytest.raises(GraphInterrupt):
+        shaped(partial(netlift.tool, expected=Exception), raising(GraphInterrupt()))("Z9")
+    found = recording.tools[-1].attributes
+    assert (found["netlift.status"], found["netlift.failure.fault"]) == ("cancelled", "cancelled")
+    assert found["netlift.failure.kind"] == "paused"
 
 
 def test_a_command_line_run_in_the_process_gives_its_exit_code(recording):

@@ -8,7 +8,6 @@ from functools import partial
 import httpx
 import pytest
 import requests
-from langgraph.errors import GraphInterrupt
 
 import netlift
 
@@ -54,7 +53,6 @@ OK, REFUSED, UNEXPLAINED = ("ok", None, None), ("error", "expected", "refused"),
         (ExceptionGroup("", [TooLate(), FarTooLate()]), {"expected": TooLate}, REFUSED),
         (ExceptionGroup("", [TooLate(), RuntimeError()]), {"expected": TooLate}, UNEXPLAINED),
         (KeyError(), {"expected": TooLate}, ("error", "model", "bad_request")),
-        (GraphInterrupt(), {"expected": Exception}, ("cancelled", "cancelled", "paused")),
         ("Error: No", {"failed": lambda text: text.startswith("Error")}, UNEXPLAINED),
         ("Error: HTTP 429", {"failed": bool}, ("error", "environment", "quota")),
         (None, {"failed": lambda result: result is None}, UNEXPLAINED),
