@@ -4,12 +4,14 @@ import random
 
 import pytest
 
+from netlift_estimator._cli.failures import clusters_in
 from netlift_estimator._failures.export import failing_tasks
 from netlift_estimator._failures.period import failures_between
 from netlift_estimator._failures.sightings import Period
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._pipeline.remote import fetch_failures
+from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._service import Service
 from netlift_estimator._sessions.reading import read_sessions
 from netlift_estimator._views.failures import failure_table
@@ -139,3 +141,12 @@ def test_loops_and_retries_carry_their_calls_fault_under_the_same_ids(fault):
     found = failures_between([session(f"s{n}", START + n, calls) for n in range(3)], Period())
     expected = {"6b8863be": fault} | ({"f0efd2d4": fault} if fault == "model" else {})
     assert {each.id: each.fault for each in found if each.source != "shell"} == expected
+
+
+def test_a_folders_filter_on_a_replica_applies_to_each_failure(tmp_path):
+    settings = settings_for(tmp_path, where=["replica!=pod-1"])
+    with Service(settings) as service:
+        assert post(service, encoded(*one_bad_replica())).is_success
+        service.refresh()
+    found = clusters_in(Sources.named([str(settings.data)]), Notes())
+    assert [(each.title, each.occurrences) for each in found] == [("lookup times out", 7)]

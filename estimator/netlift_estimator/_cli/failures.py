@@ -82,7 +82,7 @@ def clusters_in(named: Sources, notes: Notes) -> list[FailureCluster]:
     query = named.query = replace(named.query, under_way=True)
     if not named.service:
         return failures_between(
-            named.selected(notes, content=True), Period(query.since, query.until, query.where)
+            named.selected(notes, content=True), Period(query.since, query.until, named.where)
         )
     served = fetch_failures(named.service, query)
     for warning in served.warnings:
@@ -99,7 +99,7 @@ def _tasks(named: Sources, notes: Notes, cluster: str | None) -> Iterable[dict[s
     if named.service:
         return fetch_tasks(named.service, cluster, query)
     return failing_tasks(
-        named.selected(notes, content=True), cluster, Period(query.since, query.until, query.where)
+        named.selected(notes, content=True), cluster, Period(query.since, query.until, named.where)
     )
 
 

@@ -110,6 +110,12 @@ class Sources:
                     found[key] = merged(stored, found[key])
         return all_marked(sorted(found.values(), key=lambda one: (one.start, one.agent, one.id)))
 
+    @property
+    def where(self) -> Where:
+        """The query's filter, over the one that the folders keep."""
+        kept = [text for folder in self.folders for text in read_manifest(folder).where]
+        return self.query.where.over(Where.parse(kept))
+
     def selected(self, notes: Notes, *, content: bool) -> list[Session]:
         """The sessions that the query is about. There is at least one."""
         chosen, sessions = self.chosen(self.sessions(notes, content=content), notes)
@@ -119,8 +125,7 @@ class Sources:
 
     def chosen(self, found: list[Session], notes: Notes) -> tuple[Chosen, list[Session]]:
         self.require(found, notes)
-        kept = [text for folder in self.folders for text in read_manifest(folder).where]
-        query = replace(self.query, where=self.query.where.over(Where.parse(kept)))
+        query = replace(self.query, where=self.where)
         chosen = query.choose(list(map(query.facts, found))).required()
         return chosen, [found[at] for at in chosen.places]
 
