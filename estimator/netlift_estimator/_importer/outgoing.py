@@ -20,9 +20,7 @@ from netlift_estimator._readers.traces.requests import RESPONSE_MODEL, error_typ
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.reading import read_sessions
 
-_CONTENT = frozenset(
-    {attributes.INPUT_MESSAGES, attributes.OUTPUT_MESSAGES, attributes.TOOL_ARGUMENTS, attributes.TOOL_RESULT}
-)
+_CONTENT = frozenset(native.CONTENT)
 _NAMES = {value for name, value in vars(attributes).items() if name.isupper() and "." in value} - _CONTENT
 _NAMES |= {*DEPLOYMENT, RESPONSE_MODEL, native.SUMMARY}
 _PREFIXES = tuple(name for name in _NAMES if name.endswith("."))

@@ -81,20 +81,24 @@ class Chosen:
     """Why no session is left."""
     where: Where = field(default_factory=Where)
 
+    @property
+    def said(self) -> list[str]:
+        return [*filter(None, [self.problem]), *self.warnings]
+
     def required(self) -> "Chosen":
         if self.problem:
             raise InputError(self.problem)
         return self
 
     def warned(self, rows: "Rows") -> "Rows":
-        return replace(rows, warnings=[*filter(None, [self.problem]), *self.warnings, *rows.warnings])
+        return replace(rows, warnings=[*self.said, *rows.warnings])
 
     def described(self, report: Report) -> Report:
         """The report on these sessions, with what it leaves out."""
         named = self.environments.get
         return replace(
             report,
-            warnings=[*filter(None, [self.problem]), *self.warnings, *report.warnings],
+            warnings=[*self.said, *report.warnings],
             coverage=[
                 replace(each, environment=named(each.agent), where=tuple(map(str, self.where.conditions)))
                 for each in report.coverage

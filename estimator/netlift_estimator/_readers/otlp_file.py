@@ -10,15 +10,10 @@ from netlift_estimator._otlp import MalformedRequest
 from netlift_estimator._otlp.json import logs_from_json, spans_from_json
 from netlift_estimator._readers.lines import Format, Record, read_records
 from netlift_estimator._readers.traces.hand_made import is_netlifts
+from netlift_estimator._readers.traces.native import CONTENT
 from netlift_estimator._readers.users import Users
 
 _SIGNALS = ("resourceSpans", "resourceLogs")
-_CONTENT = (
-    attributes.INPUT_MESSAGES,
-    attributes.OUTPUT_MESSAGES,
-    attributes.TOOL_ARGUMENTS,
-    attributes.TOOL_RESULT,
-)
 
 
 def _recognises(record: Record) -> bool:
@@ -56,7 +51,7 @@ def _spans(record: Record, notes: Notes, place: str) -> list[Span]:
 def _without_content(span: Span) -> Span:
     """netlift's own spans lose nothing with their text. Others' signals have yet to be read from it."""
     if is_netlifts(span):
-        for key in _CONTENT:
+        for key in CONTENT:
             span.attributes.pop(key, None)
         span.status_message = ""
         span.events = [event for event in span.events if event.name != "exception"]

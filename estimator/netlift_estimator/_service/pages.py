@@ -114,7 +114,7 @@ class _Pages:
         found, chosen = rows.failures, self._runs.window.chosen
         if query.is_narrow:
             chosen, found = await run_in_threadpool(self._failures, query, rows)
-        answer = {"failures": found, "warnings": [*filter(None, [chosen.problem]), *chosen.warnings]}
+        answer = {"failures": found, "warnings": chosen.said}
         return Response(orjson.dumps(answer), media_type="application/json")
 
     def _failures(self, query: Query, rows: Rows) -> tuple[Chosen, list[FailureCluster]]:

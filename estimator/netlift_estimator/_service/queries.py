@@ -49,11 +49,8 @@ def query_of(request: Request, *more: str) -> Query:
     """`more` are the route's own parameters."""
     check_parameters(request, (*SELECTING, *more))
     given = request.query_params
-    try:
-        period = parse_period(given.get("since"), given.get("until"), ("since", "until"))
-        return Query(*period, Where.parse(given.getlist("where"), "where"))
-    except InputError as error:
-        raise HTTPException(400, f"{error}\n") from None
+    period = parse_period(given.get("since"), given.get("until"), ("since", "until"))
+    return Query(*period, Where.parse(given.getlist("where"), "where"))
 
 
 class Queries:

@@ -10,16 +10,10 @@ from netlift_estimator._labels.stand_ins.reducing import WORD, stand_in
 from netlift_estimator._model.deployment import DEPLOYMENT_KEYS
 from netlift_estimator._model.span import LOG, Attributes, Span
 from netlift_estimator._readers.traces import hand_made
-from netlift_estimator._readers.traces.native import SUMMARY
+from netlift_estimator._readers.traces.native import CONTENT, SUMMARY
 from netlift_estimator._readers.traces.registry import SESSION_KEYS, USER_KEYS
 from netlift_estimator._readers.traces.requests import RESPONSE_MODEL
 
-_CONTENT = (
-    attributes.INPUT_MESSAGES,
-    attributes.OUTPUT_MESSAGES,
-    attributes.TOOL_ARGUMENTS,
-    attributes.TOOL_RESULT,
-)
 _OF_DEPLOYMENT = DEPLOYMENT_KEYS | USER_KEYS | {"telemetry.sdk.language"}
 # The team's own names for things, which may have spaces.
 _NAMED = (
@@ -37,7 +31,7 @@ _NAMED = (
     attributes.TURN_ID,
     hand_made.MISTAKES,
 )
-_WORDS = NAMES.union({LOG, SUMMARY, RESPONSE_MODEL, "http.response.status_code"}).difference(_CONTENT)
+_WORDS = NAMES.union({LOG, SUMMARY, RESPONSE_MODEL, "http.response.status_code"}).difference(CONTENT)
 _OPERATIONS = (attributes.INVOKE_AGENT, attributes.EXECUTE_TOOL, attributes.CHAT)
 
 

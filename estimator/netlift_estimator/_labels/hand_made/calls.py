@@ -54,7 +54,7 @@ def _use(span: Span) -> Use:
 
 def _error_text(span: Span) -> str:
     """In the decorators' form, "Class: message"."""
-    raised = next((event.attributes for event in span.events if event.name == "exception"), {})
+    raised = spans.exception_of(span)
     kind = str(span.attributes.get(attributes.ERROR_TYPE) or raised.get("exception.type") or "")
     message = str(raised.get("exception.message") or span.status_message)
     # A command's error.type is its exit code.

@@ -38,6 +38,13 @@ IMPORTED_CURES: dict[Gap, str] = {
     "exit_codes": "The log gives none for these, as for a command left running in the background.",
     "model": 'The log names none. In a chat transcript, put "model" beside "messages".',
 }
+CONTENT = (
+    attributes.INPUT_MESSAGES,
+    attributes.OUTPUT_MESSAGES,
+    attributes.TOOL_ARGUMENTS,
+    attributes.TOOL_RESULT,
+)
+"""The attributes that hold users' text."""
 TRY = "netlift.try"
 """The operation of a span in which `netlift import` tells one of the tries that a turn holds."""
 SUMMARY = "netlift.summary"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from netlift import attributes
 from netlift._shared.shell.results import edges
-from netlift_estimator._model.span import LOG, Span
+from netlift_estimator._model.span import LOG, Attributes, Span
 from netlift_estimator._readers.traces import native, requests
 from netlift_estimator._readers.traces.chat.history import history_of, reply_of
 from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, request_of, result_of
@@ -55,9 +55,14 @@ def use(span: Span, name: str | None, call_id: str | None, arguments: object, re
     return Use(request_of(Item("call", arguments, call_id, stated.name)), read, stated)
 
 
+def exception_of(span: Span) -> Attributes:
+    """Those of the first exception that the span recorded, if any."""
+    return next((event.attributes for event in span.events if event.name == "exception"), {})
+
+
 def _with_class(span: Span, raised: ToolOutput) -> ToolOutput:
     """The class often tells whose fault it was, and many messages are empty."""
-    event = next((event.attributes for event in span.events if event.name == "exception"), {})
+    event = exception_of(span)
     name = str(event.get("exception.type") or span.text(attributes.ERROR_TYPE) or "").rpartition(".")[2]
     ending = raised.ending
     if ending.exit_code is not None or name in ("", "_OTHER") or name in ending.output[:200]:
@@ -66,5 +71,4 @@ def _with_class(span: Span, raised: ToolOutput) -> ToolOutput:
 
 
 def _error_text(span: Span) -> str:
-    raised = next((event.attributes for event in span.events if event.name == "exception"), {})
-    return str(raised.get("exception.message") or span.status_message)
+    return str(exception_of(span).get("exception.message") or span.status_message)
