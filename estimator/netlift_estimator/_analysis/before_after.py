@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
-from itertools import chain
 from math import inf, sqrt
 from typing import Literal
 
@@ -237,9 +236,9 @@ def _withheld(change: Change, reason: str) -> Change:
 def _change(table: SessionTable, line: Timeline, metric: Metric) -> Change:
     change, is_share = _blank(metric), False
     if metric.quantile is not None:
-        sizes = np.fromiter(map(len, table.turn_seconds), np.intp, len(table))
+        sizes = table.turn_seconds.sizes
         known = rows = sizes > 0
-        seconds = np.fromiter(chain.from_iterable(table.turn_seconds), np.float64)
+        seconds = table.turn_seconds.items
         gap = quantile_gap(line.take(rows), seconds, sizes[rows], metric.quantile)
     else:
         whole = table.outcome(metric.outcome) - (table.outcome(metric.less.__name__) if metric.less else 0)

@@ -1,10 +1,9 @@
 """Quantiles of the time that each arm's turns took."""
 
-from itertools import chain
-
 import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._model.column import taken
 from netlift_estimator._stats.rates import Rate, plain_rate
 from netlift_estimator._stats.study import Ints
 
@@ -18,12 +17,12 @@ def turn_quantiles(cohort: Cohort, rows: Ints, quantile: float) -> dict[int, tup
     sessions whose turns are alike, turned back into times.
     """
     times = cohort.table.turn_seconds
-    sizes = np.fromiter(map(len, times), np.intp, len(times))
+    sizes = times.sizes
     rows = rows[sizes[rows] > 0]
     found = {}
     for arm in np.unique(cohort.arm[rows]).tolist():
         own = rows[cohort.arm[rows] == arm]
-        seconds = np.fromiter(chain.from_iterable(times[own]), np.float64)
+        seconds = taken(times, own).items
         if quantile ** len(seconds) > _TAIL:
             continue
         value = float(np.quantile(seconds, quantile))

@@ -1,9 +1,11 @@
-"""A column of few distinct values, kept as a code for each row."""
+"""Columns beyond plain arrays, and how to choose from and join any of them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, fields
+from itertools import chain
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +13,12 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 U = TypeVar("U")
 H = TypeVar("H", bound=Hashable)
+C = TypeVar("C")
+"""A column: an array, a `Coded`, a `Lists`, a mapping to arrays of floats, or a dataclass of columns."""
 Selector = NDArray[np.intp] | NDArray[np.bool_]
+
+_SHORTEST_RUNS = 64
+"""On average, for slices to be quicker than an index."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,25 +26,57 @@ class Coded(Generic[T]):
     """Row i holds `values[codes[i]]`. Every value is in use."""
 
     codes: NDArray[np.intp]
+    """Of a `narrow` or `joined` column they are smaller integers, and `wide` makes them fit for sums."""
     values: Sequence[T]
 
     @staticmethod
-    def of(rows: Iterable[U], key: Callable[[U], Hashable] = lambda value: value) -> "Coded[U]":
-        """Codes count up in order of appearance. Values with the same `key` are one."""
-        seen: dict[Hashable, tuple[int, U]] = {}
-        codes = [seen.setdefault(key(value), (len(seen), value))[0] for value in rows]
-        return Coded(np.array(codes, dtype=np.intp), [value for _, value in seen.values()])
+    def of(rows: Iterable[U]) -> "Coded[U]":
+        """Codes count up in order of appearance."""
+        seen: dict[U, int] = {}
+        codes = [seen.setdefault(value, len(seen)) for value in rows]
+        return Coded(np.array(codes, dtype=np.intp), list(seen))
+
+    def __len__(self) -> int:
+        return len(self.codes)
 
     def __getitem__(self, row: int) -> T:
         return self.values[int(self.codes[row])]
 
+    def narrow(self) -> "Coded[T]":
+        return Coded(self.codes.astype(np.min_scalar_type(len(self.values))), self.values)
+
+    def wide(self) -> "Coded[T]":
+        return Coded(self.codes.astype(np.intp, copy=False), self.values)
+
     def take(self, rows: Selector) -> "Coded[T]":
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Coded(codes, [self.values[at] for at in used.tolist()])
+        return Coded(self.codes[rows], self.values).in_use()
+
+    def in_use(self) -> "Coded[T]":
+        """Without the values that no row holds."""
+        codes, values = self.codes, self.values
+        if len(values) > 4 * len(codes):
+            kept, places = np.unique(codes, return_inverse=True)
+            return Coded(places.astype(codes.dtype), [values[at] for at in kept.tolist()])
+        used = np.zeros(len(values), bool)
+        used[codes] = True
+        if used.all():
+            return self
+        places = (used.cumsum() - 1).astype(codes.dtype)
+        return Coded(places[codes], [values[at] for at in np.flatnonzero(used).tolist()])
 
     def map(self, function: Callable[[T], U]) -> "Coded[U]":
         """Values that become equal keep their own codes."""
         return Coded(self.codes, [function(value) for value in self.values])
+
+    def merged(self, function: Callable[[T], U]) -> "Coded[U]":
+        """Values that become equal get one code."""
+        found = Coded.of(map(function, self.values))
+        return Coded(found.codes[self.codes], found.values)
+
+    def paired(self, other: "Coded[U]") -> "Coded[tuple[T, U]]":
+        width = len(other.values)
+        pairs, codes = ranked(self.codes.astype(np.intp) * width + other.codes, len(self.values) * width)
+        return Coded(codes, [(self.values[at // width], other.values[at % width]) for at in pairs.tolist()])
 
     def where(self, holds: Callable[[T], object]) -> NDArray[np.bool_]:
         return np.array([bool(holds(value)) for value in self.values], dtype=bool)[self.codes]
@@ -45,14 +84,157 @@ class Coded(Generic[T]):
     def numbers(self, number: Callable[[T], int]) -> NDArray[np.intp]:
         return np.array([number(value) for value in self.values], dtype=np.intp)[self.codes]
 
-    def counts(self: "Coded[H]") -> Counter[H]:
+    def counts(self: "Coded[H]", weights: NDArray[Any] | None = None) -> Counter[H]:
         found: Counter[H] = Counter()
-        for value, count in zip(self.values, np.bincount(self.codes).tolist(), strict=True):
-            found[value] += count
+        for value, count in zip(self.values, np.bincount(self.codes, weights).tolist(), strict=True):
+            found[value] += int(count)
         return found
+
+    def groups(self) -> list[tuple[T, NDArray[np.intp]]]:
+        """Each value with its rows, in their order."""
+        order = np.argsort(self.narrow().codes, kind="stable")
+        return list(zip(self.values, np.split(order, np.bincount(self.codes).cumsum()), strict=False))
 
     def tolist(self) -> list[T]:
         return [self.values[code] for code in self.codes.tolist()]
+
+
+@dataclass(frozen=True, slots=True)
+class Lists(Generic[C]):
+    """Each row has any number of items. Those of row i begin at `offsets[i]`."""
+
+    offsets: NDArray[np.intp]
+    items: C
+
+    @staticmethod
+    def of(rows: Sequence[Sequence[T]], column: Callable[[list[T]], C]) -> "Lists[C]":
+        sizes = np.fromiter(map(len, rows), np.intp, len(rows))
+        return Lists(_offsets(sizes), column(list(chain.from_iterable(rows))))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> NDArray[np.intp]:
+        return np.diff(self.offsets)
+
+    def owners(self, items: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
+        """The row of each of `items`, or of all."""
+        if items is None:
+            return np.repeat(np.arange(len(self)), self.sizes)
+        return np.repeat(np.arange(len(self)), np.diff(np.searchsorted(items, self.offsets)))
+
+    def any(self, holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows have an item that `holds`."""
+        return np.diff(np.searchsorted(np.flatnonzero(holds), self.offsets)) > 0
+
+    def at(self, row: int) -> slice:
+        return slice(int(self.offsets[row]), int(self.offsets[row + 1]))
+
+
+def coded(rows: Iterable[T]) -> Coded[T]:
+    """In the least memory."""
+    return Coded.of(rows).narrow()
+
+
+def floats(rows: Sequence[float | None]) -> NDArray[np.float64]:
+    return np.array(rows, np.float64)
+
+
+def ranked(numbers: NDArray[np.intp], limit: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The distinct `numbers`, which lie from 0 to below `limit`, and the place of each among those."""
+    if limit > 4 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    used = np.zeros(limit, bool)
+    used[numbers] = True
+    return np.flatnonzero(used), (used.cumsum() - 1)[numbers]
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """Rows, as stretches of neighbours. A single stretch is taken without a copy."""
+
+    starts: NDArray[np.intp]
+    stops: NDArray[np.intp]
+
+    @staticmethod
+    def of(rows: Selector) -> "Runs":
+        places = np.flatnonzero(rows) if rows.dtype == bool else cast(NDArray[np.intp], rows)
+        breaks = np.diff(places, prepend=-2) != 1
+        return Runs(places[breaks], places[np.roll(breaks, -1)] + 1)
+
+    def picker(self) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        sizes = self.stops - self.starts
+        if len(sizes) == 1:
+            return lambda array: _read_only(array[self.starts[0] : self.stops[0]])
+        if 0 < _SHORTEST_RUNS * len(sizes) <= sizes.sum():
+            ends = list(zip(self.starts.tolist(), self.stops.tolist(), strict=True))
+            return lambda array: np.concatenate([array[start:stop] for start, stop in ends])
+        index = np.repeat(self.stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        return lambda array: array[index]
+
+
+def taken(column: C, rows: Selector | Runs) -> C:
+    """It may share memory with `column`."""
+    return joined([column], rows)
+
+
+def joined(parts: Sequence[C], rows: Selector | Runs | None = None) -> C:
+    """The rows of one part after another, or those of them that `rows` chooses. There is at least one."""
+    if rows is None:
+        return cast(C, _joined(parts, None, lambda array: array))
+    runs = rows if isinstance(rows, Runs) else Runs.of(rows)
+    return cast(C, _joined(parts, runs, runs.picker()))
+
+
+def _joined(parts: Sequence[Any], runs: Runs | None, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> Any:
+    """Column by column, so that little more than the result is in memory."""
+    first = parts[0]
+    if isinstance(first, np.ndarray):
+        return pick(np.concatenate(parts) if len(parts) > 1 else first)
+    if isinstance(first, Coded):
+        whole = _one_coding(parts) if len(parts) > 1 else first
+        return Coded(pick(whole.codes), whole.values).in_use() if runs else whole
+    if isinstance(first, Lists):
+        sizes = np.concatenate([each.sizes for each in parts])
+        offsets = _offsets(sizes)
+        items = joined(
+            [each.items for each in parts], runs and Runs(offsets[runs.starts], offsets[runs.stops])
+        )
+        return Lists(_offsets(pick(sizes)), items)
+    if isinstance(first, Mapping):
+        lengths = [len(next(iter(each.values()), ())) for each in parts]
+        return {
+            name: _joined(
+                [
+                    each[name] if name in each else np.full(length, math.nan)
+                    for each, length in zip(parts, lengths, strict=True)
+                ],
+                runs,
+                pick,
+            )
+            for name in sorted(set[str]().union(*parts))
+        }
+    return type(first)(
+        *(_joined([getattr(each, f.name) for each in parts], runs, pick) for f in fields(first))
+    )
+
+
+def _one_coding(parts: Sequence[Coded[T]]) -> Coded[T]:
+    values = coded(chain.from_iterable(each.values for each in parts))
+    codes = np.split(values.codes, np.cumsum([len(each.values) for each in parts]))
+    return Coded(
+        np.concatenate([own[each.codes] for own, each in zip(codes, parts, strict=False)]), values.values
+    )
+
+
+def _offsets(sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    return np.concatenate([[0], sizes.cumsum()])
+
+
+def _read_only(view: NDArray[Any]) -> NDArray[Any]:
+    view.flags.writeable = False
+    return view
 
 
 def commonest_first(counts: Mapping[str, int]) -> list[str]:

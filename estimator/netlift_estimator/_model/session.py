@@ -191,6 +191,9 @@ class Assignment:
     experiment: str | None = None
     """The prompt experiment that drew it."""
 
+    def __hash__(self) -> int:
+        return hash((self.arm, frozenset((self.probabilities or {}).items()), self.switched, self.experiment))
+
 
 @dataclass(frozen=True, slots=True)
 class Feedback:

@@ -2,23 +2,25 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift_estimator._model.column import Coded, Selector
+from netlift_estimator._model.column import Coded, Lists, Runs, Selector, floats, taken
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 
+T = TypeVar("T")
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Arms = Coded[Assignment | None]
 
 
-class Feature(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Feature:
     """Something known before assignment. In each session it is a number, a label or missing."""
 
     numbers: Floats
@@ -52,7 +54,7 @@ class SessionTable:
     """By component."""
     features: Mapping[str, Feature]
     outcomes: Mapping[str, Floats]
-    turn_seconds: NDArray[np.object_]
+    turn_seconds: Lists[Floats]
     active_at_horizon: Mask
     young: Mask
     """Short of the horizon. Such sessions only feed the preview."""
@@ -74,14 +76,14 @@ class SessionTable:
             project=Coded.of(row.project for row in rows),
             task_type=Coded.of(row.task_type for row in rows),
             classifier=Coded.of(row.classifier for row in rows),
-            release=Coded.of((row.release for row in rows), _key),
-            arms={name: Coded.of((row.assignments.get(name) for row in rows), _key) for name in components},
+            release=Coded.of(row.release for row in rows),
+            arms={name: Coded.of(row.assignments.get(name) for row in rows) for name in components},
             features={name: Feature.of([row.features.get(name) for row in rows]) for name in features},
             outcomes={
                 name: np.array([row.outcomes.get(name, math.nan) for row in rows], dtype=np.float64)
                 for name in outcomes
             },
-            turn_seconds=np.fromiter((row.turn_seconds for row in rows), object, len(rows)),
+            turn_seconds=Lists.of([row.turn_seconds for row in rows], floats),
             active_at_horizon=np.array([row.active_at_horizon for row in rows], dtype=bool),
             young=np.arange(len(rows)) >= len(rows) - len(young),
         )
@@ -93,27 +95,32 @@ class SessionTable:
         return self.outcomes[name] if name in self.outcomes else np.full(len(self), np.nan)
 
     def take(self, rows: Selector) -> "SessionTable":
-        """Components that none of these rows has are left out."""
-        arms = {name: column.take(rows) for name, column in self.arms.items()}
+        """Components that none of these rows has are left out. Neighbouring rows are not copied."""
+        runs = Runs.of(rows)
+        pick = runs.picker()
+
+        def of(column: Coded[T]) -> Coded[T]:
+            return Coded(pick(column.codes), column.values).in_use()
+
+        arms = {name: of(column) for name, column in self.arms.items()}
         return SessionTable(
             self.agent,
-            id=self.id[rows],
-            start=self.start[rows],
-            end=self.end[rows],
-            user=self.user.take(rows),
-            project=self.project.take(rows),
-            task_type=self.task_type.take(rows),
-            classifier=self.classifier.take(rows),
-            release=self.release.take(rows),
+            id=pick(self.id),
+            start=pick(self.start),
+            end=pick(self.end),
+            user=of(self.user),
+            project=of(self.project),
+            task_type=of(self.task_type),
+            classifier=of(self.classifier),
+            release=of(self.release),
             arms={name: column for name, column in arms.items() if any(column.values)},
             features={
-                name: Feature(each.numbers[rows], each.labels.take(rows))
-                for name, each in self.features.items()
+                name: Feature(pick(each.numbers), of(each.labels)) for name, each in self.features.items()
             },
-            outcomes={name: values[rows] for name, values in self.outcomes.items()},
-            turn_seconds=self.turn_seconds[rows],
-            active_at_horizon=self.active_at_horizon[rows],
-            young=self.young[rows],
+            outcomes={name: pick(values) for name, values in self.outcomes.items()},
+            turn_seconds=taken(self.turn_seconds, runs),
+            active_at_horizon=pick(self.active_at_horizon),
+            young=pick(self.young),
             measures=self.measures,
         )
 
@@ -164,7 +171,7 @@ class SessionTable:
             classifier=self.classifier[at],
             active_at_horizon=bool(self.active_at_horizon[at]),
             release=self.release[at],
-            turn_seconds=self.turn_seconds[at],
+            turn_seconds=tuple(self.turn_seconds.items[self.turn_seconds.at(at)].tolist()),
         )
 
     def rows(self, which: Mask) -> Iterator[SessionRow]:
@@ -178,10 +185,3 @@ def tables_of(rows: Sequence[SessionRow], young: Sequence[SessionRow] = ()) -> l
         for row in some:
             agents[row.agent][is_young].append(row)
     return [SessionTable.of(agent, *agents[agent]) for agent in sorted(agents)]
-
-
-def _key(each: Assignment | None) -> Hashable:
-    if each is None:
-        return None
-    chances = None if each.probabilities is None else tuple(each.probabilities.items())
-    return each.arm, chances, each.unit, each.switched, each.experiment
