@@ -15,6 +15,7 @@ from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
 from netlift_estimator._model.span import DAY, SECOND
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._store.folder import opened_ledger, serve_folder
+from netlift_estimator._store.ledger.store import Packed
 from netlift_estimator._store.manifest import Manifest
 
 SESSIONS = 100_000
@@ -56,7 +57,9 @@ def _fill(folder: Path, count: int) -> None:
     served = Manifest(2 * 3600, 28 * 86_400)
     with serve_folder(folder, served, ""), opened_ledger(folder) as ledger, ledger.transaction():
         for number in range(count):
-            ledger.add(_session(number, now - 27 * DAY // count * (number + 1), count), [], now, now)
+            ledger.add(
+                Packed.of(_session(number, now - 27 * DAY // count * (number + 1), count)), [], now, now
+            )
 
 
 def _ask(folder: Path, count: int) -> dict[str, float]:

@@ -15,7 +15,7 @@ from benchmarks.measure import Figure, in_fresh_process, peak_megabytes, side_by
 from netlift_estimator._cli.app import app
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scored import Scored
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._sessions.reading import read_sessions
 

@@ -6,17 +6,19 @@ import numpy as np
 import pytest
 
 from netlift_estimator._analysis.monitoring import with_alarms
-from netlift_estimator._analysis.watch import Tallied, watches
+from netlift_estimator._analysis.watch import watches
 from netlift_estimator._model.results import Estimate, Report
+from netlift_estimator._outcomes import tallies
 from netlift_estimator._outcomes.commands import MINUTE
-from netlift_estimator._outcomes.tallies import Ending, Tallies
+from netlift_estimator._outcomes.tallies import Ending
 from netlift_estimator._stats.drop_test import evidence
+from tests.support.tallies import as_columns
 
 
 def tallied(user, minute, ran, failed, watch="bash", model="m"):
     tool = "refund" if watch == "tool" else None
     endings = Ending(watch, model, tool), Ending(watch, model, tool, True, "Timeout")
-    return Tallied("a", user, Tallies.of(zip(endings, (minute, minute), (ran - failed, failed), strict=True)))
+    return "a", user, tallies.tallied(zip(endings, (minute, minute), (ran - failed, failed), strict=True))
 
 
 def traffic(minutes, rate, per_minute=2, seed=0, since=0, **subject):
@@ -30,7 +32,7 @@ def traffic(minutes, rate, per_minute=2, seed=0, since=0, **subject):
 
 
 def alarmed(sessions, minute):
-    return [each.model for each in watches(sessions, minute * MINUTE) if each.alarm]
+    return [each.model for each in watches(as_columns(sessions), minute * MINUTE) if each.alarm]
 
 
 def first_alarm(sessions, minutes):
@@ -40,7 +42,7 @@ def first_alarm(sessions, minutes):
 def test_a_collapse_raises_the_alarm_within_minutes():
     sessions = traffic(1500, lambda at: 0.05 if at < 1440 else 0.8)
     assert 1440 < first_alarm(sessions, range(1430, 1500)) <= 1450
-    [watch] = watches(sessions, 1450 * MINUTE)
+    [watch] = watches(as_columns(sessions), 1450 * MINUTE)
     assert (watch.before, watch.recent) == pytest.approx((0.05, 0.8), abs=0.1)
 
 
@@ -52,7 +54,7 @@ def test_steady_traffic_a_rise_and_one_user_in_a_loop_raise_none():
 
 
 def test_an_idle_model_has_no_figure():
-    assert watches(traffic(100, lambda _: 0.1), 1000 * MINUTE) == []
+    assert watches(as_columns(traffic(100, lambda _: 0.1)), 1000 * MINUTE) == []
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5])
@@ -94,7 +96,7 @@ def test_the_alarm_lasts_through_an_outage_and_clears_after_it():
 def test_any_rate_is_watched(watch, rate, within):
     sessions = traffic(1500, lambda at: 0.02 if at < 1440 else rate, per_minute=3, watch=watch)
     assert 1440 < first_alarm(sessions, range(1438, 1460)) <= 1440 + within
-    assert [each.cause for each in watches(sessions, 1450 * MINUTE)] == ["Timeout"]
+    assert [each.cause for each in watches(as_columns(sessions), 1450 * MINUTE)] == ["Timeout"]
 
 
 def test_a_new_model_is_held_to_the_others():

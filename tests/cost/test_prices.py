@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from collections import Counter
 from datetime import UTC, datetime
 
 import genai_prices
@@ -95,10 +96,10 @@ def test_what_is_unknown_is_counted_with_its_cure():
         session(tokens=900),
     ]
     assert list(map(cost_of, sessions)) == [2, None, None, None]
-    [said] = about_unpriced(("shop", unpriced_of(each)) for each in sessions)
+    [said] = about_unpriced(Counter(("shop", unpriced_of(each)) for each in sessions))
     for part in ("3 of 4", "In 1, there is no price for 'odd'", "In 1, a call or", "In 1, a turn has only"):
         assert part in said
-    assert not list(about_unpriced([("shop", unpriced_of(session()))]))
+    assert not list(about_unpriced({("shop", unpriced_of(session())): 1}))
 
 
 @pytest.mark.parametrize(

@@ -6,17 +6,18 @@ from itertools import pairwise
 import pytest
 import yaml
 
-from netlift_estimator._analysis.watch import Tallied, watches
+from netlift_estimator._analysis.watch import watches
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.results import Activity, Report
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scored import Scored
 from netlift_estimator._service import Service
 from netlift_estimator._sessions.reading import read_sessions
 from tests.service.traffic import encoded, post, settings_for
 from tests.support.backfill import END, backfilled
 from tests.support.pages import Page
 from tests.support.prometheus import GRAFANA, eventually, running
+from tests.support.tallies import as_columns
 from tests.support.troubled import MINUTE, ago
 from tests.support.watched import traffic
 
@@ -56,14 +57,12 @@ def test_a_steady_month_raises_at_most_one_alert(program, tmp_path, every):
     start = END * SECOND - 31 * DAY * MINUTE
     spans = traffic(start, 31 * DAY, 0.5)
     scored = [Scored.of(one, timedelta(0)) for one in read_sessions(spans, Notes())]
-    tallied = [Tallied("shop", one.user, one.tallies) for one in scored]
+    tallied = as_columns(("shop", one.row.user or one.row.id, one.tallies) for one in scored)
     activity = [Activity("shop", model, 1, 1, 0, 0, {}) for model in ("large", "small")]
     runs = [
         (
             now // SECOND,
-            Report(
-                [], [], activity, watches=watches(tallied[max(0, minute - 7 * DAY) // 2 : minute // 2], now)
-            ),
+            Report([], [], activity, watches=watches(tallied, now)),
         )
         for minute in range(DAY, 31 * DAY + 1, every)
         for now in [start + minute * MINUTE]

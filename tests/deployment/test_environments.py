@@ -203,14 +203,14 @@ def test_which_environment_is_the_headline(environments, headline):
         span for at, name in enumerate(environments) for span in traffic(f"s{at}", 1, 1, 1, environment=name)
     ]
     sessions = read_sessions(spans, Notes())
-    chosen = Query().choose(list(map(Query().facts, sessions)))
+    chosen = Query().choose(Query().facts(sessions))
     assert chosen.environments == {"shop": headline}
     assert {stage_of(sessions[at].environment) for at in chosen.places} == {headline}
 
 
 def test_leaving_out_what_no_session_has_keeps_them_all_and_warns():
     query = Query(where=Where.parse(["origin!=eval"]))
-    chosen = query.choose(list(map(query.facts, read_sessions(traffic("s", 3, 1, 1), Notes()))))
+    chosen = query.choose(query.facts(read_sessions(traffic("s", 3, 1, 1), Notes())))
     assert chosen.places == [0, 1, 2]
     assert chosen.warnings[0].startswith("origin!=eval leaves nothing out.")
 
@@ -234,7 +234,7 @@ def test_an_experiment_is_one_components(condition, ids):
     spans = conversation("a", 2, "large", True, **tone)
     spans += conversation("b", 1, "large", True, netlift_experiment_model="december", **tone)
     query, sessions = Query(where=Where.parse([f"experiment={condition}"])), read_sessions(spans, Notes())
-    assert "".join(sessions[at].id for at in query.choose(list(map(query.facts, sessions))).places) == ids
+    assert "".join(sessions[at].id for at in query.choose(query.facts(sessions)).places) == ids
 
 
 def test_failures_are_filtered_by_their_own_replica_and_release(tmp_path):
@@ -256,7 +256,7 @@ def test_failures_are_filtered_by_their_own_replica_and_release(tmp_path):
 
 def test_one_environment_draws_no_word():
     sessions = read_sessions(traffic("s", 3, 1, 1, environment="staging"), Notes())
-    chosen = Query().choose(list(map(Query().facts, sessions)))
+    chosen = Query().choose(Query().facts(sessions))
     assert (chosen.places, chosen.warnings) == ([0, 1, 2], [])
 
 

@@ -10,6 +10,7 @@ from netlift_estimator._analysis.releases import BEFORE_AND_AFTER, compare_relea
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.table import SessionTable
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._service import Service
 from netlift_estimator._tuning.tuner import Change
 from tests.service.traffic import get, settings_for
@@ -149,7 +150,8 @@ def test_a_trial_begun_on_staging_begins_again_once_production_has_traffic(tmp_p
 
     def decisions(environment):
         return [
-            each.decision for each in shop.tuner.step(shop.sessions, [], shop.now, (), {"shop": environment})
+            each.decision
+            for each in shop.tuner.step(Scores.of(shop.sessions), [], shop.now, (), {"shop": environment})
         ]
 
     assert decisions("staging") == ["running"]

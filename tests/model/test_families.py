@@ -6,11 +6,11 @@ from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment, Session, Turn
 from netlift_estimator._model.table import tables_of
 from netlift_estimator._outcomes.activity import (
+    Counted,
     count_activity,
     credited,
     models_at_work,
     stand_ins_of,
-    total_work,
     work_of,
 )
 
@@ -147,7 +147,7 @@ def test_weights_are_open_closed_or_unknown():
 
 def test_activity_is_counted_under_the_arms_name():
     sessions = [Session("bot", "s", [Turn("t", 0, 1, frozenset(), model=name) for name in (MINI, DATED)])]
-    work = total_work(map(work_of, sessions))
+    work = Counted.of([each for one in sessions for each in work_of(one)]).total()
     work = credited(work, stand_ins_of(work, {}))
     renames = Families().renames(tables_of([row(DATED)]), also=models_at_work(work))
     assert [(each.model, each.turns) for each in count_activity(work, renames)] == [(DATED, 2)]

@@ -6,7 +6,7 @@ import pytest
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, ToolCall
-from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._outcomes.gaps import note_gaps_of
 from netlift_estimator._outcomes.outcomes import outcome_of
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._outcomes.tasks import cut_tasks
@@ -52,7 +52,7 @@ def test_a_turn_that_it_ends_is_lost_and_reported_but_scored_as_if_answered(caus
     assert after_complaint["score"] == outcomes(said(), said("complaint"))["score"]
     (task,) = cut_tasks(session(crashed))
     assert outcome_of(task).lost
-    note_gaps([gaps_of(session(crashed))], notes := Notes())
+    note_gaps_of([session(crashed)], notes := Notes())
     assert any(message.startswith("1 task") and "as if answered" in message for message in notes.messages())
 
 

@@ -86,7 +86,7 @@ def test_no_date_or_model_is_invented(tmp_path):
     assert session.assignments == {}
     assert session_document(session)["started_at"] is None
     assert score_session(session).start is None
-    assert Query(until=2 * 10**18).choose([Query().facts(session)]).places == []
+    assert Query(until=2 * 10**18).choose(Query().facts([session])).places.tolist() == []
 
 
 @pytest.mark.parametrize("time", ["2026-01-01T01:00:00+01:00", 1_767_225_600, 1_767_225_600_000])

@@ -9,7 +9,7 @@ import pytest
 from netlift_estimator._analysis import report
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import DAY, SECOND
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scored import Scored
 from netlift_estimator._service import Service
 from netlift_estimator._sessions import reading
 from netlift_estimator._sessions.reading import read_sessions

@@ -13,7 +13,7 @@ import pytest
 
 from netlift_estimator._model.session import Assignment, Feedback, ModelRequest, Session, ToolCall, Try, Turn
 from netlift_estimator._model.usage import Usage
-from netlift_estimator._store.ledger.store import Ledger
+from netlift_estimator._store.ledger.store import Ledger, Packed
 
 
 def full_session(call=(), turn=()):
@@ -135,7 +135,7 @@ def test_every_field_of_format_1_is_read(old_ledger):
 def test_every_field_is_stored(tmp_path):
     with closing(Ledger(tmp_path / "ledger.sqlite")) as ledger:
         with ledger.transaction():
-            ledger.add(TODAY, [], 1, 1)
+            ledger.add(Packed.of(TODAY), [], 1, 1)
         [stored] = ledger.sessions()
     assert stored == TODAY
     # Times and excerpts take no part in equality.
@@ -146,7 +146,7 @@ def test_every_field_is_stored(tmp_path):
 def test_only_a_change_raises_an_old_ledgers_format(old_ledger, keep, version):
     with closing(Ledger(old_ledger)) as ledger:
         with ledger.transaction(keep=keep):
-            ledger.add(replace(TODAY, id="new"), [], 1, 1)
+            ledger.add(Packed.of(replace(TODAY, id="new")), [], 1, 1)
         assert list(ledger.sessions()) == [FORMAT_1] + [replace(TODAY, id="new")] * keep
     with closing(sqlite3.connect(old_ledger)) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (version,)

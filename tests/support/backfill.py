@@ -17,6 +17,7 @@ from netlift_estimator._model.session import Assignment, ModelRequest
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._model.table import tables_of
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._pipeline.scoring import scored_rows
 from netlift_estimator._tuning.tuner import Start
 from tests.support import arms
@@ -137,14 +138,18 @@ def simulated_week(folder):
         shop.now = START + run * STEP
         sessions = shop.sessions + [scored(one) for one in _others(shop.rng) if run == RUNS]
         rows = scored_rows(
-            sessions, Notes(), horizon=timedelta(seconds=HORIZON), now=shop.now * SECOND, families=families
+            Scores.of(sessions),
+            Notes(),
+            horizon=timedelta(seconds=HORIZON),
+            now=shop.now * SECOND,
+            families=families,
         )
         if run == RUNS:
             rows = replace(rows, metrics=[*rows.metrics, arms.RESOLVED, REFUND, CSAT], by=["plan"])
         report = rows.report()
         report = replace(report, stability=rank_stability(before, report) if before else [])
         before = report = _with_refunds_as_headline(report) if run == RUNS else report
-        experiments = shop.tuner.step(shop.sessions, rows.failures, shop.now, report.experiments)
+        experiments = shop.tuner.step(Scores.of(shop.sessions), rows.failures, shop.now, report.experiments)
         yield shop.now, replace(report, experiments=experiments, waiting_outcomes=WAITING)
         if run == 4:
             proposal = shop.tuner.statuses()[0].waiting

@@ -4,14 +4,17 @@ import json
 import random
 from dataclasses import replace
 from datetime import timedelta
+from operator import is_
 
 from netlift._shared.draws import drawn
 from netlift._shared.variants import parse_variants, period_at
-from netlift_estimator._failures.clusters import Seen, cluster_failures
+from netlift_estimator._failures.clusters import clusters_of
+from netlift_estimator._model.column import joined
 from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scored import Scored
+from netlift_estimator._pipeline.scores import NO_SCORES, Scores
 from netlift_estimator._tuning.store import HistoryStore
 from netlift_estimator._tuning.tuner import Start, Tuner
 from netlift_estimator._tuning.views import variants_document
@@ -66,6 +69,7 @@ class Shop:
     def __init__(self, folder, behave, seed=0, **options):
         self.folder, self.behave, self.rng, self.options = folder, behave, random.Random(seed), options
         self.now, self.default, self.sessions = START, "hash", []
+        self._known = [], NO_SCORES
         self.users, self.prefix = 3500, "s"
         self.restart()
 
@@ -99,8 +103,12 @@ class Shop:
             self.sessions.append(scored(session(id, self.now, calls, says, assignments=assignments, **facts)))
 
     def run(self):
-        failures = cluster_failures(Seen("shop", one.start, one.troubles) for one in self.sessions)
-        return self.tuner.step(self.sessions, failures, self.now)
+        known, scores = self._known
+        if len(known) > len(self.sessions) or not all(map(is_, known, self.sessions)):
+            known, scores = [], NO_SCORES
+        scores = joined([scores, Scores.of(self.sessions[len(known) :])])
+        self._known = list(self.sessions), scores
+        return self.tuner.step(scores, clusters_of(scores.observed, {}), self.now)
 
     def start(self, line="Be careful.", **asked):
         if not self.sessions:

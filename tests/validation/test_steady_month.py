@@ -5,9 +5,10 @@ from collections import defaultdict
 
 import pytest
 
-from netlift_estimator._analysis.watch import Tallied, watches
+from netlift_estimator._analysis.watch import watches
 from netlift_estimator._outcomes.commands import MINUTE
-from netlift_estimator._outcomes.tallies import Ending, Tallies
+from netlift_estimator._outcomes.tallies import Ending, tallied
+from tests.support.tallies import as_columns
 
 DAY = 24 * 60
 RATES = {("turns", None): 0.02, ("model_calls", None): 0.1, ("tool", "lookup"): 0.3}
@@ -24,7 +25,7 @@ def test_a_steady_month_raises_no_alarm():
             for (watch, tool), rate in RATES.items():
                 failed = rng.random() < rate * luck[user]
                 found[user].append((Ending(watch, model, tool, failed), minute, rng.randint(1, 5)))
-    users = [Tallied("shop", str(user), Tallies.of(own)) for user, own in found.items()]
+    users = as_columns(("shop", user, tallied(own)) for user, own in found.items())
     looks = [each for minute in range(0, 30 * DAY, 10) for each in watches(users, minute * MINUTE)]
     assert len(looks) > 25_000
     assert [each for each in looks if each.alarm] == []

@@ -2,13 +2,11 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.ids import shown
-from netlift_estimator._model.row import SessionRow
 from netlift_estimator._stats.refusals import MIN_SESSIONS
 
 MOST_AGENTS = 200
@@ -50,13 +48,11 @@ class Crowds:
             )
         return kept
 
-    def narrowed(self, agent: str, rows: Sequence[SessionRow]) -> Sequence[SessionRow]:
-        """One agent's rows, with only the components and features to estimate."""
-        drawn = Counter(chain.from_iterable(row.assignments for row in rows))
-        known = Counter(chain.from_iterable(row.features for row in rows))
+    def narrowed(
+        self, agent: str, drawn: Mapping[str, int], known: Mapping[str, int]
+    ) -> tuple[set[str], set[str]]:
+        """The components and features to estimate, given one agent's sessions with each."""
         components, features = _chosen(drawn, MOST_COMPONENTS), set(commonest_first(known)[:MOST_FEATURES])
-        if (len(components), len(features)) == (len(drawn), len(known)):
-            return rows
         if len(components) < len(drawn):
             self.omitted["component"] += len(drawn) - len(components)
             self.warnings.append(
@@ -68,14 +64,7 @@ class Crowds:
                 f"{agent}: {_left_out('features', known, features)} Their names probably hold a value. "
                 "Put that in the feature's value."
             )
-        return [
-            replace(
-                row,
-                assignments={name: each for name, each in row.assignments.items() if name in components},
-                features={name: each for name, each in row.features.items() if name in features},
-            )
-            for row in rows
-        ]
+        return components, features
 
 
 def _chosen(sessions: Mapping[str, int], most: int) -> set[str]:

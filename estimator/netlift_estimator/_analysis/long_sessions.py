@@ -1,9 +1,11 @@
 """Sessions that cannot be one conversation, and so get no row in the session table."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from netlift_estimator._model.ids import is_placeholder, outsized, shown
+import numpy as np
+from numpy.typing import NDArray
+
+from netlift_estimator._model.ids import outsized, shown
 from netlift_estimator._model.notes import Notes
 
 MOST_TURNS = 10_000
@@ -18,19 +20,22 @@ _SHARED = (
 )
 
 
-class Size(NamedTuple):
-    turns: int
-    calls_and_votes: int
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    turns: NDArray[np.int32]
+    calls_and_votes: NDArray[np.int32]
+    placeholder: NDArray[np.bool_]
+    """The id is one."""
 
 
-def not_conversations(agent: str, sessions: Sequence[tuple[str, Size]], notes: Notes) -> set[str]:
-    """Of one agent's session ids. Whatever shares one also shares its arm, so it cannot be split up."""
-    shared = set(outsized({id: size.turns for id, size in sessions}, FEWEST_SHARED_TURNS))
-    found = set()
-    for id, size in sessions:
-        too_long = id in shared or size.turns > MOST_TURNS or size.calls_and_votes > MOST_CALLS_AND_VOTES
-        if problem := _PLACEHOLDER if is_placeholder(id) else _SHARED if too_long else None:
-            counts = f"{size.turns:,} turn(s) and {size.calls_and_votes:,} call(s) or vote(s)"
-            notes.add(problem, f"{shown(id)} of {agent} with {counts}")
-            found.add(id)
-    return found
+def conversations(agent: str, ids: NDArray[np.object_], sizes: Sizes, notes: Notes) -> NDArray[np.bool_]:
+    """Which of one agent's sessions are. Whatever shares an id also shares its arm, and cannot be split."""
+    odd = sizes.placeholder | (sizes.turns > MOST_TURNS) | (sizes.calls_and_votes > MOST_CALLS_AND_VOTES)
+    if sizes.turns.max(initial=0) >= FEWEST_SHARED_TURNS:
+        odd[outsized(dict(enumerate(sizes.turns.tolist())), FEWEST_SHARED_TURNS)] = True
+    for at in np.flatnonzero(odd).tolist():
+        counts = f"{sizes.turns[at]:,} turn(s) and {sizes.calls_and_votes[at]:,} call(s) or vote(s)"
+        notes.add(
+            _PLACEHOLDER if sizes.placeholder[at] else _SHARED, f"{shown(ids[at])} of {agent} with {counts}"
+        )
+    return ~odd

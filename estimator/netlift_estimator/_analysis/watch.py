@@ -1,12 +1,13 @@
 """A sudden rise in any rate of failure, in a tool's time or in a session's cost, by model and tool."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from netlift_estimator._model.column import Coded, Lists, ranked
 from netlift_estimator._model.results import Watch, Watched
 from netlift_estimator._outcomes.activity import UNKNOWN
 from netlift_estimator._outcomes.answers import Answer, StandIns
@@ -60,10 +61,12 @@ _RULES: dict[Watched, _Rule] = {
 
 
 class Tallied(NamedTuple):
-    agent: str
-    user: str
-    """A session without a user gives its own id."""
-    tallies: Tallies
+    """A row for each session."""
+
+    agent: Coded[str]
+    user: Ints
+    """Numbers below that of the sessions. One without a user has its own."""
+    tallies: Lists[Tallies]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,74 +90,69 @@ class _Counts:
     def above(self, limit: float | None) -> "_Counts":
         return self if limit is None else replace(self, failed=(self.amount > limit).astype(np.intp))
 
+    def users(self) -> Ints:
+        """Numbered from 0."""
+        return ranked(self.user, int(self.user.max(initial=0)) + 1)[1]
+
+    def user_count(self) -> int:
+        return int(self.users().max(initial=-1)) + 1
+
     def quantiles(self, wanted: list[float]) -> Floats:
         """Each user weighs the same."""
-        _, user, rows = np.unique(self.user, return_inverse=True, return_counts=True)
-        return np.asarray(np.quantile(self.amount, wanted, method="inverted_cdf", weights=1 / rows[user]))
+        user = self.users()
+        weights = 1 / np.bincount(user)[user]
+        return np.asarray(np.quantile(self.amount, wanted, method="inverted_cdf", weights=weights))
 
     def shares(self, rows: Mask) -> Floats:
         """Each user's share of failures, so that one user in a loop counts once."""
-        user = np.unique(self.user[rows], return_inverse=True)[1]
+        user = ranked(self.user[rows], int(self.user.max(initial=0)) + 1)[1]
         return np.asarray(np.bincount(user, self.failed[rows]) / np.bincount(user, self.ran[rows]))
 
 
 def watches(
-    sessions: Iterable[Tallied],
+    sessions: Tallied,
     now: int,
     renames: Mapping[str, Mapping[str, str]] | None = None,
     stand_ins: Mapping[str, StandIns] | None = None,
 ) -> list[Watch]:
     """For each rate, model and tool in use, the shortest period with an alarm, or else the longest."""
     # Only whole minutes count, so running more often adds no looks.
-    endings, counts = _counted(sessions, now // MINUTE, renames or {}, stand_ins or {})
-    order = np.argsort(counts.ending, kind="stable")
-    present, starts = np.unique(counts.ending[order], return_index=True)
-    rates: dict[tuple[str, Watched, str], dict[str | None, list[Ints]]] = defaultdict(
-        lambda: defaultdict(list)
+    look, tallies = now // MINUTE, sessions.tallies.items
+    rows = np.flatnonzero((tallies.minute < look) & (tallies.minute >= look - BASELINE))
+    owner = sessions.tallies.owners(rows)
+    endings = (
+        sessions.agent.take(owner)
+        .paired(tallies.ending.take(rows))
+        .merged(
+            lambda of: (of[0], _settled(of[1], (renames or {}).get(of[0], {}), (stand_ins or {}).get(of[0])))
+        )
     )
-    for at, rows in zip(present.tolist(), np.split(order, starts[1:]), strict=False):
-        agent, ending = endings[at]
-        rates[agent, ending.watch, ending.tool or ""][ending.model].append(rows)
-    series = Counter(watch for (_, watch, _), models in rates.items() for _ in models)
-    causes = [ending.cause for _, ending in endings]
+    rates = endings.merged(lambda of: (of[0], of[1].watch, of[1].tool or ""))
+    models = endings.map(lambda of: of[1].model)
+    series = Counter(
+        each[1] for each in {(agent, of.watch, of.tool or "", of.model) for agent, of in endings.values}
+    )
+    causes = [ending.cause for _, ending in endings.values]
+    failed = np.array([ending.failed for _, ending in endings.values], bool)
     found: list[Watch] = []
-    for (agent, watch, tool), models in sorted(rates.items()):
-        rows_of = {model: np.concatenate(parts) for model, parts in models.items()}
+    for (agent, watch, tool), own in sorted(rates.groups(), key=lambda each: each[0]):
+        age = look - tallies.minute[rows[own]].astype(np.intp)
+        if np.count_nonzero(age <= PERIODS[-1]) < FEWEST_USERS:
+            continue
+        ending, ran, step = endings.codes[own], tallies.count[rows[own]].astype(np.intp), STEPS.get(watch, 0)
+        counts = _Counts(
+            ending,
+            sessions.user[owner[own]],
+            age,
+            np.ones_like(ran) if step else ran,
+            ran * failed[ending],
+            np.asarray(ran * step, np.float64),
+        )
         looks = series[watch] * len(PERIODS) * (len(_EXCESSES) if watch in STEPS else 1)
         rate = _Rate(agent, watch, tool or None, causes, evidence_needed(looks))
-        found += rate.watches(counts, rows_of)
+        found += rate.watches(counts, dict(models.take(own).merged(lambda model: model).groups()))
     # Most agents have no gateway that could fall back.
     return [each for each in found if each.watch != "fallbacks" or each.recent or each.before]
-
-
-def _counted(
-    sessions: Iterable[Tallied],
-    look: int,
-    renames: Mapping[str, Mapping[str, str]],
-    stand_ins: Mapping[str, StandIns],
-) -> tuple[list[tuple[str, Ending]], _Counts]:
-    """The agents' distinct endings, and the baseline's counts of them."""
-    endings: dict[tuple[str, Ending], int] = {}
-    offsets: dict[tuple[str, tuple[Ending | Answer, ...]], int] = {}
-    positions: list[int] = []
-    users: dict[str, int] = {}
-    packed, owners = [], []
-    for agent, user, tallies in sessions:
-        if (offset := offsets.get((agent, tallies.endings))) is None:
-            offset = offsets[agent, tallies.endings] = len(positions)
-            for each in tallies.endings:
-                ending = _settled(each, renames.get(agent, {}), stand_ins.get(agent))
-                positions.append(endings.setdefault((agent, ending), len(endings)))
-        packed.append(tallies.counts)
-        owners.append((offset, users.setdefault(user, len(users))))
-    own, minute, ran = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 3).T.astype(np.intp)
-    lengths = [len(each) // (3 * np.dtype(np.intc).itemsize) for each in packed]
-    first, owner = np.repeat(np.array(owners, np.intp).reshape(-1, 2), lengths, axis=0).T
-    position = np.array(positions, np.intp)[first + own]
-    failed = np.array([ending.failed for _, ending in endings], bool)[position]
-    step = np.array([STEPS.get(ending.watch, 0) for _, ending in endings], np.float64)[position]
-    counts = _Counts(position, owner, look - minute, np.where(step > 0, 1, ran), ran * failed, ran * step)
-    return list(endings), counts.take((counts.age > 0) & (counts.age <= BASELINE))
 
 
 def _settled(ending: Ending | Answer, names: Mapping[str, str], stand_ins: StandIns | None) -> Ending:
@@ -175,21 +173,19 @@ class _Rate:
     """By ending."""
     needed: float
 
-    def watches(self, counts: _Counts, rows_of: Mapping[str | None, Ints]) -> Iterator[Watch]:
-        rows = np.concatenate(list(rows_of.values()))
-        if np.count_nonzero(counts.age[rows] <= PERIODS[-1]) < FEWEST_USERS:
-            return
-        everyone = counts.take(rows)
+    def watches(self, everyone: _Counts, rows_of: Mapping[str | None, Ints]) -> Iterator[Watch]:
         usual = {minutes: everyone.shares(everyone.age > minutes) for minutes in PERIODS}
         busy = len(everyone.shares(everyone.age <= PERIODS[0])) >= FEWEST_USERS
         for model in sorted(rows_of, key=lambda model: model or ""):
-            own = counts.take(rows_of[model])
+            own = everyone.take(rows_of[model])
             if self.watch in STEPS:
                 looks = [self._look_at_amounts(model, own, minutes, everyone) for minutes in PERIODS]
             else:
                 if model is None:
                     # Work that fails early names no model, so such failures are a share of all work.
-                    own = replace(everyone, failed=everyone.failed * np.isin(rows, rows_of[None]))
+                    failed = np.zeros_like(everyone.failed)
+                    failed[rows_of[None]] = own.failed
+                    own = replace(everyone, failed=failed)
                 looks = [self._look(model, own, minutes, usual[minutes]) for minutes in PERIODS]
             if (found := _telling(list(filter(None, looks)))) and not (busy and _is_withdrawn(own, found)):
                 yield found
@@ -198,11 +194,11 @@ class _Rate:
         self, model: str | None, own: _Counts, minutes: int, everyone: _Counts
     ) -> Watch | None:
         recent, before = own.take(own.age <= minutes), own.take(own.age > minutes)
-        if (users := len(np.unique(recent.user))) < FEWEST_USERS:
+        if (users := recent.user_count()) < FEWEST_USERS:
             return None
-        if len(np.unique(before.user)) < OWN_BASELINE_FROM:
+        if before.user_count() < OWN_BASELINE_FROM:
             before = everyone.take(everyone.age > minutes)
-        if len(np.unique(before.user)) < OWN_BASELINE_FROM:
+        if before.user_count() < OWN_BASELINE_FROM:
             return None
         median, *highs = before.quantiles([0.5, *(each.quantile for each in _EXCESSES)]).tolist()
         found = []

@@ -13,6 +13,7 @@ from netlift_estimator._backends.phoenix import Phoenix
 from netlift_estimator._backends.selection import without_sessions
 from netlift_estimator._backends.tempo import Tempo
 from netlift_estimator._http import without_secrets
+from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.ids import shown
 from netlift_estimator._model.notes import Notes
@@ -21,6 +22,7 @@ from netlift_estimator._readers.traces.outcomes import span_of
 from netlift_estimator._readers.traces.registry import session_id_of
 from netlift_estimator._sessions.reading import Reading
 
+CLICKHOUSE = "clickhouse"
 # How far beyond a period a search goes, to see where its sessions began and how they ended.
 _MARGIN = timedelta(days=1)
 
@@ -33,7 +35,7 @@ def _clickhouse(url: str, look_back: timedelta, until: int | None) -> Backend:
 
 
 _OPENERS: dict[str, Callable[[str, timedelta, int | None], Backend]] = {
-    "clickhouse": _clickhouse,
+    CLICKHOUSE: _clickhouse,
     "tempo+http(s)": Tempo,
     "jaeger+http(s)": Jaeger,
     "phoenix+http(s)": Phoenix,
@@ -57,6 +59,16 @@ def open_backend(url: str, look_back: timedelta, *, until: int | None = None) ->
     if not (opener := _OPENERS.get(re.sub("https?$", "http(s)", scheme))):
         raise InputError(f"{scheme}:// is not a backend. Start the URL with {SCHEMES}.")
     return opener(url, look_back, until)
+
+
+def check_cluster_use(url: str | None, labeller: Labeller, *, alone: bool = True) -> None:
+    """`url` is None for a data folder. Raises `InputError` where a cluster would stay idle."""
+    if not alone or (url and scheme_of(url) != CLICKHOUSE):
+        raise InputError("--cluster reads one clickhouse:// backend or one data folder, and no other source.")
+    if not labeller.is_portable:
+        raise InputError(
+            "--cluster cannot run a function or the encoder as --classifier. Leave out one of the two."
+        )
 
 
 def scheme_of(url: str) -> str:

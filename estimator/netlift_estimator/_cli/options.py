@@ -59,3 +59,16 @@ TraceUrlOption = Annotated[
         metavar="URL", help="A trace's address in your own viewer, with {trace} in place of its id."
     ),
 ]
+WorkersOption = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        min=1,
+        max=256,
+        help="Processes that read ClickHouse's spans.",
+        show_default="the cores, up to 8",
+    ),
+]
+ClusterOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do that instead.")
+]

@@ -11,10 +11,12 @@ from netlift_estimator._cli import rows
 from netlift_estimator._cli.options import (
     ByOption,
     ClassifierOption,
+    ClusterOption,
     SinceOption,
     UntilOption,
     UserFolderOption,
     WhereOption,
+    WorkersOption,
 )
 from netlift_estimator._cli.output import print_json, print_summary, print_warnings
 from netlift_estimator._views.console import open_console
@@ -50,6 +52,8 @@ def report(
     until: UntilOption = None,
     where: WhereOption = None,
     horizon: rows.HorizonOption = None,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     classifier: ClassifierOption = None,
     user_folder: UserFolderOption = None,
     models: rows.ModelsOption = None,

@@ -26,6 +26,7 @@ from netlift_estimator._model.where import key_of
 from netlift_estimator._pipeline.earlier import earlier_sessions
 from netlift_estimator._pipeline.query import Chosen, Query
 from netlift_estimator._pipeline.sources import Sources
+from netlift_estimator._workers import Workers
 
 if TYPE_CHECKING:
     from netlift_estimator._pipeline.scoring import Rows
@@ -105,6 +106,8 @@ class Selection:
     until: str | None = None
     where: list[str] | None = None
     horizon: str | None = None
+    workers: int | None = None
+    cluster: str | None = None
     classifier: str | None = None
     user_folder: int | None = None
     models: Path | None = None
@@ -145,6 +148,7 @@ class Selection:
         self.named = Sources.named(
             self.sources or own_logs(), self.classifier, self.since, self.until, self.user_folder, self.where
         )
+        self.named.spread_over(Workers(self.workers, self.cluster))
 
     @property
     def is_table(self) -> bool:
@@ -212,7 +216,7 @@ class Selection:
 
     def analysed(self) -> tuple[Report, "Rows"]:
         chosen, rows = self._loaded()
-        return chosen.described(rows.report()), chosen.warned(rows)
+        return chosen.described(rows.report()), rows.warned(chosen)
 
     def report(self) -> Report:
         own = self.metric, self.measure, self.better, self.config, self.outcomes_file, self.by, self.agent_as
@@ -224,7 +228,7 @@ class Selection:
 
     def rows(self) -> "Rows":
         chosen, rows = self._loaded()
-        return chosen.warned(rows)
+        return rows.warned(chosen)
 
     def _loaded(self) -> tuple[Chosen, "Rows"]:
         # Imported here so that --help stays quick.
@@ -263,7 +267,9 @@ class Selection:
             from netlift_estimator._pipeline.remote import fetch_rows
 
             rows = fetch_rows(url, self.query).rows()
-            return Chosen([], rows.environments, where=self.query.where), asked.of(rows, rows.team.settings)
+            return Chosen(environments=rows.environments, where=self.query.where), asked.of(
+                rows, rows.team.settings
+            )
         load = self._from_table if self.is_table else self._from_spans
         # The service's file may hold the models too.
         shared = self.config and isinstance(read_toml(self.config, "--config").get("models"), dict)
@@ -352,7 +358,7 @@ class Selection:
             if query.moving and any((row.start or first) < first for row in rows):
                 cut = first
             rows = selected
-        return Chosen([], where=query.where), replace(
+        return Chosen(where=query.where), replace(
             scoring.table_rows(rows, notes, families, self.outcome), cut=cut
         )
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from netlift_estimator._cli.options import ClassifierOption, TraceUrlOption
+from netlift_estimator._cli.options import ClassifierOption, ClusterOption, TraceUrlOption, WorkersOption
 from netlift_estimator._cli.rows import MeasureOption, ModelsOption
 from netlift_estimator._cli.stopping import catch_stop_signals, wait_until_stopped
 
@@ -47,6 +47,8 @@ def serve(
     session_retention: Annotated[
         str | None, _option("DURATION", "How long scored sessions are kept.", "400d")
     ] = None,
+    workers: WorkersOption = None,
+    cluster: ClusterOption = None,
     classifier: ClassifierOption = None,
     models: ModelsOption = None,
     labels_only: Annotated[
@@ -142,6 +144,8 @@ def serve(
         look_back=look_back,
         retention=retention,
         session_retention=session_retention,
+        workers=workers,
+        cluster=cluster,
         classifier=classifier,
         models=models,
         where=where or None,

@@ -17,7 +17,7 @@ from netlift_estimator._cli.options import (
 )
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._outcomes.gaps import note_gaps_of
 from netlift_estimator._pipeline.sources import Sources
 from netlift_estimator._views.console import open_console
 from netlift_estimator._views.documents import Document, session_document
@@ -81,5 +81,5 @@ def session_documents(
         return fetch_sessions(named.service, named.query)
     found = named.selected(notes, content=content)
     if gaps:
-        note_gaps(list(map(gaps_of, found)), notes)
+        note_gaps_of(found, notes)
     return (session_document(session, named.labeller) for session in found)

@@ -1,5 +1,6 @@
 """The sessions of a view that fit a filter."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from operator import eq
@@ -13,7 +14,7 @@ from netlift_estimator._analysis.watch import usual_limit
 from netlift_estimator._explorer.columns import Columns
 from netlift_estimator._explorer.filters import Filter
 from netlift_estimator._failures.sightings import TaskFacts
-from netlift_estimator._model.column import Coded, commonest_first
+from netlift_estimator._model.column import commonest_first, taken
 from netlift_estimator._model.deployment import recorded_id
 from netlift_estimator._model.results import JOINED
 from netlift_estimator._model.span import SECOND
@@ -33,9 +34,12 @@ class Catalogue:
         self._rows, self.sessions = rows, rows.sessions
         columns = self.columns = Columns(rows)
         self._tools = columns.endings.counts(lambda each: [each.tool] if isinstance(each, Ending) else [])
+        arms: Counter[str] = Counter()
+        for own, times in columns.arms.counts().items():
+            arms.update({each.name: times for each in own})
         found = {
             "agent": columns.agent.counts(),
-            "arm": columns.arms.counts(lambda each: [each.name]),
+            "arm": arms,
             "tool": self._tools | columns.tasks.counts(lambda each: each.used),
         }
         self.choices = {
@@ -70,7 +74,7 @@ class Catalogue:
         if wanted.trouble in STEPS:
             places = self._excessive(places, wanted)
         if wanted.order in ("score", "cost"):
-            key = columns.score if wanted.order == "score" else -columns.measured(cost.outcome)
+            key = columns.score if wanted.order == "score" else -self.sessions.outcome(cost.outcome)
             places = places[np.argsort(key[places], kind="stable")]
         elif wanted.order == "headline" and self.own_headline:
             places = places[np.argsort(self.own_headline.sign * self.headline_values[places], kind="stable")]
@@ -80,22 +84,22 @@ class Catalogue:
         columns, component = self.columns, wanted.component
         if wanted.id:
             part = wanted.id.casefold()
-            yield np.array([part in one.row.id.casefold() for one in self.sessions], bool)
+            yield np.array([part in id.casefold() for id in self.sessions.id.tolist()], bool)
         if wanted.agent:
             yield columns.agent.where(partial(eq, wanted.agent))
         if wanted.user:
-            name, users = identifier(wanted.user), Coded.of(one.row.user for one in self.sessions)
-            yield users.where(lambda user: user and name in (user, recorded_id(user)))
+            name = identifier(wanted.user)
+            yield self.sessions.user.where(lambda user: user and name in (user, recorded_id(user)))
         if wanted.type:
-            yield np.array([one.row.task_type == wanted.type for one in self.sessions], bool)
+            yield self.sessions.task_type.where(partial(eq, wanted.type))
         if wanted.counted or wanted.by or JOINED in component:
             yield self._in_tables(wanted)
         elif component or wanted.arm:
-            yield columns.arms.any(
+            yield columns.has_arm(
                 lambda each: component in ("", each.component) and wanted.arm in ("", each.name)
             )
         if wanted.experiment:
-            yield columns.arms.any(
+            yield columns.has_arm(
                 lambda each: component in ("", each.component) and each.test == wanted.experiment
             )
 
@@ -111,8 +115,8 @@ class Catalogue:
         if wanted.signal:
             yield tasks.any(lambda each: wanted.signal in each.signals)
         if wanted.trouble == "fallbacks":
-            yield self.columns.measured(fallbacks.COLUMN) > 0
-            yield self.columns.arms.any(lambda each: wanted.model in ("", each.name))
+            yield self.sessions.outcome(fallbacks.COLUMN) > 0
+            yield self.columns.has_arm(lambda each: wanted.model in ("", each.name))
         elif wanted.tool and (
             wanted.trouble == "bash" or (wanted.trouble == "tool" and wanted.tool not in self._tools)
         ):
@@ -145,13 +149,10 @@ class Catalogue:
 
     def _excessive(self, places: Ints, wanted: Filter) -> Ints:
         """Those with an amount above its watch's limit or, without a watch, far above the others."""
-        endings = self.columns.endings
-        packed = [self.sessions[at].tallies.counts for at in places.tolist()]
-        position, _, amount = np.frombuffer(b"".join(packed), np.intc).reshape(-1, 3).T
-        owner = np.repeat(np.arange(len(places)), [len(each) // (3 * position.itemsize) for each in packed])
-        entry = endings.firsts[places][owner] + position
-        own = endings.values.where(self._wanting(wanted))[entry]
-        owner, amount, code = owner[own], amount[own], endings.values.codes[entry[own]]
+        tallies = taken(self.sessions.tallies, places)
+        endings = tallies.items.ending
+        own = np.flatnonzero(endings.where(self._wanting(wanted)))
+        owner, amount, code = tallies.owners(own), tallies.items.count[own], endings.codes[own]
         agent = self.columns.agent.codes[places][owner]
         limits = {(each.agent, each.watch, each.model, each.tool): each.limit for each in self._rows.watches}
         kept = np.zeros(len(places), bool)
@@ -161,10 +162,10 @@ class Catalogue:
             if len(order)
             else ()
         ):
-            name, ending = self.columns.agent.values[agent[rows[0]]], endings.values.values[code[rows[0]]]
+            name, ending = self.columns.agent.values[agent[rows[0]]], endings.values[code[rows[0]]]
             assert isinstance(ending, Ending)
             model = self._rows.renames.get(name, {}).get(ending.model or UNKNOWN, ending.model or UNKNOWN)
-            amounts = amount[rows] * STEPS[ending.watch]
+            amounts = amount[rows].astype(np.float64) * STEPS[ending.watch]
             limit = limits.get((name, ending.watch, model, ending.tool)) or usual_limit(amounts, ending.watch)
             kept[owner[rows[amounts > limit]]] = True
         return places[kept]

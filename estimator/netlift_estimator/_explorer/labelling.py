@@ -109,10 +109,12 @@ class Queue:
     def _agreements(self, view: View, agent: str) -> dict[str, list[Agreement]]:
         """With the labels that no run has read yet."""
         ratings, rows = self._source.ratings.in_use(), defaultdict(list)
-        for one in view.rows.sessions if ratings else ():
-            if agent in ("", one.row.agent) and (own := ratings.get(one.subject)):
+        sessions = view.rows.sessions
+        scores = sessions.outcome(SCORE)
+        for key, at in sessions.find({subject[:2] for subject in ratings}):
+            if agent in ("", key[0]) and (own := ratings.get(Subject(*key, int(sessions.fingerprint[at])))):
                 rated = (own[rater].score if rater in own else None for rater in (LABELS, JUDGE))
-                rows[one.row.agent].append([*rated, one.row.outcomes.get(SCORE)])
+                rows[key[0]].append([*rated, scores[at]])
         return {
             name: agreements_among(
                 name, dict(zip((LABELS, JUDGE, SCORE), np.array(own, float).T, strict=True))

@@ -8,7 +8,6 @@ from netlift_estimator._explorer.catalogue import Catalogue
 from netlift_estimator._explorer.filters import named
 from netlift_estimator._explorer.source import Source, View
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT, cost
-from netlift_estimator._pipeline.scoring import Scored
 from netlift_estimator._stats.study import Ints
 
 PAGE = 50
@@ -16,7 +15,10 @@ _OPENING = 140
 
 
 class Entry(NamedTuple):
-    session: Scored
+    agent: str
+    id: str
+    user: str | None
+    start: float | None
     arms: list[str]
     opening: str | None
     """Of the first message."""
@@ -30,29 +32,39 @@ class Entry(NamedTuple):
 
 
 def listed(source: Source, view: View, places: Ints) -> list[Entry]:
-    shown = [view.catalogue.sessions[at] for at in places.tolist()]
-    whole = source.sessions([(one.row.agent, one.row.id) for one in shown])
+    catalogue, shown = view.catalogue, view.catalogue.sessions.take(places)
+    keys, tasks, sightings = shown.keys(), shown.troubles.tasks, shown.troubles.sightings
     texts = {
-        (one.agent, one.id): next(filter(None, (turn.text for turn in one.turns)), None) for one in whole
+        (one.agent, one.id): next(filter(None, (turn.text for turn in one.turns)), None)
+        for one in source.sessions(keys)
     }
+    scores, costs = shown.outcome(NET_IMPROVEMENT.outcome), shown.outcome(cost.outcome)
+    outcomes = tasks.items.map(lambda task: named(task.outcome, task.lost)).tolist()
+    titles = sightings.items.manner.map(lambda each: each.pattern.title).tolist()
+    failures = list(zip(sightings.items.tasks_lost.tolist(), titles, strict=True))
     return [
         Entry(
-            one,
-            [each.name for each in view.catalogue.columns.arms_of(one.row)],
-            _opening(texts.get((one.row.agent, one.row.id))),
-            one.row.outcomes.get(NET_IMPROVEMENT.outcome),
-            one.row.outcomes.get(cost.outcome),
-            dict(sorted(Counter(named(task.outcome, task.lost) for task in one.troubles.tasks).items())),
+            *keys[row],
+            shown.user[row],
+            _known(shown.began[row]),
+            [each.name for each in catalogue.columns.arms[at]],
+            _opening(texts.get(keys[row])),
+            _known(scores[row]),
+            _known(costs[row]),
+            dict(sorted(Counter(outcomes[tasks.at(row)]).items())),
             list(
                 dict.fromkeys(
-                    each.first.pattern.title
-                    for each in sorted(one.troubles.sightings, key=lambda each: -each.tasks_lost)
+                    title for _, title in sorted(failures[sightings.at(row)], key=lambda each: -each[0])
                 )
             ),
-            _headline(view.catalogue, at),
+            _headline(catalogue, at),
         )
-        for at, one in zip(places.tolist(), shown, strict=True)
+        for row, at in enumerate(places.tolist())
     ]
+
+
+def _known(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
 
 
 def _headline(catalogue: Catalogue, at: int) -> str:

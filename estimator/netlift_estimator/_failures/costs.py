@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import astuple
 from functools import lru_cache
 
 import numpy as np
 
+from netlift_estimator._failures.observed import Observed
 from netlift_estimator._failures.patterns import Pattern
-from netlift_estimator._failures.sightings import Troubles
 from netlift_estimator._model.column import Coded
 from netlift_estimator._model.metric import Difference
 from netlift_estimator._outcomes.messages import NEGATIVE
@@ -21,31 +22,34 @@ _KIN = 0.5
 """The share of a failure's tasks from which another that they have is the same trouble, like a loop."""
 
 
-def excess_losses(sessions: Sequence[Troubles], patterns: Sequence[Pattern]) -> list[Difference | None]:
-    tasks = _Tasks(sessions)
-    if not tasks.count:
-        return [None] * len(patterns)
-    plain = {
-        each: found
-        for each in patterns
-        if each.source != "correction" and (found := tasks.plain_excess(each))
-    }
-    harmful = sorted((each for each in plain if plain[each].lower > 0), key=lambda each: -plain[each].lower)
-    return [tasks.excess(each, harmful[:MOST_HARMFUL]) for each in patterns]
+def excess_losses(sessions: Observed, patterns: Sequence[Pattern]) -> list[Difference | None]:
+    with closing(_Tasks(sessions)) as tasks:
+        if not tasks.count:
+            return [None] * len(patterns)
+        plain = {
+            each: found
+            for each in patterns
+            if each.source != "correction" and (found := tasks.plain_excess(each))
+        }
+        harmful = sorted(
+            (each for each in plain if plain[each].lower > 0), key=lambda each: -plain[each].lower
+        )
+        return [tasks.excess(each, harmful[:MOST_HARMFUL]) for each in patterns]
 
 
 class _Tasks:
     """Those whose outcome is known. Most are alike, so their facts are worked out once for each kind."""
 
-    def __init__(self, sessions: Sequence[Troubles]) -> None:
-        known = [(at, task) for at, one in enumerate(sessions) for task in one.tasks if task.lost is not None]
-        kinds = self._kinds = Coded.of(task for _, task in known)
+    def __init__(self, sessions: Observed) -> None:
+        tasks = sessions.troubles.tasks
+        known = np.flatnonzero(tasks.items.where(lambda each: each.lost is not None))
+        kinds = self._kinds = tasks.items.take(known).wide()
         self.count = len(known)
-        self._session = np.array([at for at, _ in known], np.intp)
+        self._session = tasks.owners(known)
         self._lost = kinds.numbers(lambda each: bool(each.lost)).astype(np.float64)
         self._size = kinds.numbers(lambda each: each.size)
         alike = Coded.of((each.model, each.type, each.size) for each in kinds.values).codes[kinds.codes]
-        user = Coded.of(one.user for one in sessions).codes[self._session]
+        user = sessions.user.wide().codes[self._session]
         self._levels = [np.unique(user * len(kinds.values) + alike, return_inverse=True)[1], alike]
         self._holders: dict[Pattern | str, list[int]] = defaultdict(list)
         for at, kind in enumerate(kinds.values):
@@ -54,6 +58,10 @@ class _Tasks:
             for name in kind.used:
                 self._holders[name].append(at)
         self._having, self._pool = lru_cache(4 * MOST_HARMFUL)(self._find), lru_cache(16)(self._peers)
+
+    def close(self) -> None:
+        """The caches refer to this object, and would keep its arrays until the next collection."""
+        del self._having, self._pool
 
     def plain_excess(self, pattern: Pattern) -> Interval | None:
         """Against all of the tool's tasks that are at least as long."""
@@ -84,7 +92,9 @@ class _Tasks:
 
     def _peers(self, tool: str | None, without: tuple[Pattern, ...], objected: bool) -> tuple[Ints, Peers]:
         kept = (
-            self._kinds.where(lambda each: each.signals & NEGATIVE) if objected else np.ones(self.count, bool)
+            self._kinds.where(lambda each: NEGATIVE.intersection(each.signals))
+            if objected
+            else np.ones(self.count, bool)
         )
         if tool:
             kept &= self._having(tool)

@@ -1,17 +1,15 @@
 """Whether a failure sits on one replica, release or model."""
 
-from array import array
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
 
+from netlift_estimator._model.column import Coded, Lists, coded, floats
 from netlift_estimator._model.results import Concentration
 from netlift_estimator._model.session import Try
-from netlift_estimator._model.span import SECOND
-from netlift_estimator._outcomes.sharing import shared
 from netlift_estimator._stats.study import Floats, Ints
 
 AROUND = 300
@@ -31,81 +29,85 @@ class Place(NamedTuple):
 
     @staticmethod
     def of(one: Try) -> "Place":
-        return shared(Place(one.replica, one.release, one.model))
+        return Place(one.replica, one.release, one.model)
 
 
-class Visits(NamedTuple):
-    """Where and when a session's turns ran. Packed, as a service holds those of every session."""
+@dataclass(frozen=True, slots=True)
+class Visits:
+    """Where and when turns ran."""
 
-    places: tuple[Place, ...]
-    times: bytes
-    """Unix seconds, as doubles."""
+    place: Coded[Place]
+    time: Floats
+    """Unix seconds."""
 
     @staticmethod
-    def of(tries: Sequence[Try]) -> "Visits":
-        times = array("d", [each.start / SECOND for each in tries])
-        return Visits(shared(tuple(map(Place.of, tries))), times.tobytes())
+    def of(visits: Sequence[tuple[Place, float]]) -> "Visits":
+        return Visits(coded(place for place, _ in visits), floats([time for _, time in visits]))
 
 
-class Case(NamedTuple):
-    """A session's first meeting with a failure."""
+@dataclass(frozen=True, slots=True)
+class Cases:
+    """Sessions' first meetings with a failure."""
 
-    time: float
-    place: Place
-    user: str | None
+    time: Floats
+    place: Coded[Place]
+    user: Ints
+    """A session without one has a number of its own."""
 
 
 class Traffic:
     """One agent's turns."""
 
-    def __init__(self, sessions: Sequence[Visits], renames: Mapping[str, str]) -> None:
-        self._renames = renames
-        known: dict[Place, int] = {}
-        places = np.array(
-            [known.setdefault(each, len(known)) for one in sessions for each in one.places], np.intp
-        )
-        times = np.frombuffer(b"".join(one.times for one in sessions))
-        opens = np.array([not at for one in sessions for at in range(len(one.places))], bool)
-        renamed = list(map(self._renamed, known))
-        self._facets: dict[int, tuple[dict[str, int], list[_Turns]]] = {}
-        for facet in range(len(_FACETS)):
-            names = dict.fromkeys(name for place in renamed if (name := place[facet]))
-            if len(names) > 1:
-                codes = {name: code for code, name in enumerate(names)}
-                code = np.array([codes.get(place[facet] or "", -1) for place in renamed])[places]
-                chosen = (code >= 0, (code >= 0) & opens)
-                self._facets[facet] = (
-                    codes,
-                    [_Turns(times[rows], code[rows]) for rows in chosen if rows.any()],
-                )
+    def __init__(self, sessions: Lists[Visits], renames: Mapping[str, str]) -> None:
+        self._sessions, self._renames = sessions, renames
+        places = list(map(self._renamed, sessions.items.place.values))
+        self._codes = {
+            facet: {name: code for code, name in enumerate(names)}
+            for facet in range(len(_FACETS))
+            if len(names := {name for place in places if (name := place[facet])}) > 1
+        }
+        self._populations: dict[int, list[_Turns]] = {}
 
-    def concentrations(self, cases: Sequence[Case]) -> Iterator[Concentration]:
+    def concentrations(self, cases: Cases) -> Iterator[Concentration]:
         """Each failure is held against the turns around it, so a burst does not blame the day's release."""
-        if self._facets and self._renames:
-            cases = [case._replace(place=self._renamed(case.place)) for case in cases]
-        for facet, (codes, populations) in self._facets.items():
-            # A user tends to keep one model, and to meet the same failure in every session.
-            units = _once_a_user(cases) if _FACETS[facet] == "model" else cases
-            named = [(case.time, name) for case in units if (name := case.place[facet]) and name in codes]
-            if not named:
+        for facet, codes in self._codes.items():
+            code = self._numbered(cases.place, facet)
+            named = np.flatnonzero(code >= 0)
+            if _FACETS[facet] == "model":
+                # A user tends to keep one model, and to meet the same failure in every session.
+                latest = np.unique((cases.user * len(codes) + code)[named[::-1]], return_index=True)[1]
+                named = np.sort(named[::-1][latest])
+            if not len(named):
                 continue
-            [(name, count)] = Counter(name for _, name in named).most_common(1)
-            share, times = count / len(named), np.array([time for time, _ in named])
-            if share < LEAST_SHARE:
+            sessions = np.bincount(code[named])
+            leader = int(code[named[sessions[code[named]].argmax()]])
+            count = int(sessions[leader])
+            if (share := count / len(named)) < LEAST_SHARE:
                 continue
             # A failure may come once a turn or once a session, and must stand out either way.
-            traffic = [turns.share_around(times, codes[name]) for turns in populations]
+            traffic = [turns.share_around(cases.time[named], leader) for turns in self._turns(facet)]
             expected = max(traffic)
             stands_out = share * (1 - expected) >= LEAST_ODDS * expected * (1 - share)
             if stands_out and bdtrc(count - 1, len(named), expected) * len(codes) < LEVEL:
-                yield Concentration(_FACETS[facet], name, share, traffic[0])
+                yield Concentration(_FACETS[facet], list(codes)[leader], share, traffic[0])
+
+    def _turns(self, facet: int) -> list["_Turns"]:
+        """All that name this facet, and those of them that open a session."""
+        if facet not in self._populations:
+            visits = self._sessions.items
+            code, opens = self._numbered(visits.place, facet), np.zeros(len(visits.time), bool)
+            opens[self._sessions.offsets[:-1][self._sessions.sizes > 0]] = True
+            chosen = (code >= 0, (code >= 0) & opens)
+            self._populations[facet] = [
+                _Turns(visits.time[rows], code[rows]) for rows in chosen if rows.any()
+            ]
+        return self._populations[facet]
+
+    def _numbered(self, places: Coded[Place], facet: int) -> Ints:
+        return places.numbers(lambda place: self._codes[facet].get(self._renamed(place)[facet] or "", -1))
 
     def _renamed(self, place: Place) -> Place:
         return place._replace(model=place.model and self._renames.get(place.model, place.model))
-
-
-def _once_a_user(cases: Iterable[Case]) -> list[Case]:
-    return list({(case.user or at, case.place.model): case for at, case in enumerate(cases)}.values())
 
 
 class _Turns:

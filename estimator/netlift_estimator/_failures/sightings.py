@@ -1,4 +1,4 @@
-"""One session's failures, small enough for a service to hold for every session."""
+"""One session's failures."""
 
 import re
 from bisect import bisect_right
@@ -16,15 +16,14 @@ from netlift_estimator._failures.patterns import (
     name_of,
     pattern_of,
 )
-from netlift_estimator._failures.places import Place, Visits
+from netlift_estimator._failures.places import Place
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.session import Session, ToolCall, Try
-from netlift_estimator._model.span import is_dated
+from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._model.where import RELEASE, REPLICA, Where
 from netlift_estimator._outcomes.assessment import signals_of
 from netlift_estimator._outcomes.errors import LOOP_FROM, is_error, looping, threads
 from netlift_estimator._outcomes.outcomes import outcome_of
-from netlift_estimator._outcomes.sharing import shared
 from netlift_estimator._outcomes.tasks import Task, cut_tasks
 
 NEXT_CALLS = 3
@@ -100,14 +99,14 @@ class TaskFacts(NamedTuple):
     """The binary digits in its number of calls that succeeded. Each is a chance for a harmless error."""
     used: tuple[str, ...]
     """The programs and tools that it called."""
-    patterns: frozenset[Pattern]
+    patterns: tuple[Pattern, ...]
     lost: bool | None
     """None where a message could not be read."""
     outcome: str
-    signals: frozenset[str]
-    failed: frozenset[str]
+    signals: tuple[str, ...]
+    failed: tuple[str, ...]
     """The programs and tools whose calls did."""
-    fumbled: frozenset[str]
+    fumbled: tuple[str, ...]
     """The shells and programs whose commands failed by the model's fault."""
 
 
@@ -115,12 +114,10 @@ class TaskFacts(NamedTuple):
 class Troubles:
     sightings: tuple[Sighting, ...]
     tasks: tuple[TaskFacts, ...]
-    visits: Visits
+    visits: tuple[tuple[Place, float], ...]
+    """Where and when its turns ran, in Unix seconds."""
     user: str | None
     session: str
-
-    def has(self, cluster: str) -> bool:
-        return any(each.first.pattern.id == cluster for each in self.sightings)
 
 
 def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
@@ -130,7 +127,7 @@ def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
     for task, found in tasks_with_occurrences(session, period):
         facts = _facts_of(task, found, period)
         if found or any(period.has(each) for turn in task.turns for each in turn.tries):
-            tasks.append(shared(facts))
+            tasks.append(facts)
         for each in sorted(found, key=lambda occurrence: occurrence.time):
             if (sighting := sightings.get(each.pattern)) is None:
                 sighting = sightings[each.pattern] = Sighting(each, _place_of(each, tries), each.time)
@@ -141,9 +138,9 @@ def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
         for pattern in facts.patterns:
             sightings[pattern].tasks += 1
             sightings[pattern].tasks_lost += bool(facts.lost)
-    visits = Visits.of(list(filter(period.has, tries)))
+    visits = tuple((Place.of(each), each.start / SECOND) for each in tries if period.has(each))
     user = None if not session.user or is_placeholder(session.user) else session.user
-    return Troubles(tuple(sightings.values()), shared(tuple(tasks)), visits, user, session.id)
+    return Troubles(tuple(sightings.values()), tuple(tasks), visits, user, session.id)
 
 
 def _facts_of(task: Task, found: list[Occurrence], period: Period) -> TaskFacts:
@@ -154,18 +151,18 @@ def _facts_of(task: Task, found: list[Occurrence], period: Period) -> TaskFacts:
         first.model,
         first.task_type,
         sum(call.status == "ok" for call in calls).bit_length(),
-        shared(tuple(sorted(used))),
-        shared(frozenset(each.pattern for each in found)),
+        tuple(sorted(used)),
+        tuple(sorted({each.pattern for each in found}, key=repr)),
         outcome.lost if outcome else None,
         outcome.name if outcome else "unknown",
-        shared(frozenset(signals_of(task))),
+        tuple(sorted(set(signals_of(task)))),
         _names(filter(is_trouble, calls)),
         _names(call for call in calls if call.shell and is_error(call)),
     )
 
 
-def _names(calls: Iterable[ToolCall]) -> frozenset[str]:
-    return shared(frozenset(name for call in calls for name in (call.name, call.program) if name))
+def _names(calls: Iterable[ToolCall]) -> tuple[str, ...]:
+    return tuple(sorted({name for call in calls for name in (call.name, call.program) if name}))
 
 
 def _tries_of(session: Session) -> list[Try]:
@@ -179,7 +176,7 @@ def _place_of(occurrence: Occurrence, tries: list[Try]) -> Place:
     own = next((each for each in latest if each.trace_id == occurrence.trace_id), latest[0])
     # Traffic is counted in turns, which say nothing of a sub-agent's model. A call's title has its own.
     if own.model != occurrence.model or occurrence.pattern.source == "model_call":
-        return shared(Place(own.replica, own.release))
+        return Place(own.replica, own.release)
     return Place.of(own)
 
 
@@ -208,13 +205,13 @@ def tasks_with_occurrences(
 
 def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> Occurrence:
     return Occurrence(
-        shared(pattern),
+        pattern,
         call.start,
-        shared(call.model),
+        call.model,
         call.trace_id,
-        shared(call.template),
-        shared(worked_next),
-        shared(pattern_of(call).fault if call.status == "error" else None),
+        call.template,
+        worked_next,
+        pattern_of(call).fault if call.status == "error" else None,
     )
 
 
@@ -223,12 +220,12 @@ def _raised(task: Task) -> Iterator[Occurrence]:
     for turn in task.turns:
         for each in turn.tries if turn.merged_tries or turn.status == "error" else ():
             if each.status == "error":
-                pattern = shared(Pattern("turn", RAISED, "environment", template=each.error_type))
-                yield Occurrence(pattern, each.end, shared(each.model), each.trace_id, pattern.template)
+                pattern = Pattern("turn", RAISED, "environment", template=each.error_type)
+                yield Occurrence(pattern, each.end, each.model, each.trace_id, pattern.template)
         for request in turn.requests:
             if request.failed:
                 model = request.model or turn.model
-                pattern = shared(Pattern("model_call", RAISED, "environment", model, request.error_type))
+                pattern = Pattern("model_call", RAISED, "environment", model, request.error_type)
                 yield Occurrence(pattern, request.end, pattern.program, turn.trace_id, pattern.template)
 
 

@@ -15,7 +15,7 @@ from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import IMPORT_SCOPE, Span
-from netlift_estimator._outcomes.gaps import gaps_of, note_gaps
+from netlift_estimator._outcomes.gaps import note_gaps_of
 from netlift_estimator._readers.traces import native
 from netlift_estimator._readers.traces.outcomes import has_outcomes, is_outcome, span_of
 from netlift_estimator._readers.traces.records import Record
@@ -88,7 +88,7 @@ class Outgoing:
                 for span in _reloaded(waiting) if any_outcome else ():
                     outcomes.take(span, self._notes)
         # The receiver will not know the instrumentation, so only here can a gap's cure be named.
-        note_gaps(list(map(gaps_of, sessions)), self._notes)
+        note_gaps_of(sessions, self._notes)
         for session in sessions:
             due = session.turns[:-1] if self._holds_back_last_turn(session, own) else session.turns
             withdrawn = self._withdrawals.of_traced(session, due) if self._withdrawals else []

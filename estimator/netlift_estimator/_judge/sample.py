@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+import numpy as np
+
 from netlift_estimator._model.ratings import Rating, Subject
 from netlift_estimator._outcomes.rated import RATED
 from netlift_estimator._pipeline.scoring import Rows
@@ -11,13 +13,16 @@ MOST_EXAMPLES = 5000
 
 def ratable(rows: Rows) -> list[Subject]:
     """Of the sessions that count in estimates, those that have text."""
-    settled = {(table.agent, id) for table in rows.tables for id in table.id[~table.young]}
-    return [one.subject for one in rows.sessions if one.has_text and (one.row.agent, one.row.id) in settled]
+    sessions = rows.sessions.take(rows.sessions.has_text)
+    settled = {(table.agent, id) for table in rows.tables if sessions for id in table.id[~table.young]}
+    return [each for each in sessions.subjects() if each[:2] in settled]
 
 
 def to_learn_from(rows: Rows) -> list[Subject]:
     """Those with a rating or an outcome first. A sheet may label the others."""
-    rated = {one.subject for one in rows.sessions if any(name.startswith(RATED) for name in one.row.outcomes)}
+    sessions = rows.sessions
+    columns = (each for name, each in sessions.outcomes.items() if name.startswith(RATED))
+    rated = {subject for each in columns for subject in sessions.take(~np.isnan(each)).subjects()}
     order = in_random_order(ratable(rows))
     return sorted(order, key=lambda each: (each not in rated, each[:2] not in rows.team.given))[
         :MOST_EXAMPLES

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from netlift._shared.signals.classifier import Classifier, default
+from netlift._shared.signals.classifier import Classifier, built_in, default
+from netlift._shared.signals.configuration import Configuration
 from netlift._shared.signals.message import Labels, explain, labels_of
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.outcome_model import OutcomeModel
@@ -16,16 +17,27 @@ class Labeller:
 
     chosen: Classifier | None = None
     """From `--classifier`. It also reads the captured text of turns that have labels already."""
+    unchosen: Classifier | None = None
+    """In place of the process's default."""
 
     @property
     def classifier(self) -> Classifier:
-        return self.chosen or default()
+        return self.chosen or self.unchosen or default()
 
     @property
     def scorer(self) -> OutcomeModel | None:
         """The outcome model that came with the classifier."""
         learnt = self.classifier.configuration.learnt
         return OutcomeModel(*(learnt.outcome[name] for name in OutcomeModel._fields)) if learnt else None
+
+    @property
+    def is_portable(self) -> bool:
+        """A team's function and the encoder stay in the process that loaded them."""
+        return type(self.classifier) is Classifier
+
+    def __reduce__(self) -> tuple[Callable[..., "Labeller"], tuple[Configuration, bool]]:
+        """A worker may have another NETLIFT_CLASSIFIER."""
+        return _rebuilt, (self.classifier.configuration, self.chosen is not None)
 
     def label(self, messages: Sequence[Unlabelled]) -> list[Labels]:
         classifier = self.classifier
@@ -38,6 +50,11 @@ class Labeller:
 
 
 DEFAULT_LABELLER = Labeller()
+
+
+def _rebuilt(configuration: Configuration, chosen: bool) -> Labeller:
+    classifier = built_in() if configuration == Configuration() else Classifier(configuration)
+    return Labeller(classifier) if chosen else Labeller(unchosen=classifier)
 
 
 class LabelQueue:

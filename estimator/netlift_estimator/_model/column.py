@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from itertools import chain
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from netlift_estimator._model.span import SECOND
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -17,6 +19,7 @@ C = TypeVar("C")
 """A column: an array, a `Coded`, a `Lists`, a mapping to arrays of floats, or a dataclass of columns."""
 Selector = NDArray[np.intp] | NDArray[np.bool_]
 
+_LATEST = 2**63 - 1
 _SHORTEST_RUNS = 64
 """On average, for slices to be quicker than an index."""
 
@@ -26,7 +29,7 @@ class Coded(Generic[T]):
     """Row i holds `values[codes[i]]`. Every value is in use."""
 
     codes: NDArray[np.intp]
-    """Of a `narrow` or `joined` column they are smaller integers, and `wide` makes them fit for sums."""
+    """Smaller integers in a `narrow`, `merged` or `joined` column. `wide` makes them fit for arithmetic."""
     values: Sequence[T]
 
     @staticmethod
@@ -46,7 +49,15 @@ class Coded(Generic[T]):
         return Coded(self.codes.astype(np.min_scalar_type(len(self.values))), self.values)
 
     def wide(self) -> "Coded[T]":
-        return Coded(self.codes.astype(np.intp, copy=False), self.values)
+        """As `of` would give it."""
+        order = np.argsort(self.firsts())
+        return Coded(np.argsort(order)[self.codes], [self.values[at] for at in order.tolist()])
+
+    def firsts(self) -> NDArray[np.intp]:
+        """Each value's first row."""
+        found = np.full(len(self.values), len(self))
+        np.minimum.at(found, self.codes, np.arange(len(self)))
+        return found
 
     def take(self, rows: Selector) -> "Coded[T]":
         return Coded(self.codes[rows], self.values).in_use()
@@ -70,7 +81,7 @@ class Coded(Generic[T]):
 
     def merged(self, function: Callable[[T], U]) -> "Coded[U]":
         """Values that become equal get one code."""
-        found = Coded.of(map(function, self.values))
+        found = coded(map(function, self.values))
         return Coded(found.codes[self.codes], found.values)
 
     def paired(self, other: "Coded[U]") -> "Coded[tuple[T, U]]":
@@ -92,7 +103,7 @@ class Coded(Generic[T]):
 
     def groups(self) -> list[tuple[T, NDArray[np.intp]]]:
         """Each value with its rows, in their order."""
-        order = np.argsort(self.narrow().codes, kind="stable")
+        order = np.argsort(self.codes, kind="stable")
         return list(zip(self.values, np.split(order, np.bincount(self.codes).cumsum()), strict=False))
 
     def tolist(self) -> list[T]:
@@ -139,6 +150,24 @@ def coded(rows: Iterable[T]) -> Coded[T]:
 
 def floats(rows: Sequence[float | None]) -> NDArray[np.float64]:
     return np.array(rows, np.float64)
+
+
+def objects(rows: Sequence[str]) -> NDArray[np.object_]:
+    return np.fromiter(rows, object, len(rows))
+
+
+def counts(rows: Sequence[int]) -> NDArray[np.int32]:
+    return np.array(rows, np.int32)
+
+
+def moments(rows: Sequence[int]) -> NDArray[np.int64]:
+    """Unix nanoseconds, which end in the year 2262."""
+    return np.array([min(each, _LATEST) for each in rows], np.int64)
+
+
+def are_dated(times: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """`is_dated` for each."""
+    return (times <= 0) | (times >= SECOND)
 
 
 def ranked(numbers: NDArray[np.intp], limit: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -218,6 +247,20 @@ def _joined(parts: Sequence[Any], runs: Runs | None, pick: Callable[[NDArray[Any
     return type(first)(
         *(_joined([getattr(each, f.name) for each in parts], runs, pick) for f in fields(first))
     )
+
+
+def alike(one: Any, other: Any) -> bool:
+    """Whether two columns, or dataclasses that hold some, have the same rows."""
+    if isinstance(one, np.ndarray):
+        return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
+    if isinstance(one, Coded):
+        one, other = one.merged(lambda each: each).wide(), other.merged(lambda each: each).wide()
+        return bool(one.values == other.values) and np.array_equal(one.codes, other.codes)
+    if isinstance(one, Mapping):
+        return one.keys() == other.keys() and all(alike(one[name], other[name]) for name in one)
+    if is_dataclass(one):
+        return all(alike(getattr(one, each.name), getattr(other, each.name)) for each in fields(one))
+    return bool(one == other)
 
 
 def _one_coding(parts: Sequence[Coded[T]]) -> Coded[T]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 Kind = Literal["effect", "level", "conditional", "share", "quantile"]
@@ -22,8 +23,9 @@ class Difference:
     upper: float
 
 
+@lru_cache(maxsize=1024)
 def given_as(column: str) -> Measure:
-    """The measure of a column that is not computed from a session's turns."""
+    """The measure of a column that is not computed from a session's turns. Equal metrics share one."""
 
     def measure(_: object) -> None:
         return None

@@ -13,7 +13,7 @@ SERVICE_KEYS = frozenset(
         *("backend", "backend_file", "classifier", "models", "prompts", "prompt_lead", "auto_tune"),
         *("labels_only", "where", "webhook", "webhook_file", "outcomes", "headline", "segments"),
         *("public_url", "trace_url", "measure", "judge_endpoint", "judge_model", "judge_api"),
-        *("judge_criteria", "judge_share", "judge_limit", "judge_budget"),
+        *("judge_criteria", "judge_share", "judge_limit", "judge_budget", "workers", "cluster"),
         *("read_token", "write_token", "tune_token"),
         *("read_token_file", "write_token_file", "tune_token_file"),
         *("allow_unauthenticated", "allowed_hosts", "tls_cert", "tls_key", "push_endpoint", "push_headers"),

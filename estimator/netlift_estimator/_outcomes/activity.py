@@ -1,13 +1,18 @@
 """Plain counts of turns and calls, charged to the model that made them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from netlift_estimator._model import column
+from netlift_estimator._model.column import Coded, Lists, coded
 from netlift_estimator._model.likeness import are_alike
 from netlift_estimator._model.results import Activity
-from netlift_estimator._model.session import Session
+from netlift_estimator._model.session import Assignment, Session
 from netlift_estimator._outcomes.answers import Answer, StandIns, answers_of
-from netlift_estimator._outcomes.sharing import shared
 
 UNKNOWN = "unknown"
 _KIND = "kind:"
@@ -22,6 +27,21 @@ Until `credited`, a model is given as its answer wherever another may have stood
 """
 Work = tuple[tuple[_Key, int], ...]
 """One session's counts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """The `Work` of any number of sessions."""
+
+    key: Coded[_Key]
+    count: NDArray[np.int32]
+
+    @staticmethod
+    def of(work: Sequence[tuple[_Key, int]]) -> "Counted":
+        return Counted(coded(key for key, _ in work), column.counts([count for _, count in work]))
+
+    def total(self) -> Work:
+        return tuple(self.key.counts(self.count).items())
 
 
 def work_of(session: Session) -> Work:
@@ -48,15 +68,7 @@ def work_of(session: Session) -> Work:
                     counts[agent, model, "failed", call.fault or UNKNOWN] += 1
             if call.status != "ok":
                 counts[agent, model, f"{_KIND}{call.kind or UNKNOWN}", call.fault or UNKNOWN] += 1
-    return shared(tuple(map(shared, counts.items())))
-
-
-def total_work(sessions: Iterable[Work]) -> Work:
-    total: Counter[_Key] = Counter()
-    for work, times in Counter(sessions).items():
-        for key, count in work:
-            total[key] += count * times
-    return tuple(total.items())
+    return tuple(counts.items())
 
 
 def stand_ins_of(work: Work, aliases: Mapping[str, str]) -> dict[str, StandIns]:
@@ -81,6 +93,23 @@ def credited(work: Work, stand_ins: Mapping[str, StandIns]) -> Work:
             if other := stand_ins[agent].of(model):
                 counts[agent, model.wanted, _FALLBACKS, other] += count
     return tuple(counts.items())
+
+
+def fallback_shares(
+    work: Lists[Counted], arms: Coded[Assignment | None], stand_ins: Mapping[str, StandIns]
+) -> NDArray[np.float64]:
+    """Each session's `fallback_share`, or NaN where that is 0."""
+    keys, shares = work.items.key, np.full(len(work), np.nan)
+    replaced = keys.where(
+        lambda key: key[0] in stand_ins and isinstance(key[1], Answer) and stand_ins[key[0]].of(key[1])
+    )
+    for at in np.flatnonzero(work.any(replaced)).tolist():
+        if arm := arms[at]:
+            items = work.at(at)
+            own = [keys.values[code] for code in keys.codes[items].tolist()]
+            counted = tuple(zip(own, work.items.count[items].tolist(), strict=True))
+            shares[at] = fallback_share(counted, arm.arm, stand_ins[own[0][0]]) or np.nan
+    return shares
 
 
 def fallback_share(work: Work, arm: str, stand_ins: StandIns) -> float:

@@ -3,7 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from netlift_estimator._model.likeness import are_alike, is_public
 from netlift_estimator._model.session import Assignment, ModelRequest, Turn
@@ -11,7 +12,7 @@ from netlift_estimator._model.session import Assignment, ModelRequest, Turn
 _ROUTER = re.compile(r"(?:^|[-_/])(?:auto|router)(?:$|[-_:])", re.IGNORECASE)
 
 
-class Answer(NamedTuple):
+class Answer(Struct, frozen=True, gc=False):
     """As one session shows it. Whether it is a fallback takes all of the agent's answers to tell."""
 
     wanted: str

@@ -1,11 +1,10 @@
 """Shell tools that show some endings and hide the rest by outcome, so that no rate can be taken of them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from netlift_estimator._model.session import Session
-from netlift_estimator._outcomes.sharing import shared
 
 _FEW = 0.1
 
@@ -37,16 +36,17 @@ def endings_of(session: Session) -> tuple[Endings, ...]:
             if call.shell and call.status != "cancelled":
                 count = counts.setdefault(call.name, [0, 0, 0])
                 count[0 if call.succeeded else 1 if call.ending_known else 2] += 1
-    return shared(tuple(Endings(tool, *count) for tool, count in counts.items()))
+    return tuple(Endings(tool, *count) for tool, count in counts.items())
 
 
-def blindness(sessions: Iterable[tuple[str, tuple[Endings, ...]]]) -> dict[str, Blindness]:
+def blindness(sessions: Mapping[tuple[str, tuple[Endings, ...]], int]) -> dict[str, Blindness]:
     """By agent, of those with a tool that leaves many endings unknown and hardly ever shows a success.
 
     What such a tool does show is the calls that raised or timed out, which are no sample of its commands.
+    `sessions` are counted by agent and endings.
     """
     totals: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0, 0]))
-    for (agent, endings), times in Counter(sessions).items():
+    for (agent, endings), times in sessions.items():
         for tool, *counts in endings:
             totals[agent][tool] = [a + b * times for a, b in zip(totals[agent][tool], counts, strict=True)]
     found = {}

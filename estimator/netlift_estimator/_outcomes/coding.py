@@ -4,7 +4,7 @@ How a model works never decides it for its own session, or running a command wou
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from netlift_estimator._model.session import Session, Turn
@@ -32,11 +32,11 @@ def does_coding(turns: Iterable[Turn]) -> bool:
     return any(call.acts and call.status == "ok" for turn in turns for call in turn.tools)
 
 
-def coding_agents(sessions: Iterable[tuple[str, bool]]) -> set[str]:
-    """Takes each session's agent and `shows_coding`. Half of an agent's sessions will do."""
+def coding_agents(sessions: Mapping[tuple[str, bool], int]) -> set[str]:
+    """Takes sessions counted by agent and `shows_coding`. Half of an agent's sessions will do."""
     balance: Counter[str] = Counter()
-    for agent, shown in sessions:
-        balance[agent] += 1 if shown else -1
+    for (agent, shown), count in sessions.items():
+        balance[agent] += count if shown else -count
     return {agent for agent, lead in balance.items() if lead >= 0}
 
 
@@ -45,5 +45,5 @@ def marked(session: Session, agents: Collection[str]) -> Session:
 
 
 def all_marked(sessions: Sequence[Session]) -> list[Session]:
-    agents = coding_agents((session.agent, shows_coding(session)) for session in sessions)
+    agents = coding_agents(Counter((session.agent, shows_coding(session)) for session in sessions))
     return [marked(session, agents) for session in sessions]

@@ -1,16 +1,11 @@
 """When a session's commands ran and how many failed, for the checks that cannot wait for the horizon."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.errors import is_error, is_rated
-from netlift_estimator._outcomes.sharing import shared
 
 MINUTE = 60 * SECOND
 
@@ -32,13 +27,4 @@ def commands_of(session: Session, blind_tools: Collection[str] = ()) -> tuple[Co
                 count = counts.setdefault((call.model, call.start // MINUTE), [0, 0])
                 count[0] += 1
                 count[1] += is_error(call)
-    return tuple(Commands(shared(model), minute, *count) for (model, minute), count in counts.items())
-
-
-def failure_shares(commands: Iterable[tuple[str, Commands]]) -> NDArray[np.float64]:
-    """Each user's share of failed commands, so that one user in a loop counts once."""
-    totals: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-    for user, some in commands:
-        totals[user][0] += some.ran
-        totals[user][1] += some.failed
-    return np.array([failed / ran for ran, failed in totals.values()])
+    return tuple(Commands(model, minute, *count) for (model, minute), count in counts.items())

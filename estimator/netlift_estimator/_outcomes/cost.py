@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -121,11 +121,11 @@ def turn_seconds(session: Session) -> tuple[float, ...]:
     )
 
 
-def about_unpriced(sessions: Iterable[tuple[str, Unpriced]]) -> Iterator[str]:
-    """Given each session's agent. One that never counts a call's tokens has not asked for costs."""
+def about_unpriced(sessions: Mapping[tuple[str, Unpriced], int]) -> Iterator[str]:
+    """Given sessions counted by agent. One that never counts a call's tokens has not asked for costs."""
     agents: dict[str, Counter[Unpriced]] = defaultdict(Counter)
-    for agent, unpriced in sessions:
-        agents[agent][unpriced] += 1
+    for (agent, unpriced), count in sessions.items():
+        agents[agent][unpriced] += count
     for agent, kinds in sorted(agents.items()):
         unknown = sum(count for each, count in kinds.items() if each.unknown)
         if unknown and any(each.counted for each in kinds):

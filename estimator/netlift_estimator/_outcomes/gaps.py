@@ -1,9 +1,14 @@
 """What the traces leave out. Each gap is reported, and none may pass for a success or for silence."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from netlift_estimator._model.column import Coded, objects
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Gap, Session
 from netlift_estimator._outcomes.blindness import Blindness, Endings, blindness, endings_of
@@ -29,13 +34,11 @@ _BLOCKED = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Gaps:
-    """What one session lacks, in counts small enough to keep for a whole window."""
+class Gaps(NamedTuple):
+    """What one session lacks."""
 
     agent: str
-    id: str
-    cures: Mapping[Gap, str]
+    cures: tuple[tuple[Gap, str], ...]
     counts: tuple[tuple[Gap, int], ...]
     stray_feedback: int
     messages: int
@@ -63,8 +66,7 @@ def gaps_of(session: Session) -> Gaps:
     }
     return Gaps(
         session.agent,
-        session.id,
-        session.cures,
+        tuple(session.cures.items()),
         counts=tuple((gap, count) for gap, count in counts.items() if count),
         stray_feedback=sum(vote.turn is None for vote in standing_votes(session)),
         messages=len(messages),
@@ -81,25 +83,39 @@ def _blocked_tasks(session: Session) -> int:
     return sum(outcome.unblocked is not None for outcome in map(outcome_of, tasks) if outcome)
 
 
-def note_gaps(sessions: Sequence[Gaps], notes: Notes) -> None:
-    _note_unread_messages(sessions, notes)
-    for session in sessions:
-        for gap, count in session.counts:
-            notes.add(_with_cure(_PROBLEMS[gap], session, gap), f"session {session.id}", count)
-        if stray := session.stray_feedback:
-            problem = "Left out {n} feedback span(s) that name a turn which was not seen."
-            notes.add(problem, f"session {session.id}", stray)
-        if session.orphan:
-            notes.add(_ORPHANS, f"session {session.id}")
-        if blocked := session.blocked_tasks:
-            notes.add(_BLOCKED, f"session {session.id}", blocked)
+def note_gaps_of(sessions: Sequence[Session], notes: Notes) -> None:
+    note_gaps(Coded.of(map(gaps_of, sessions)), objects([each.id for each in sessions]), notes)
 
 
-def _note_unread_messages(sessions: Sequence[Gaps], notes: Notes) -> None:
-    messages = sum(session.messages for session in sessions)
-    if failed := sum(session.unclassified for session in sessions):
+def note_gaps(sessions: Coded[Gaps], ids: NDArray[np.object_], notes: Notes) -> None:
+    _note_unread_messages(sessions.wide().counts(), notes)
+    problems = sessions.merged(lambda each: tuple(_problems(each)))
+    # A note names only its first few sessions.
+    named = sorted(at for _, rows in problems.groups() for at in rows[: notes.PLACES_KEPT + 1].tolist())
+    for at in named:
+        for problem, count in problems[at]:
+            notes.add(problem, f"session {ids[at]}", count)
+    for own, times in (problems.counts() - Counter(problems[at] for at in named)).items():
+        for problem, count in own:
+            notes.add(problem, count=count * times)
+
+
+def _problems(session: Gaps) -> Iterator[tuple[str, int]]:
+    for gap, count in session.counts:
+        yield _with_cure(_PROBLEMS[gap], session, gap), count
+    if stray := session.stray_feedback:
+        yield "Left out {n} feedback span(s) that name a turn which was not seen.", stray
+    if session.orphan:
+        yield _ORPHANS, 1
+    if blocked := session.blocked_tasks:
+        yield _BLOCKED, blocked
+
+
+def _note_unread_messages(sessions: Counter[Gaps], notes: Notes) -> None:
+    messages = sum(each.messages * times for each, times in sessions.items())
+    if failed := sum(each.unclassified * times for each, times in sessions.items()):
         notes.add("The classifier failed on {n} message(s), which count as unread.", count=failed)
-    unknown = Counter(language for session in sessions for language in session.unknown_languages)
+    unknown = Counter(chain.from_iterable(each.unknown_languages * times for each, times in sessions.items()))
     for language, count in unknown.most_common():
         notes.add(
             f"{{n}} of {messages:,} messages ({unknown.total() / messages:.1%}) are in a language "
@@ -110,10 +126,10 @@ def _note_unread_messages(sessions: Sequence[Gaps], notes: Notes) -> None:
         )
 
 
-def agents_blind_to_failure(sessions: Sequence[Gaps], notes: Notes) -> dict[str, Blindness]:
+def agents_blind_to_failure(sessions: Coded[Gaps], notes: Notes) -> dict[str, Blindness]:
     """The agents with a shell tool of whose commands no rate can be taken."""
-    found = blindness((session.agent, session.endings) for session in sessions)
-    running = {session.agent: session for session in reversed(sessions) if session.endings}
+    found = blindness(sessions.map(lambda each: (each.agent, each.endings)).counts())
+    running = {session.agent: session for session in reversed(sessions.wide().values) if session.endings}
     for agent, blind in sorted(found.items()):
         result = "is unknown" if blind.total else "leaves that tool out"
         problem = f"A shell tool's successes show no exit code, so bash reliability {result}."
@@ -123,4 +139,4 @@ def agents_blind_to_failure(sessions: Sequence[Gaps], notes: Notes) -> dict[str,
 
 
 def _with_cure(problem: str, session: Gaps, gap: Gap) -> str:
-    return f"{problem} {session.cures.get(gap, '')}".rstrip()
+    return f"{problem} {dict(session.cures).get(gap, '')}".rstrip()

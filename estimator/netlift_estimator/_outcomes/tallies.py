@@ -1,12 +1,17 @@
 """A session's work by the minute, for the watches, which cannot wait for the horizon."""
 
-from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from netlift_estimator._model import column
+from netlift_estimator._model.column import Coded, coded
 from netlift_estimator._model.results import Watched
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND
@@ -14,9 +19,8 @@ from netlift_estimator._outcomes.answers import Answer, answers_of
 from netlift_estimator._outcomes.commands import MINUTE, Commands
 from netlift_estimator._outcomes.cost import cost_of
 from netlift_estimator._outcomes.errors import is_rated
-from netlift_estimator._outcomes.sharing import shared
 
-_MINUTES = range(2**31)
+_MOST = 2**31 - 1
 STEPS: dict[Watched, float] = {"tool_time": 1e-3, "cost": 1e-6}
 """The watches of amounts, and the seconds or dollars that their counts are multiples of."""
 
@@ -32,28 +36,39 @@ class Ending(NamedTuple):
     """Of a failure: its error type or kind, or the model that stood in."""
 
 
-class Tallies(NamedTuple):
-    """Packed, as a service holds those of every session and adds them up each minute."""
+Tally = tuple[tuple[Ending | Answer, int], int]
+"""An ending and the minute since 1970, with how often or how much."""
 
-    endings: tuple[Ending | Answer, ...]
-    counts: bytes
-    """Triples of C ints: a position in `endings`, the minute since 1970, and how often or how much."""
+
+@dataclass(frozen=True, slots=True)
+class Tallies:
+    ending: Coded[Ending | Answer]
+    minute: NDArray[np.int32]
+    count: NDArray[np.int32]
 
     @staticmethod
-    def of(found: Iterable[tuple[Ending | Answer, int, int]]) -> "Tallies":
-        """From endings, each with its minute and how often."""
-        positions: dict[Ending | Answer, int] = {}
-        counts: dict[tuple[int, int], int] = defaultdict(int)
-        for ending, minute, times in found:
-            if times and minute in _MINUTES:
-                counts[positions.setdefault(ending, len(positions)), minute] += times
-        packed = array("i", [number for key, times in counts.items() for number in (*key, times)])
-        return Tallies(shared(tuple(map(shared, positions))), packed.tobytes())
+    def of(found: Sequence[Tally]) -> "Tallies":
+        return Tallies(
+            coded(key[0] for key, _ in found),
+            column.counts([key[1] for key, _ in found]),
+            column.counts([count for _, count in found]),
+        )
 
 
-def tallies_of(session: Session, commands: Iterable[Commands], blind_tools: Collection[str]) -> Tallies:
+def tallied(found: Iterable[tuple[Ending | Answer, int, int]]) -> tuple[Tally, ...]:
+    """From endings, each with its minute and how often."""
+    counts: dict[tuple[Ending | Answer, int], int] = defaultdict(int)
+    for ending, minute, times in found:
+        if times and 0 <= minute < _MOST:
+            counts[ending, minute] += times
+    return tuple(counts.items())
+
+
+def tallies_of(
+    session: Session, commands: Iterable[Commands], blind_tools: Collection[str]
+) -> tuple[Tally, ...]:
     """`session` is priced."""
-    return Tallies.of(chain(_endings(session, blind_tools), _of_commands(commands), _amounts(session)))
+    return tallied(chain(_endings(session, blind_tools), _of_commands(commands), _amounts(session)))
 
 
 def _amounts(session: Session) -> Iterator[tuple[Ending, int, int]]:
@@ -71,7 +86,7 @@ def _amounts(session: Session) -> Iterator[tuple[Ending, int, int]]:
         arm = session.assignments.get("model")
         found[Ending("cost", arm.arm if arm else None), session.start // MINUTE].append(cost)
     for (ending, minute), amounts in found.items():
-        yield ending, minute, round(min(max(1, fmean(amounts) / STEPS[ending.watch]), 2**31 - 1))
+        yield ending, minute, round(min(max(1, fmean(amounts) / STEPS[ending.watch]), _MOST))
 
 
 def _endings(session: Session, blind_tools: Collection[str]) -> Iterator[tuple[Ending | Answer, int, int]]:

@@ -2,19 +2,24 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from netlift._shared.variants import COMPONENT
+from netlift_estimator._model.column import Coded, are_dated, coded, moments
 from netlift_estimator._model.deployment import PRODUCTION, is_rehearsal, stage_of
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.experiment import UNNAMED, name_of_test
 from netlift_estimator._model.results import Report
 from netlift_estimator._model.session import Session
-from netlift_estimator._model.span import SECOND, is_dated
+from netlift_estimator._model.span import SECOND
 from netlift_estimator._model.where import (
     ENVIRONMENT,
     EXPERIMENT,
@@ -25,10 +30,6 @@ from netlift_estimator._model.where import (
     key_of,
     listed,
 )
-from netlift_estimator._outcomes.sharing import shared
-
-if TYPE_CHECKING:
-    from netlift_estimator._pipeline.scoring import Rows
 
 
 def _experiments(session: Session) -> list[str]:
@@ -59,12 +60,8 @@ _LOCATING = (ENVIRONMENT, "session", "trace")
 _STRAY, _FLEET = 5, 100
 
 
-class Facts(NamedTuple):
-    """All that a query needs of one session."""
-
+class Kind(NamedTuple):
     agent: str
-    start: int
-    end: int
     environment: str | None
     values: tuple[tuple[Value, ...], ...]
     """For each key of the filter."""
@@ -72,9 +69,35 @@ class Facts(NamedTuple):
     """Of its features and components."""
 
 
+Fact = tuple[Kind, int, int]
+"""All that a query needs of one session, with its start and end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    kind: Coded[Kind]
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+
+    @staticmethod
+    def of(sessions: Iterable[Fact]) -> "Facts":
+        kinds: dict[Kind, Kind] = {}
+        rows = [(kinds.setdefault(kind, kind), start, end) for kind, start, end in sessions]
+        return Facts(
+            coded(row[0] for row in rows),
+            moments([row[1] for row in rows]),
+            moments([row[2] for row in rows]),
+        )
+
+    def stages(self, places: NDArray[np.intp] | None = None) -> Counter[tuple[str, str | None]]:
+        """How many sessions each agent has in each environment."""
+        kinds = self.kind if places is None else self.kind.take(places)
+        return kinds.map(lambda each: (each.agent, stage_of(each.environment))).counts()
+
+
 @dataclass(frozen=True, slots=True)
 class Chosen:
-    places: list[int]
+    places: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
     environments: dict[str, str | None] = field(default_factory=dict)
     """By agent, the one that counts."""
     warnings: list[str] = field(default_factory=list)
@@ -90,9 +113,6 @@ class Chosen:
         if self.problem:
             raise InputError(self.problem)
         return self
-
-    def warned(self, rows: "Rows") -> "Rows":
-        return replace(rows, warnings=[*self.said, *rows.warnings], environments=self.environments)
 
     def described(self, report: Report) -> Report:
         """The report on these sessions, with what it leaves out."""
@@ -144,36 +164,36 @@ class Query:
             *(("where", str(each)) for each in self.where.conditions),
         ]
 
-    def facts(self, session: Session) -> Facts:
+    def fact(self, session: Session) -> Fact:
         end = max(max(turn.end, turn.tools[-1].start if turn.tools else 0) for turn in session.turns)
-        return Facts(
-            shared(session.agent),
-            session.start,
-            end,
-            shared(session.environment),
-            shared(tuple(self._values(session, key) for key in self.where.keys)),
-            shared((*session.features, *session.assignments)) if self.where else (),
-        )
+        values = tuple(self._values(session, key) for key in self.where.keys)
+        names = (*session.features, *session.assignments) if self.where else ()
+        return Kind(session.agent, session.environment, values, names), session.start, end
 
-    def choose(self, sessions: Sequence[Facts], also: Iterable[Facts] = ()) -> Chosen:
+    def facts(self, sessions: Iterable[Session]) -> Facts:
+        return Facts.of(map(self.fact, sessions))
+
+    def choose(self, sessions: Facts, also: Facts | None = None) -> Chosen:
         """`also` are sessions outside the period, which show the environments that an agent has."""
         warnings: list[str] = []
         try:
-            warnings = list(self._unknown_keys(sessions))
-            places = self._matching(sessions, list(range(len(sessions))), locating=True)
+            warnings = list(self._unknown_keys(sessions.kind))
+            places = self._matching(sessions.kind, np.arange(len(sessions.start)), locating=True)
             located = not set(_LOCATING).isdisjoint(self.where.keys)
-            headline = _headlines([*(sessions[at] for at in places), *(() if located else also)])
-            places = self._in_period(sessions, places)
-            if self.one_environment and places:
-                warnings += _left_out((sessions[at] for at in places), headline)
-                stages = ((at, sessions[at].agent, stage_of(sessions[at].environment)) for at in places)
-                if not (places := [at for at, agent, stage in stages if stage == headline[agent]]):
-                    raise InputError("No session is left in this period.")
-            return Chosen(
-                self._matching(sessions, places, locating=False), headline, warnings, where=self.where
+            headline = _headlines(
+                sessions.stages(places) + (also.stages() if also and not located else Counter())
             )
+            places = self._in_period(sessions, places)
+            if self.one_environment and len(places):
+                warnings += _left_out(sessions.stages(places), headline)
+                kinds = sessions.kind.take(places)
+                places = places[kinds.where(lambda each: stage_of(each.environment) == headline[each.agent])]
+                if not len(places):
+                    raise InputError("No session is left in this period.")
+            places = self._matching(sessions.kind, places, locating=False)
+            return Chosen(places, headline, warnings, where=self.where)
         except InputError as error:
-            return Chosen([], problem=" ".join([str(error), *warnings]))
+            return Chosen(problem=" ".join([str(error), *warnings]))
 
     def none_in_period(self, sessions: int) -> InputError:
         return InputError(
@@ -181,11 +201,11 @@ class Query:
             "Widen --since and --until."
         )
 
-    def _unknown_keys(self, sessions: Sequence[Facts]) -> Iterator[str]:
+    def _unknown_keys(self, sessions: Coded[Kind]) -> Iterator[str]:
         """After != that may be a slip, or only mean that there is nothing to leave out just now."""
         for column, key in enumerate(self.where.keys):
-            if sessions and key not in _KEYS and not any(each.values[column] for each in sessions):
-                own = listed(name for each in sessions for name in each.names)
+            if sessions and key not in _KEYS and not any(each.values[column] for each in sessions.values):
+                own = listed(name for each in sessions.tolist() for name in each.names)
                 problem = f"No session has anything named {key!r}. A filter takes {', '.join(_KEYS)}" + (
                     f", and these features and components: {own}." if own else "."
                 )
@@ -193,14 +213,15 @@ class Query:
                     raise InputError(problem)
                 yield f"{self.where.on(key)} leaves nothing out. {problem}"
 
-    def _matching(self, sessions: Sequence[Facts], places: list[int], *, locating: bool) -> list[int]:
-        allows = cache(self._allows)
+    def _matching(
+        self, sessions: Coded[Kind], places: NDArray[np.intp], *, locating: bool
+    ) -> NDArray[np.intp]:
         for column, key in enumerate(self.where.keys):
-            if places and (key in _LOCATING) == locating:
-                before, places = places, [at for at in places if allows(key, sessions[at].values[column])]
-                if not places:
-                    values = (value for at in before for value in sessions[at].values[column] if value != "")
-                    raise InputError(self.where.no_match(key, values))
+            if len(places) and (key in _LOCATING) == locating:
+                values = sessions.take(places).map(attrgetter("values")).merged(itemgetter(column))
+                if not len(places := places[values.where(partial(self._allows, key))]):
+                    seen = (value for own in values.tolist() for value in own if value != "")
+                    raise InputError(self.where.no_match(key, seen))
         return places
 
     def _allows(self, key: str, values: tuple[Value, ...]) -> bool:
@@ -208,9 +229,9 @@ class Query:
             return any(self.where.allows(key, (each,) if each else ()) for each in values)
         return self.where.allows(key, values)
 
-    def _in_period(self, sessions: Sequence[Facts], places: list[int]) -> list[int]:
-        inside = [at for at in places if self._covers(sessions[at])] if self.has_period else places
-        if places and not inside:
+    def _in_period(self, sessions: Facts, places: NDArray[np.intp]) -> NDArray[np.intp]:
+        inside = places[self._covers(sessions)[places]] if self.has_period else places
+        if len(places) and not len(inside):
             raise self.none_in_period(len(places))
         return inside
 
@@ -226,13 +247,13 @@ class Query:
             or _distinct(arm for name, arm in arms.items() if key_of(name) == key)
         )
 
-    def _covers(self, session: Facts) -> bool:
-        last = session.end if self.under_way else session.start
-        return (
-            is_dated(session.start)
-            and (self.since is None or last >= self.since)
-            and (self.until is None or session.start < self.until)
-        )
+    def _covers(self, sessions: Facts) -> NDArray[np.bool_]:
+        covered = are_dated(sessions.start)
+        if self.since is not None:
+            covered &= (sessions.end if self.under_way else sessions.start) >= self.since
+        if self.until is not None:
+            covered &= sessions.start < self.until
+        return covered
 
 
 EVERYTHING = Query()
@@ -246,11 +267,11 @@ def _written(moment: int) -> str:
     return datetime.fromtimestamp(moment / SECOND, UTC).isoformat()
 
 
-def _headlines(sessions: Iterable[Facts]) -> dict[str, str | None]:
+def _headlines(sessions: Counter[tuple[str, str | None]]) -> dict[str, str | None]:
     """By agent: production, or else the busiest that may be it, or else the busiest."""
     counts: defaultdict[str, Counter[str | None]] = defaultdict(Counter)
-    for each in sessions:
-        counts[each.agent][stage_of(each.environment)] += 1
+    for (agent, stage), count in sessions.items():
+        counts[agent][stage] = count
     return {agent: min(own, key=partial(_claim, own)) for agent, own in counts.items()}
 
 
@@ -261,14 +282,14 @@ def _claim(sessions: Counter[str | None], stage: str | None) -> tuple[float, int
     return rank + 1.5 * stray, -sessions[stage], stage or ""
 
 
-def _left_out(sessions: Iterable[Facts], headline: dict[str, str | None]) -> list[str]:
-    others = defaultdict(list)
-    for each in sessions:
-        if (stage := stage_of(each.environment)) != headline[each.agent]:
-            others[each.agent].append(stage or "")
+def _left_out(sessions: Counter[tuple[str, str | None]], headline: dict[str, str | None]) -> list[str]:
+    others: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for (agent, stage), count in sessions.items():
+        if stage != headline[agent]:
+            others[agent][stage or ""] = count
     return [
         f"{agent}: Environments never mix. This is of {headline[agent] or 'the sessions that name none'}. "
-        f"Left out: {listed(each or 'no environment' for each in stages)}. "
+        f"Left out: {listed(each or 'no environment' for each in stages.elements())}. "
         f"--where environment={min(stages, key=lambda each: (not each, each))[:60]} shows that."
         for agent, stages in sorted(others.items())
     ]

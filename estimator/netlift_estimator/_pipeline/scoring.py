@@ -1,7 +1,6 @@
 """Spans to sessions to a report: the one path that `demo`, `report` and `serve` share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import groupby, islice
@@ -11,53 +10,43 @@ import numpy as np
 
 from netlift_estimator._analysis import analyse, fallbacks
 from netlift_estimator._analysis.crowds import Crowds
-from netlift_estimator._analysis.long_sessions import Size, not_conversations
 from netlift_estimator._analysis.power import outlooks
 from netlift_estimator._analysis.question import Question
 from netlift_estimator._analysis.segments import unknown_keys
 from netlift_estimator._analysis.watch import Tallied, watches
 from netlift_estimator._analysis.wrong_ids import without_wrong_users
 from netlift_estimator._analysis.young import with_due_dates
-from netlift_estimator._failures.clusters import Seen, cluster_failures
-from netlift_estimator._failures.sightings import Troubles, troubles_of
+from netlift_estimator._failures.clusters import clusters_of
+from netlift_estimator._model.column import Coded, alike, are_dated
 from netlift_estimator._model.families import COMPONENT, Families, describe, renamed
-from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.metric import Better, Metric
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.ratings import Rater, Rating, Subject
 from netlift_estimator._model.results import Activity, FailureCluster, Report, Watch
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Session
-from netlift_estimator._model.span import SECOND, is_dated
+from netlift_estimator._model.span import SECOND
 from netlift_estimator._model.table import SessionTable, tables_of
 from netlift_estimator._model.units import described
 from netlift_estimator._outcomes.activity import (
-    Work,
     count_activity,
     credited,
-    fallback_share,
+    fallback_shares,
     models_at_work,
     stand_ins_of,
-    total_work,
-    work_of,
 )
-from netlift_estimator._outcomes.answers import StandIns
-from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
-from netlift_estimator._outcomes.coding import shows_coding
-from netlift_estimator._outcomes.commands import Commands, commands_of
-from netlift_estimator._outcomes.cost import Unpriced, about_unpriced, priced, turn_seconds, unpriced_of
-from netlift_estimator._outcomes.gaps import Gaps, agents_blind_to_failure, gaps_of, note_gaps
+from netlift_estimator._outcomes.blindness import SIGHTED
+from netlift_estimator._outcomes.cost import about_unpriced
+from netlift_estimator._outcomes.gaps import agents_blind_to_failure, gaps_of, note_gaps
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
-from netlift_estimator._outcomes.rated import columns_of
-from netlift_estimator._outcomes.scores import score_session
-from netlift_estimator._outcomes.sharing import shared, shared_row
-from netlift_estimator._outcomes.tallies import Tallies, tallies_of
 from netlift_estimator._outcomes.team import Team, measured
+from netlift_estimator._pipeline.query import Chosen
+from netlift_estimator._pipeline.scored import Scored, nanoseconds
+from netlift_estimator._pipeline.scores import NO_SCORES, Scores
+from netlift_estimator._pipeline.tables import session_tables
 from netlift_estimator._sessions.reading import read_sessions
 
 __all__ = [
     "Rows",
-    "Scored",
     "estimate",
     "read_sessions",
     "scored_rows",
@@ -68,7 +57,6 @@ __all__ = [
 REPORTED_FAILURES = 20
 """For each agent."""
 _CLOCK_SLACK = 3600 * SECOND
-_NO_PROMPTS: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,12 +89,15 @@ class Rows:
     """By agent, the one that these sessions are of."""
     horizon: float = 0
     """In seconds."""
-    sessions: Sequence["Scored"] = ()
+    sessions: Scores = field(default=NO_SCORES, compare=False)
     """Those behind the tables, where they are at hand."""
 
     @property
     def built_in(self) -> list[Metric]:
         return [each for each in self.metrics if each.group != "team"]
+
+    def warned(self, chosen: Chosen) -> "Rows":
+        return replace(self, warnings=[*chosen.said, *self.warnings], environments=chosen.environments)
 
     def with_outcomes(self, team: Team) -> "Rows":
         """With the columns, metrics and headline that follow from `team`, in place of any earlier ones."""
@@ -147,7 +138,16 @@ class Rows:
     def young(self) -> list[SessionRow]:
         return [row for table in self.tables for row in table.rows(table.young)]
 
-    def report(self) -> Report:
+    def asks_the_same(self, other: "Rows") -> bool:
+        """Whether `estimated` gives the same for both."""
+        mine, theirs = ([*each.tables, *each.whole] for each in (self, other))
+        settings = [
+            (len(each.tables), len(each.whole), each.question, each.families) for each in (self, other)
+        ]
+        return settings[0] == settings[1] and all(map(alike, mine, theirs))
+
+    def estimated(self) -> Report:
+        """The costly part of a report, which follows from the tables alone."""
         report = analyse(
             self.tables,
             metrics=self.metrics,
@@ -162,16 +162,15 @@ class Rows:
             for each in report.estimates
             if each.metric == NET_IMPROVEMENT.name and each.headline and each.value is not None
         }
-        warnings = (
-            self.warnings
-            + list(unknown_keys(self.tables, self.by))
-            + report.warnings
-            + outlooks(self.tables, estimated, in_points=self.metrics[0].unit == "ratio")
-        )
+        outlook = outlooks(self.tables, estimated, in_points=self.metrics[0].unit == "ratio")
+        return replace(report, warnings=[*unknown_keys(self.tables, self.by), *report.warnings, *outlook])
+
+    def report(self, estimated: Report | None = None) -> Report:
+        report = estimated or self.estimated()
         by_agent = groupby(self.failures, lambda cluster: cluster.agent)
         return replace(
             report,
-            warnings=warnings,
+            warnings=self.warnings + report.warnings,
             verdicts=with_due_dates(report.verdicts, self.tables, self.horizon),
             activity=self.activity,
             failures=[cluster for _, own in by_agent for cluster in islice(own, REPORTED_FAILURES)],
@@ -180,79 +179,6 @@ class Rows:
             omitted=self.omitted,
             waiting_outcomes=self.waiting_outcomes,
         )
-
-
-@dataclass(frozen=True, slots=True)
-class Scored:
-    """All that a report needs of one session."""
-
-    start: int
-    row: SessionRow
-    gaps: Gaps
-    work: Work
-    blindness: Blindness
-    end: int
-    troubles: Troubles
-    commands: tuple[Commands, ...]
-    tallies: Tallies
-    prompts: Mapping[str, str]
-    shows_coding: bool
-    of_coding_agent: bool
-    size: Size
-    unpriced: Unpriced
-    fingerprint: int = 0
-    has_text: bool = False
-
-    @classmethod
-    def of(
-        cls,
-        session: Session,
-        horizon: timedelta,
-        blindness: Blindness = SIGHTED,
-        families: Families | None = None,
-    ) -> "Scored":
-        session = priced(session, families or Families())
-        row = score_session(session, _nanoseconds(horizon), blindness)
-        row.turn_seconds = turn_seconds(session)
-        calls = sum(len(turn.tools) for turn in session.turns)
-        commands = commands_of(session, blindness.tools)
-        return cls(
-            session.start,
-            shared_row(row),
-            gaps_of(session),
-            work_of(session),
-            blindness,
-            end=session.turns[-1].end,
-            troubles=troubles_of(session),
-            commands=commands,
-            tallies=tallies_of(session, commands, blindness.tools),
-            prompts=session.prompts or _NO_PROMPTS,
-            shows_coding=shows_coding(session),
-            of_coding_agent=session.of_coding_agent,
-            size=shared(Size(len(session.turns), calls + len(session.feedback))),
-            unpriced=shared(unpriced_of(session)),
-            fingerprint=session.subject.fingerprint,
-            has_text=any(turn.text for turn in session.turns),
-        )
-
-    @property
-    def subject(self) -> Subject:
-        return Subject(self.row.agent, self.row.id, self.fingerprint)
-
-    def rated(self, ratings: Mapping[Rater, Rating] | None) -> "Scored":
-        if not ratings:
-            return self
-        return replace(self, row=replace(self.row, outcomes=self.row.outcomes | columns_of(ratings)))
-
-    @property
-    def user(self) -> str:
-        """A session without a user stands for one, and so does one with a placeholder."""
-        user = self.row.user
-        return f"user:{user}" if user and not is_placeholder(user) else f"session:{self.row.id}"
-
-
-def _nanoseconds(length: timedelta) -> int:
-    return round(length.total_seconds() * SECOND)
 
 
 def note_future(agents: Iterable[str], notes: Notes) -> None:
@@ -272,46 +198,41 @@ def session_rows(
     families: Families,
     earlier: Sequence[Session] = (),
 ) -> Rows:
-    blind = agents_blind_to_failure(list(map(gaps_of, sessions)), notes)
-    scored, before = (
-        [Scored.of(one, horizon, blind.get(one.agent, SIGHTED), families).rated(one.ratings) for one in some]
-        for some in (sessions, earlier)
-    )
-    rows = scored_rows(scored, notes, horizon=horizon, now=now, families=families, earlier=before)
-    given = {(one.agent, one.id): one.outcomes for one in (*earlier, *sessions) if one.outcomes}
+    blind = agents_blind_to_failure(Coded.of(map(gaps_of, sessions)), notes)
+    everyone = (*earlier, *sessions)
+    scores = Scores.of(Scored.of(one, horizon, blind.get(one.agent, SIGHTED), families) for one in everyone)
+    scores = scores.rated({one.subject: one.ratings for one in everyone if one.ratings})
+    rows = scored_rows(scores, notes, horizon=horizon, now=now, families=families, earlier=len(earlier))
+    given = {(one.agent, one.id): one.outcomes for one in everyone if one.outcomes}
     return rows.with_outcomes(Team(given, now=now))
 
 
 def scored_rows(
-    sessions: Sequence[Scored],
-    notes: Notes,
-    *,
-    horizon: timedelta,
-    now: int,
-    families: Families,
-    earlier: Sequence[Scored] = (),
+    scores: Scores, notes: Notes, *, horizon: timedelta, now: int, families: Families, earlier: int = 0
 ) -> Rows:
-    """`earlier` are the sessions that their tests had before these."""
-    crowds = Crowds()
-    agents = crowds.agents(Counter(session.row.agent for session in sessions))
-    sessions = [session for session in sessions if session.row.agent in agents]
-    note_gaps([session.gaps for session in sessions], notes)
-    work = total_work(session.work for session in sessions)
+    """The first `earlier` are the sessions that their tests had before the others."""
+    crowds, later = Crowds(), np.arange(len(scores)) >= earlier
+    agents = crowds.agents(scores.take(later).agent.counts())
+    counted = scores.agent.where(agents.__contains__)
+    work = scores.take(later & counted).work.items.total()
     stand_ins = stand_ins_of(work, families.aliases)
     work = credited(work, stand_ins)
-    sessions = [_with_fallbacks(one, stand_ins[one.row.agent]) for one in sessions]
-    tables, wrong = without_wrong_users(list(_tables(sessions, crowds, notes, _nanoseconds(horizon), now)))
+    if any(each.any for each in stand_ins.values()):
+        shares = fallback_shares(scores.work, scores.arms(COMPONENT), stand_ins)
+        scores = scores.with_outcomes({fallbacks.COLUMN: shares})
+    sessions, length = scores.take(later & counted), nanoseconds(horizon)
+    note_gaps(sessions.gaps, sessions.id, notes)
+    tables, wrong = without_wrong_users(list(session_tables(sessions, crowds, notes, length, now)))
     renames = families.renames(tables, also=models_at_work(work))
     activity = count_activity(work, renames)
-    older = {one.row.agent for one in earlier} & set(agents)
-    from_start = [_with_fallbacks(one, stand_ins[one.row.agent]) for one in earlier if one.row.agent in older]
-    from_start += [one for one in sessions if one.row.agent in older]
-    whole, _ = without_wrong_users(list(_tables(from_start, Crowds(), Notes(), _nanoseconds(horizon), now)))
+    older = set(scores.take(~later & counted).agent.values)
+    from_start = scores.take(scores.agent.where(older.__contains__))
+    whole, _ = without_wrong_users(list(session_tables(from_start, Crowds(), Notes(), length, now)))
     return Rows(
         renamed(tables, renames),
         [
             *fallbacks.about_fallbacks(activity),
-            *about_unpriced((one.row.agent, one.unpriced) for one in sessions),
+            *about_unpriced(sessions.agent.paired(sessions.unpriced).counts()),
             *crowds.warnings,
             *wrong,
             *notes.messages(),
@@ -320,8 +241,8 @@ def scored_rows(
         families,
         tuple(METRICS.values()),
         activity,
-        cluster_failures((Seen(one.row.agent, one.start, one.troubles) for one in sessions), renames),
-        watches((Tallied(one.row.agent, one.user, one.tallies) for one in sessions), now, renames, stand_ins),
+        clusters_of(sessions.observed, renames),
+        watches(Tallied(sessions.agent, sessions.people(), sessions.tallies), now, renames, stand_ins),
         _last_activity(sessions, now),
         dict(crowds.omitted),
         whole=renamed(whole, renames),
@@ -331,39 +252,11 @@ def scored_rows(
     )
 
 
-def _with_fallbacks(session: Scored, stand_ins: StandIns) -> Scored:
-    row = session.row
-    arm = row.assignments.get(COMPONENT)
-    if not (stand_ins.any and arm and (share := fallback_share(session.work, arm.arm, stand_ins))):
-        return session
-    return replace(session, row=replace(row, outcomes=row.outcomes | {fallbacks.COLUMN: share}))
-
-
-def _tables(
-    sessions: Sequence[Scored], crowds: Crowds, notes: Notes, length: int, now: int
-) -> Iterator[SessionTable]:
-    """In order of the agents' names. `length` is the horizon."""
-    agents = defaultdict(list)
-    for session in sessions:
-        agents[session.row.agent].append(session)
-    for agent, own in sorted(agents.items()):
-        left_out = not_conversations(agent, [(one.row.id, one.size) for one in own], notes)
-        settled: list[SessionRow] = []
-        young: list[SessionRow] = []
-        for one in own:
-            if one.row.id not in left_out:
-                (young if length and one.start + length > now else settled).append(one.row)
-        if rows := crowds.narrowed(agent, settled + young):
-            yield SessionTable.of(agent, rows[: len(settled)], rows[len(settled) :])
-
-
-def _last_activity(sessions: Sequence[Scored], now: int) -> dict[str, float]:
-    latest: dict[str, float] = {}
-    for session in sessions:
-        # A clock that is ahead would hide a silence until its time came.
-        if is_dated(session.start) and session.end <= now + _CLOCK_SLACK:
-            latest[session.row.agent] = max(latest.get(session.row.agent, 0), session.end / SECOND)
-    return latest
+def _last_activity(sessions: Scores, now: int) -> dict[str, float]:
+    # A clock that is ahead would hide a silence until its time came.
+    rows = np.flatnonzero(are_dated(sessions.start) & (sessions.end <= now + _CLOCK_SLACK))
+    agents = sessions.agent.take(rows).wide()
+    return {agent: int(sessions.end[rows[own]].max()) / SECOND for agent, own in agents.groups()}
 
 
 def table_rows(

@@ -9,7 +9,14 @@ from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netlift_estimator._backends.urls import SCHEMES, is_backend, read_period, scheme_of
+from netlift_estimator._backends.urls import (
+    CLICKHOUSE,
+    SCHEMES,
+    check_cluster_use,
+    is_backend,
+    read_period,
+    scheme_of,
+)
 from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller
 from netlift_estimator._labels.reclassify import classified_again
@@ -31,6 +38,7 @@ from netlift_estimator._store.folder import is_data_folder, owner_url
 from netlift_estimator._store.manifest import read_manifest
 from netlift_estimator._store.ratings import BESIDE_FILES, RATINGS, RatingStore
 from netlift_estimator._store.stopped import read_folder, served_labeller, stored_sessions
+from netlift_estimator._workers import IN_PROCESS, Workers
 
 if TYPE_CHECKING:
     from netlift_estimator._sessions.outcomes import Gathered
@@ -52,6 +60,7 @@ class Sources:
     user_folder: int | None = None
     pseudonyms: bool = False
     """Whether the users that logs and folders name are hidden, as they are in what leaves the machine."""
+    workers: Workers = IN_PROCESS
     waiting_outcomes: int = 0
     """Those for which the latest reading had no session."""
 
@@ -95,6 +104,16 @@ class Sources:
         sources.labeller = labeller_named(classifier)
         return sources
 
+    def spread_over(self, workers: Workers) -> None:
+        if self.service and (workers.count or workers.cluster):
+            raise InputError(
+                "A running service has its own workers. Give --workers or --cluster to netlift serve."
+            )
+        if workers.cluster:
+            alone = len(self.folders) + len(self.backends) == 1 and not self.files
+            check_cluster_use(self.backends[0] if self.backends else None, self.labeller, alone=alone)
+        self.workers = workers
+
     def recorded(self, notes: Notes, *, content: bool) -> Iterator[Span | Entry]:
         """Spans, with the labels of the chosen classifier if there is one, and the events of logs."""
         return classified_again(self._recorded(notes, content), notes, self.labeller)
@@ -137,7 +156,15 @@ class Sources:
         from netlift_estimator._sessions.reading import read_sessions
 
         if len(self.folders) == 1 and not self.files and not self.backends:
-            return all_marked(stored_sessions(self.folders[0], notes, self.labeller, gathered))
+            return all_marked(stored_sessions(self.folders[0], notes, self.labeller, gathered, self.workers))
+        if [scheme_of(url) for url in self.backends] == [CLICKHOUSE] and not self.files and not self.folders:
+            from netlift_estimator._pipeline.spread import backend_sessions
+
+            return all_marked(
+                backend_sessions(
+                    self.backends[0], *self._period, notes, self.labeller, gathered, self.workers
+                )
+            )
         read = read_sessions(self.recorded(notes, content=content), notes, self.labeller, gathered)
         found = {(one.agent, one.id): one for one in read}
         # A session that several sources make up may go by another name than its part in one ledger.
@@ -168,16 +195,20 @@ class Sources:
     def chosen(self, found: list[Session], notes: Notes) -> tuple[Chosen, list[Session]]:
         self.require(found, notes)
         query = replace(self.query, where=self.where)
-        chosen = query.choose(list(map(query.facts, found))).required()
+        chosen = query.choose(query.facts(found)).required()
         return chosen, [found[at] for at in chosen.places]
+
+    @property
+    def _period(self) -> tuple[int, int | None]:
+        """For which a backend is read."""
+        since, until = self.query.since, self.query.until
+        return (until or time.time_ns()) - _BACKEND_PERIOD if since is None else since, until
 
     def _recorded(self, notes: Notes, content: bool) -> Iterator[Span | Entry]:
         for folder in self.folders:
             yield from read_folder(folder)
         for url in self.backends:
-            since, until = self.query.since, self.query.until
-            start = (until or time.time_ns()) - _BACKEND_PERIOD if since is None else since
-            yield from read_period(url, start, until, notes)
+            yield from read_period(url, *self._period, notes)
         if self.files:
             yield from read_files(
                 self.files,

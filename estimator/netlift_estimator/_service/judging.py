@@ -82,9 +82,9 @@ class Judging:
         budget = math.inf if settings.judge_budget is None else settings.judge_budget
         allowance = Allowance(settings.judge_share, max(0, settings.judge_limit - requests), budget - dollars)
         # With no horizon, estimates do not wait either.
-        busy = {one.subject for one in rows.sessions if rows.horizon and one.end > now - _QUIET}
+        busy = set(rows.sessions.take(rows.sessions.end > now - _QUIET).subjects() if rows.horizon else ())
         subjects = [each for each in ratable(rows) if each not in busy]
-        no_text = rows.sessions and not any(one.has_text for one in rows.sessions)
+        no_text = rows.sessions and not rows.sessions.has_text.any()
         self.trouble = "The judge has nothing to read, as no session has captured text." if no_text else ""
         tally = Pass(self._judge, subjects, self._load, allowance, now - _RETRY_AFTER).run(self._model)
         if not tally.failure:

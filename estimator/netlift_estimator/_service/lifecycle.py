@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from netlift_estimator._backends.urls import open_backend
+from netlift_estimator._backends.urls import check_cluster_use, open_backend
 from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.results import Report
@@ -36,6 +36,7 @@ from netlift_estimator._store.keeping import Keeper
 from netlift_estimator._store.manifest import Manifest, read_manifest, write_manifest
 from netlift_estimator._tuning.store import HistoryStore
 from netlift_estimator._tuning.tuner import Tuner
+from netlift_estimator._workers import Workers
 
 # For each of the three listeners, which keeps a stop inside the 30 seconds that Kubernetes allows.
 _GRACE_SECONDS = 8
@@ -79,6 +80,8 @@ class Service:
     def _start(self, parts: ExitStack) -> None:
         settings = self.settings
         labeller, families = labeller_named(settings.classifier), Families.load(settings.models)
+        if Workers(settings.workers, settings.cluster).cluster:
+            check_cluster_use(settings.backend, labeller)
         address = listening_address(settings.host)
         access = Access(settings, address)
         https, grpc_tls = load_tls(settings)

@@ -44,6 +44,8 @@ class Snapshot:
     """Those that had arrived when it began."""
     view: View
     """The same for the explorer, whose pages then need no wait."""
+    estimated: Report
+    """For the next run, if its tables are the same."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +174,9 @@ class Runs:
             self.window.reload()
         rows = self.window.refreshed(now, self._check_not_stopping)
         chosen = self.window.chosen
-        report, rows = chosen.described(rows.report()), chosen.warned(rows)
+        last = self.state.snapshot
+        estimated = last.estimated if last and rows.asks_the_same(last.rows) else rows.estimated()
+        report, rows = chosen.described(rows.report(estimated)), rows.warned(chosen)
         try:
             scored = self.window.scored()
             self.tuner.guard_ramps(rows, scored, now / SECOND)
@@ -190,12 +194,12 @@ class Runs:
             said += filter(None, [self._judging.trouble])
             self._judging.judge_soon(rows)
         report = replace(report, warnings=[*said, *report.warnings])
-        if last := self.state.snapshot:
+        if last:
             report = replace(report, stability=rank_stability(last.report, report))
         count, first, newest = self.window.ledger.before(since := self.window.period[0])
         older = Older(count, first / SECOND, newest / SECOND) if count else None
         view = View(report, rows, time.time(), since, older=older)
-        return Snapshot(report, rows, view.made_at, time.monotonic() - began, arrived, view)
+        return Snapshot(report, rows, view.made_at, time.monotonic() - began, arrived, view, estimated)
 
     def _check_not_stopping(self) -> None:
         if self._stopping:

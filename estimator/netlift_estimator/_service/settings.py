@@ -60,6 +60,9 @@ class Settings(BaseModel):
     headline: str | None = None
     measure: str | None = None
     segments: tuple[str, ...] = Field(default=(), max_length=MOST_SEGMENTS)
+    workers: int | None = Field(default=None, ge=1, le=256)
+    """None for one to a core."""
+    cluster: str | None = None
     max_request_bytes: int = Field(default=64 << 20, gt=0, le=1 << 30)
 
     read_token: SecretStr | None = None

@@ -38,7 +38,7 @@ class Snapshots:
                 for each in report.experiments
             )
             report = replace(report, experiments=list(own))
-        return replace(snapshot, report=report, rows=chosen.warned(rows))
+        return replace(snapshot, report=report, rows=rows.warned(chosen))
 
     def troubles(self) -> list[str]:
         state, found = self._runs.state, []

@@ -17,6 +17,7 @@ from netlift_estimator._model.span import Span
 from netlift_estimator._model.team import TeamOutcome
 from netlift_estimator._store.folder import STORE, opened_ledger, opened_store, owning
 from netlift_estimator._store.manifest import read_manifest
+from netlift_estimator._workers import IN_PROCESS, Workers
 
 if TYPE_CHECKING:
     from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
@@ -42,7 +43,11 @@ def stored_outcomes(path: Path) -> list[TeamOutcome]:
 
 
 def stored_sessions(
-    path: Path, notes: Notes, labeller: Labeller, gathered: "Gathered | None" = None
+    path: Path,
+    notes: Notes,
+    labeller: Labeller,
+    gathered: "Gathered | None" = None,
+    workers: Workers = IN_PROCESS,
 ) -> list[Session]:
     """The sessions as the folder's next run would have them, with its outcomes put in `gathered`.
 
@@ -54,11 +59,11 @@ def stored_sessions(
         ledger = stack.enter_context(opened_ledger(path))
         store = stack.enter_context(opened_store(path)) if (path / STORE).is_dir() else None
         try:
-            return _next_sessions(path, ledger, store, notes, labeller, gathered)
+            return _next_sessions(path, ledger, store, notes, labeller, gathered, workers)
         except Damaged:
             if ledger.damaged:
                 raise
-            return _next_sessions(path, ledger, store, notes, labeller, gathered)
+            return _next_sessions(path, ledger, store, notes, labeller, gathered, workers)
 
 
 def _next_sessions(
@@ -68,6 +73,7 @@ def _next_sessions(
     notes: Notes,
     labeller: Labeller,
     gathered: "Gathered | None",
+    workers: Workers,
 ) -> list[Session]:
     # Reading files must not pay for these imports.
     from netlift_estimator._store.forgotten import Forgotten
@@ -88,9 +94,11 @@ def _next_sessions(
                 last.since if last else 0,
                 notes,
                 served or labeller,
+                len,
                 forgotten=Forgotten(path),
                 outcomes=outcomes,
                 any_reader=not chosen,
+                workers=workers,
             )
             if deque(changes, 1) and not served:
                 notes.add(f"The latest spans were read without --classifier {manifest.classifier}. Add that.")

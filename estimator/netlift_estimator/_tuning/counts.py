@@ -14,7 +14,7 @@ import numpy as np
 
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.ids import is_scheduled, outsized
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._stats.promotion import CHALLENGER, INCUMBENT, Plan, Sample
 from netlift_estimator._tuning.history import Trial
 from netlift_estimator._tuning.traffic import failures_of
@@ -45,26 +45,34 @@ class Counts:
     def __bytes__(self) -> bytes:
         return msgspec.msgpack.encode(self._sessions)
 
-    def add(self, sessions: Iterable[Scored], component: str) -> None:
+    def add(self, sessions: Scores, component: str) -> None:
         trial = self._trial
         arms = {trial.incumbent: INCUMBENT, trial.challenger: CHALLENGER}
-        for one in sessions:
-            known = self._sessions.get(key := self._hash(one.row.id))
+        ids, named = sessions.id.tolist(), sessions.has_user.tolist()
+        users = [
+            f"user:{user}" if has_user else f"session:{id}"
+            for id, user, has_user in zip(ids, sessions.user.tolist(), named, strict=True)
+        ]
+        met = sessions.troubles.having(trial.cluster) if trial.cluster else np.zeros(len(ids), bool)
+        columns = sessions.end.tolist(), sessions.arms(component).tolist(), failures_of(sessions).tolist()
+        for id, user, has_cluster, end, drawn, failures in zip(
+            ids, users, met.tolist(), *columns, strict=True
+        ):
+            known = self._sessions.get(key := self._hash(id))
             # A service that got only a session's start must not undo what another knows of its end.
-            if one.end < known.end if known else len(self) >= MOST_SEEN:
+            if end < known.end if known else len(self) >= MOST_SEEN:
                 continue
-            drawn = one.row.assignments[component]
             chances = drawn.probabilities or {}
             # Those of a session that is known to have got one of the two.
             pair = chances.get(trial.incumbent, 0), chances.get(trial.challenger, 0)
             both = sum(pair) if trial.race else 1
             self._sessions[key] = _Count(
-                key if trial.by_session else self._hash(one.user),
-                one.end,
+                key if trial.by_session else self._hash(user),
+                end,
                 arms.get(drawn.arm, -1),
                 (pair[0] / both, pair[1] / both),
-                failures_of(one),
-                trial.cluster is not None and one.troubles.has(trial.cluster),
+                tuple(failures),
+                has_cluster,
             )
 
     def remove(self, sessions: Iterable[str], users: Iterable[str]) -> None:

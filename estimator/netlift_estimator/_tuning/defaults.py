@@ -4,6 +4,8 @@ They do not carry over unasked: the service cannot see whether the new text has 
 """
 
 import secrets
+from functools import partial
+from operator import eq
 
 from netlift._shared.variants import DEFAULT
 from netlift_estimator._model.span import SECOND
@@ -18,7 +20,8 @@ def watch_default(prompt: Prompt, live: Prompt, usage: Usage, now: float) -> Non
     """`live` is the history of the default that most of the latest sessions had."""
     lines = set(prompt.wording(prompt.current))
     on_trial = live.wording(live.running.challenger if live.running else live.current)
-    starts = [one.start / SECOND for one in usage.sessions if one.prompts[prompt.name] == prompt.default]
+    times, defaults = usage.sessions.start / SECOND, usage.sessions.defaults(prompt.name)
+    starts = times[defaults.where(partial(eq, prompt.default))][-1:].tolist()
     if (loss := prompt.loss) and loss.ended is None:
         # An idle service still knows only the old default.
         returned = live is prompt and starts[-1] > loss.begins
@@ -30,12 +33,12 @@ def watch_default(prompt: Prompt, live: Prompt, usage: Usage, now: float) -> Non
     if prompt.current == DEFAULT or live is prompt or lines <= set(on_trial) or prompt.carried:
         return
     promoted = next(each.begins for each in prompt.trials if each.challenger == prompt.current)
-    last = max([*starts[-1:], *(each.latest for each in prompt.trials)])
-    newer = [one for one in usage.sessions if one.start / SECOND > last]
-    first = next(one for one in usage.sessions if one.prompts[prompt.name] == live.default)
-    replaced = len(newer) >= LATEST or (len(newer) >= _FEWEST and usage.latest > last + QUIET)
+    last = max([*starts, *(each.latest for each in prompt.trials)])
+    newer = int((times > last).sum())
+    first = times[defaults.where(partial(eq, live.default))][0]
+    replaced = newer >= LATEST or (newer >= _FEWEST and usage.latest > last + QUIET)
     # A default that was in use before the trial, as for another language, replaced nothing.
-    if replaced and (first.start / SECOND > promoted or not starts or usage.latest > last + 24 * QUIET):
+    if replaced and (first > promoted or not starts or usage.latest > last + 24 * QUIET):
         what = "the promoted text" if prompt.text(prompt.current) else f"the {len(lines)} promoted line(s)"
         reason = (
             f"The default changed, so sessions no longer get {what}. Unless the "

@@ -1,18 +1,19 @@
 """The scheduler's look at a ramp. It keeps no counts: the window's sessions give the same after a restart."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import astuple
 
 import numpy as np
 
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.deployment import PRODUCTION
 from netlift_estimator._model.metric import Difference, Metric
+from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._model.table import Floats
 from netlift_estimator._outcomes.metrics import NET_IMPROVEMENT, cost
 from netlift_estimator._outcomes.tallies import Ending
-from netlift_estimator._pipeline.scoring import Rows, Scored
+from netlift_estimator._pipeline.scores import Scores
+from netlift_estimator._pipeline.scoring import Rows
 from netlift_estimator._stats.ramp import Traffic, judge_ramp
 from netlift_estimator._tuning import rollouts
 from netlift_estimator._tuning.changes import Moment
@@ -24,11 +25,11 @@ _UNHEARD = 50
 """Sessions without the weights, before that is taken for a fault."""
 
 
-def guard(history: History, rollout: Rollout, rows: Rows, sessions: Sequence[Scored], at: Moment) -> None:
+def guard(history: History, rollout: Rollout, rows: Rows, sessions: Scores, at: Moment) -> None:
     if (ramp := rollout.running) is None or not _in_its_environment(history, rollout, ramp, rows, at):
         return
-    since = [one for one in sessions if one.row.agent == rollout.agent and one.start / SECOND >= ramp.begins]
-    drawn = [one for one in since if 0 < _chance(one, rollout, ramp) < 1]
+    since = sessions.take(sessions.of_agent(rollout.agent) & (sessions.start / SECOND >= ramp.begins))
+    drawn = since.take(since.arms(rollout.component).where(lambda each: 0 < _chance(each, ramp) < 1))
     metric, share = _guarded(rows), ramp.steps[ramp.step]
     traffic = _traffic(drawn, rollout, ramp, _outcomes(rows, rollout.agent, metric, drawn))
     found = judge_ramp(traffic, share, ramp.steps[ramp.step + 1], ramp.margin, ramp.cost_margin)
@@ -66,8 +67,7 @@ def _in_its_environment(history: History, rollout: Rollout, ramp: Ramp, rows: Ro
     return True
 
 
-def _chance(session: Scored, rollout: Rollout, ramp: Ramp) -> float:
-    drawn = session.row.assignments.get(rollout.component)
+def _chance(drawn: Assignment | None, ramp: Ramp) -> float:
     return (drawn.probabilities or {}).get(ramp.challenger, 0) if drawn else 0
 
 
@@ -78,46 +78,49 @@ def _guarded(rows: Rows) -> Metric:
     return metric if metric and fits else NET_IMPROVEMENT
 
 
-def _outcomes(rows: Rows, agent: str, metric: Metric, sessions: Sequence[Scored]) -> Floats:
+def _outcomes(rows: Rows, agent: str, metric: Metric, sessions: Scores) -> Floats:
     """NaN until the horizon, or the outcome's wait, is over."""
     known: dict[str, float] = {}
     for table in (each for each in rows.tables if each.agent == agent):
         known = dict(zip(table.id, np.where(table.young, np.nan, table.outcome(metric.outcome)), strict=True))
-    return np.array([metric.sign * known.get(one.row.id, np.nan) for one in sessions], float)
+    return np.array([metric.sign * known.get(id, np.nan) for id in sessions.id.tolist()], float)
 
 
-def _traffic(sessions: Sequence[Scored], rollout: Rollout, ramp: Ramp, outcome: Floats) -> Traffic:
-    arms = [one.row.assignments[rollout.component] for one in sessions]
-    chances = [_chance(one, rollout, ramp) for one in sessions]
-    users: dict[str, int] = {}
-    user = [users.setdefault(one.user, len(users)) for one in sessions]
+def _traffic(sessions: Scores, rollout: Rollout, ramp: Ramp, outcome: Floats) -> Traffic:
+    arms, people = sessions.arms(rollout.component), sessions.people()
+    user = np.unique(people, return_inverse=True)[1]
+    chances = arms.merged(lambda each: _chance(each, ramp))
     # A user who keeps an arm is one draw at each step, by the first session that has a result.
-    draws: dict[object, int] = {}
-    for at in np.flatnonzero(~np.isnan(outcome)).tolist():
-        draws.setdefault((user[at], chances[at]) if arms[at].unit == "user" else at, at)
+    keeps, known = arms.where(lambda each: each and each.unit == "user"), np.flatnonzero(~np.isnan(outcome))
+    draws = np.where(keeps, user * len(chances.values) + chances.codes, -1 - np.arange(len(user)))
     return Traffic(
-        np.array([each.arm == ramp.challenger for each in arms], bool),
-        np.array(chances, float),
-        np.array(user, np.intp),
-        np.isin(np.arange(len(sessions)), list(draws.values())),
+        arms.where(lambda each: each and each.arm == ramp.challenger),
+        np.array(chances.tolist(), float),
+        user,
+        np.isin(np.arange(len(sessions)), known[np.unique(draws[known], return_index=True)[1]]),
         outcome,
-        np.where(np.isnan(outcome), np.nan, [one.row.outcomes.get(cost.outcome, np.nan) for one in sessions]),
+        np.where(np.isnan(outcome), np.nan, sessions.outcome(cost.outcome)),
         _failures(sessions),
     )
 
 
-def _failures(sessions: Sequence[Scored]) -> dict[str, Floats]:
+def _failures(sessions: Scores) -> dict[str, Floats]:
     """For the commonest tools. Young sessions count, as harm must not go on for the length of the horizon."""
-    calls: dict[str, Counter[int]] = defaultdict(Counter)
-    failed: dict[str, Counter[int]] = defaultdict(Counter)
-    for at, one in enumerate(sessions):
-        counts = memoryview(one.tallies.counts).cast("i")
-        for position, times in zip(counts[::3], counts[2::3], strict=True):
-            if isinstance(ending := one.tallies.endings[position], Ending) and ending.watch == "tool":
-                calls[str(ending.tool)][at] += times
-                failed[str(ending.tool)][at] += times * ending.failed
+    tallies = sessions.tallies.items
+    tools = tallies.ending.merged(
+        lambda each: str(each.tool) if isinstance(each, Ending) and each.watch == "tool" else None
+    )
+    failed = tallies.ending.where(lambda each: isinstance(each, Ending) and each.failed)
+    calls = {
+        tool: (items, sessions.tallies.owners(items)) for tool, items in tools.groups() if tool is not None
+    }
     found = {}
-    for tool in sorted(calls, key=lambda name: (-len(calls[name]), name))[:_MOST_TOOLS]:
-        found[tool] = np.full(len(sessions), np.nan)
-        found[tool][list(calls[tool])] = [failed[tool][at] / count for at, count in calls[tool].items()]
+    for tool in commonest_first({tool: len(np.unique(rows)) for tool, (_, rows) in calls.items()})[
+        :_MOST_TOOLS
+    ]:
+        items, rows = calls[tool]
+        ran, failures = (
+            np.bincount(rows, tallies.count[items] * each, len(sessions)) for each in (1, failed[items])
+        )
+        found[tool] = failures / np.where(ran > 0, ran, np.nan)
     return found

@@ -1,24 +1,24 @@
 """The scheduler's look at a running experiment. Every service that shares the history takes its own."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import astuple, replace
-from statistics import fmean
+from functools import partial
+from operator import eq
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netlift._shared.variants import COMPONENT
 from netlift_estimator._model.deployment import PRODUCTION
 from netlift_estimator._model.experiment import Look, forecast_sentence
 from netlift_estimator._model.metric import Difference
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._outcomes.commands import failure_shares
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._stats.drop_test import evidence, evidence_needed
 from netlift_estimator._stats.forecast import RECENT
 from netlift_estimator._stats.promotion import Decision, Plan, decide
 from netlift_estimator._stats.race import losers, winner
-from netlift_estimator._stats.study import Floats
+from netlift_estimator._stats.study import Floats, Ints, Mask
 from netlift_estimator._tuning import changes
 from netlift_estimator._tuning.changes import Moment
 from netlift_estimator._tuning.counts import MOST_SEEN, Counts
@@ -52,22 +52,25 @@ def judge(prompt: Prompt, usage: Usage, horizon: float, at: Moment) -> None:
 def _look(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Moment) -> Decision | None:
     """None if that ends the trial. A promotion must wait for the look at its rivals."""
     component = COMPONENT + prompt.name
-    own = [
-        session
-        for session in usage.sessions
-        if (arm := session.row.assignments.get(component))
-        and arm.experiment == trial.draw
-        and arm.arm in (trial.incumbent, trial.challenger)
-        and trial.challenger in (arm.probabilities or ())
-    ]
+    own = usage.sessions.take(
+        usage.sessions.arms(component).where(
+            lambda arm: (
+                arm
+                and arm.experiment == trial.draw
+                and arm.arm in (trial.incumbent, trial.challenger)
+                and trial.challenger in (arm.probabilities or ())
+            )
+        )
+    )
     if reason := _collapse(trial, component, own):
         changes.roll_back(prompt, trial.challenger, "halted", reason, at)
         return None
-    settled = [one for one in own if one.start / SECOND + horizon <= at.now]
-    alike = (horizon, at.score) == (trial.horizon, trial.score)
+    settled = own.start / SECOND + horizon <= at.now
+    alike = own.classifier.where(lambda version: version in (trial.classifier, None))
+    alike &= (horizon, at.score) == (trial.horizon, trial.score)
     pooled, apart = Counts(trial, trial.counts), Counts(trial)
-    pooled.add((one for one in settled if alike and _read_alike(trial, one)), component)
-    apart.add((one for one in settled if not (alike and _read_alike(trial, one))), component)
+    pooled.add(own.take(settled & alike), component)
+    apart.add(own.take(settled & ~alike), component)
     plan = Plan(trial.challengers, promoted=trial.holdback)
     # Sessions that were measured in another way cannot join the others, but they can prove harm.
     if (decision := decide(plan, apart.sample())).verdict != "roll back":
@@ -124,10 +127,6 @@ def _if_borne_out(promotion: Decision, of_crowd: Decision) -> Decision:
     )
 
 
-def _read_alike(trial: Trial, session: Scored) -> bool:
-    return session.row.classifier in (trial.classifier, None)
-
-
 def _note(trial: Trial, decision: Decision, now: float) -> None:
     trial.reason, trial.sessions = decision.reason, decision.sessions
     if found := decision.differences:
@@ -147,19 +146,18 @@ def _extend(course: list[Look], look: Look) -> None:
 
 
 def _latest_use(prompt: Prompt, trial: Trial, usage: Usage, at: Moment) -> float:
-    starts = (
-        one.start / SECOND
-        for one in reversed(usage.sessions)
-        if one.prompts[prompt.name] == prompt.default and one.row.classifier == trial.classifier
-    )
-    return next((start for start in starts if start <= at.now), 0)
+    sessions = usage.sessions
+    starts = sessions.start / SECOND
+    alike = sessions.defaults(prompt.name).where(lambda default: default == prompt.default)
+    alike &= sessions.classifier.where(lambda version: version == trial.classifier)
+    return float(starts[alike & (starts <= at.now)].max(initial=0))
 
 
 def _end_if_outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float, at: Moment) -> None:
     """Only newer traffic ends an experiment, so neither an idle service nor a deployment under way does."""
     if min(usage.latest, at.now) <= trial.latest + QUIET:
         return
-    settled = len(usage.sessions) >= LATEST and usage.sessions[-LATEST].start / SECOND > trial.latest
+    settled = len(usage.sessions) >= LATEST and usage.sessions.start[-LATEST] / SECOND > trial.latest
     if settled and prompt.default not in usage.defaults:
         reason = "The default prompt changed, and its variants no longer apply."
         changes.stop(prompt, prompt.racing, "stopped", reason, at)
@@ -172,16 +170,14 @@ def _end_if_outdated(prompt: Prompt, trial: Trial, usage: Usage, horizon: float,
         )
 
 
-def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str | None:
+def _collapse(trial: Trial, component: str, sessions: Scores) -> str | None:
     """Young sessions count here, as harm must not go on for the length of the horizon."""
+    unit = np.arange(len(sessions)) if trial.by_session else sessions.people()
+    arms = sessions.arms(component).map(lambda each: each and each.arm)
+    groups = [arms.where(partial(eq, arm)) for arm in (trial.incumbent, trial.challenger)]
+    ran = sessions.commands > 0
     usual, suspect = (
-        failure_shares(
-            (_unit(trial, one), some)
-            for one in sessions
-            if one.row.assignments[component].arm == arm
-            for some in one.commands
-        )
-        for arm in (trial.incumbent, trial.challenger)
+        _shares(unit, sessions.failed_commands, sessions.commands, rows & ran) for rows in groups
     )
     if (
         evidence(usual, suspect) > evidence_needed(trial.challengers)
@@ -190,8 +186,9 @@ def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str |
         fall = f"from {1 - usual.mean():.0%} to {1 - suspect.mean():.0%}"
         return f"Bash reliability fell {fall} with the challenger."
     # A blocked task is scored as if answered, so a line that causes them would else go unpunished.
+    blocked = sessions.outcome("blocked")
     usual, suspect = (
-        _blocked(trial, component, arm, sessions) for arm in (trial.incumbent, trial.challenger)
+        _shares(unit, blocked, np.ones(len(unit)), rows & ~np.isnan(blocked)) for rows in groups
     )
     if evidence(usual, suspect) > evidence_needed(trial.challengers):
         return (
@@ -201,14 +198,7 @@ def _collapse(trial: Trial, component: str, sessions: Sequence[Scored]) -> str |
     return None
 
 
-def _blocked(trial: Trial, component: str, arm: str, sessions: Sequence[Scored]) -> Floats:
-    """Each user's share of blocked tasks."""
-    shares = defaultdict(list)
-    for one in sessions:
-        if one.row.assignments[component].arm == arm and "blocked" in one.row.outcomes:
-            shares[_unit(trial, one)].append(one.row.outcomes["blocked"])
-    return np.array(list(map(fmean, shares.values())))
-
-
-def _unit(trial: Trial, session: Scored) -> str:
-    return session.row.id if trial.by_session else session.user
+def _shares(unit: Ints, part: NDArray[Any], whole: NDArray[Any], rows: Mask) -> Floats:
+    """For each user, so that one in a loop counts once."""
+    user = np.unique(unit[rows], return_inverse=True)[1]
+    return np.asarray(np.bincount(user, part[rows]) / np.bincount(user, whole[rows]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+import numpy as np
 from msgspec import field
 
 from netlift._shared.privacy import identifier
@@ -14,7 +15,7 @@ from netlift._shared.variants import COMPONENT, period_at
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.experiment import Decision, LoggedChange
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._stats.ramp import STEPS
 from netlift_estimator._tuning.changes import Moment, Order, add_period
 from netlift_estimator._tuning.history import History, Ramp, Rollout
@@ -58,17 +59,17 @@ class Ordered:
     rollout: RolloutStatus
 
 
-def lotteries(sessions: Sequence[Scored], environments: Mapping[str, str | None]) -> Lotteries:
+def lotteries(sessions: Scores, environments: Mapping[str, str | None]) -> Lotteries:
     """By agent and component. `sessions` are in order of their start."""
     found: dict[tuple[str, str], Lottery] = {}
-    for one in reversed(sessions):
-        for component, drawn in one.row.assignments.items():
+    newest_first = sessions.take(np.arange(len(sessions))[::-1])
+    columns = newest_first.agent.tolist(), newest_first.start.tolist(), newest_first.assignments.tolist()
+    for agent, start, assignments in zip(*columns, strict=True):
+        for component, drawn in assignments:
             if drawn.probabilities:
-                own = found.setdefault(
-                    (one.row.agent, component), Lottery([], set(), environments.get(one.row.agent))
-                )
+                own = found.setdefault((agent, component), Lottery([], set(), environments.get(agent)))
                 if len(own.draws) < _LATEST:
-                    own.draws.append((one.start / SECOND, drawn.probabilities))
+                    own.draws.append((start / SECOND, drawn.probabilities))
                     own.arms.update(drawn.probabilities)
     return found
 

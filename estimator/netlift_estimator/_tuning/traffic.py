@@ -1,17 +1,16 @@
 """What the sessions say of a prompt: who uses it, how much, and how often its target occurs."""
 
-import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from statistics import fmean
 
 import numpy as np
 
 from netlift_estimator._model.span import SECOND
-from netlift_estimator._pipeline.scoring import Scored
+from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._stats.forecast import FEWEST, RECENT, Forecast, forecast, pace_of
 from netlift_estimator._stats.promotion import POINT, Hurdle, Plan
+from netlift_estimator._stats.study import Floats
 from netlift_estimator._tuning.history import Trial
 
 LATEST = 50
@@ -35,38 +34,42 @@ class Usage:
 
     agent: str
     name: str
-    sessions: Sequence[Scored]
+    sessions: Scores
     environment: str | None = None
 
     @property
     def defaults(self) -> Counter[str]:
-        return Counter(session.prompts[self.name] for session in self.sessions[-LATEST:])
+        return Counter(dict(own)[self.name] for own in self._latest.prompts.tolist())
 
     @property
     def classifiers(self) -> Counter[str | None]:
-        return Counter(session.row.classifier for session in self.sessions[-LATEST:])
+        return Counter(self._latest.classifier.tolist())
 
     @property
     def latest(self) -> float:
-        return self.sessions[-1].start / SECOND
+        return float(self.sessions.start[-1] / SECOND)
+
+    @property
+    def _latest(self) -> Scores:
+        return self.sessions.take(np.arange(len(self.sessions))[-LATEST:])
 
     @property
     def has_few_users(self) -> bool:
         """If so, the limit on each user's sessions would leave an experiment too few."""
-        users = len({session.user for session in self.sessions})
+        users = len(np.unique(self.sessions.people()))
         return users < min(FEW_USERS, len(self.sessions) / 2)
 
     def forecast(self, trial: Trial, now: float) -> TargetForecast:
         """Until its first look, for a challenger that halves a cluster or fails a fifth fewer tasks."""
         cluster = trial.cluster
-        week = [one for one in self.sessions if one.start / SECOND >= now - RECENT]
-        known = [one for one in week if not math.isnan(sum(failures_of(one)))]
+        week = self.sessions.take(self.sessions.start / SECOND >= now - RECENT)
+        known = week.take(~np.isnan(failures_of(week).sum(axis=1)))
         if len(known) < FEWEST:
             return TargetForecast(None, 0, None, 0, 0)
-        failed, first, worst = np.array(list(map(failures_of, known))).T
+        failed, first, worst = failures_of(known).T
         margin = Plan().margin
         if cluster:
-            rate = fmean(one.troubles.has(cluster) for one in known)
+            rate = float(known.troubles.having(cluster).mean())
             both = 0.75 * rate
             hurdles = [
                 Hurdle(both * (1 - both), rate / 2),
@@ -85,29 +88,27 @@ class Usage:
             fall, limit = -seen.value, Plan().most_sessions
             promotion = [each._replace(gain=each.gain * fall / (gain or 1)) for each in hurdles]
             endings = [promotion, [Hurdle(hurdles[0].variance, -fall, POINT)]]
-        pace = pace_of([one.start / SECOND for one in known], now)
+        pace = pace_of((known.start / SECOND).tolist(), now)
         found = forecast(
             endings, pace, share=trial.share, counted=trial.sessions, horizon=trial.horizon, limit=limit
         )
         return TargetForecast(found.sessions, pace, found.days, rate, gain)
 
 
-def usages(
-    sessions: Sequence[Scored], environments: Mapping[str, str | None]
-) -> dict[tuple[str, str], Usage]:
+def usages(sessions: Scores, environments: Mapping[str, str | None]) -> dict[tuple[str, str], Usage]:
     """By agent and prompt. `sessions` are in order of their start."""
-    found: dict[tuple[str, str], list[Scored]] = {}
-    for session in sessions:
-        for name in session.prompts:
-            found.setdefault((session.row.agent, name), []).append(session)
-    return {key: Usage(*key, own, environments.get(key[0])) for key, own in found.items()}
+    found = defaultdict(list)
+    asked = sessions.agent.paired(sessions.prompts.merged(lambda own: tuple(dict(own)))).wide()
+    for (agent, names), rows in asked.groups():
+        for name in names:
+            found[agent, name].append(rows)
+    return {
+        key: Usage(*key, sessions.take(np.sort(np.concatenate(parts))), environments.get(key[0]))
+        for key, parts in found.items()
+    }
 
 
-def failures_of(session: Scored) -> tuple[float, float, float]:
-    """Of its tasks on average, its first and its worst. NaN where the traces cannot tell."""
-    measured = session.row.outcomes
-    return (
-        measured.get("tasks_failed", math.nan),
-        measured.get("first_task_failed", math.nan),
-        measured.get("worst_task_failed", math.nan),
-    )
+def failures_of(sessions: Scores) -> Floats:
+    """For each, of its tasks on average, its first and its worst. NaN where the traces cannot tell."""
+    names = "tasks_failed", "first_task_failed", "worst_task_failed"
+    return np.column_stack([sessions.outcome(name) for name in names])

@@ -15,7 +15,8 @@ from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.experiment import ExperimentStatus
 from netlift_estimator._model.results import FailureCluster
 from netlift_estimator._outcomes.outcome_model import SCORE_VERSION
-from netlift_estimator._pipeline.scoring import Rows, Scored
+from netlift_estimator._pipeline.scores import Scores
+from netlift_estimator._pipeline.scoring import Rows
 from netlift_estimator._stats.race import share_of_all
 from netlift_estimator._tuning import changes, orders, rollouts, tests
 from netlift_estimator._tuning.changes import Moment, Order
@@ -107,7 +108,7 @@ class Tuner:
 
     def step(
         self,
-        sessions: Sequence[Scored],
+        sessions: Scores,
         failures: Sequence[FailureCluster],
         now: float,
         found: Sequence[ExperimentStatus] = (),
@@ -176,7 +177,7 @@ class Tuner:
         with self._changing(at := self._moment(asked)) as history:
             return rollouts.carry_out(history, action, asked, self._lotteries(), at)
 
-    def guard_ramps(self, rows: Rows, sessions: Sequence[Scored], now: float) -> None:
+    def guard_ramps(self, rows: Rows, sessions: Scores, now: float) -> None:
         """Before `step`, and with its sessions."""
         self._lotteries = partial(rollouts.lotteries, sessions, rows.environments)
         if any(each.running for each in self.store.read_lately().rollouts):

@@ -5,9 +5,10 @@ from dataclasses import replace
 import orjson
 import pytest
 
+from netlift_estimator._model.column import Coded
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import LOG
-from netlift_estimator._outcomes.gaps import agents_blind_to_failure, gaps_of, note_gaps
+from netlift_estimator._outcomes.gaps import agents_blind_to_failure, gaps_of, note_gaps_of
 from netlift_estimator._pipeline.remote import fetch_sessions
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._sessions.reading import read_sessions
@@ -23,8 +24,8 @@ def read(spans):
 
 def gaps(sessions):
     notes = Notes()
-    gaps = list(map(gaps_of, sessions))
-    note_gaps(gaps, notes)
+    gaps = Coded.of(map(gaps_of, sessions))
+    note_gaps_of(sessions, notes)
     agents_blind_to_failure(gaps, notes)
     return " ".join(notes.messages())
 

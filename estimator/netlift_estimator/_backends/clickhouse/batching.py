@@ -37,31 +37,39 @@ def batches(index: pd.DataFrame, since: int) -> Iterator[pd.DataFrame]:
         yield traces.sort_values("first")
 
 
-def _groups(index: pd.DataFrame) -> np.ndarray:
-    """Numbers the sets of traces that are joined by a session, directly or through others."""
+def joining_sessions(index: pd.DataFrame) -> set[int] | None:
+    """The ids through which other traces may be joined to these. None if any may be, by its service."""
+    _, by_id, by_service = _links(index)
+    return None if by_service.any() else set(index["session"][by_id].unique().tolist())
+
+
+def _links(index: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's trace as a number, and the rows that join theirs to others by id and by service."""
     trace, distinct = pd.factorize(index["trace"].to_numpy())
-    session, service, role = (index[name].to_numpy() for name in ("session", "service", "roles"))
-
-    def in_trace(rows: np.ndarray) -> np.ndarray:
-        found = np.zeros(len(distinct), bool)
-        found[trace[rows]] = True
-        return np.asarray(found[trace])
-
+    session, role = index["session"].to_numpy(), index["roles"].to_numpy()
     named = session != 0
     own = named & (role & roles.OWN > 0)
     # A framework's id gives way to netlift's. A constant one would otherwise join every session.
-    ids = pd.DataFrame({"trace": trace[own], "session": session[own]}).drop_duplicates()
-    settled = np.bincount(ids["trace"], minlength=len(distinct))[trace] == 1
-    by_id = own | (named & ~settled)
+    any_id = np.zeros(len(distinct), session.dtype)
+    any_id[trace[own]] = session[own]
+    settled, has_id = any_id != 0, np.zeros(len(distinct), bool)
+    settled[trace[own & (session != any_id[trace])]] = False
+    has_id[trace[named]] = True
+    # Traces without an id continue one another by their histories, within a service.
+    return trace, own | (named & ~settled[trace]), (role & roles.FOREIGN > 0) & ~has_id[trace]
 
-    # Traces without an id continue one another by their histories, within a service...
-    by_service = (role & roles.FOREIGN > 0) & ~in_trace(named)
-    # ...and read differently if the service has any turn of netlift's, so one such goes with them.
+
+def _groups(index: pd.DataFrame) -> np.ndarray:
+    """Numbers the sets of traces that are joined by a session, directly or through others."""
+    trace, by_id, by_service = _links(index)
+    session, service, role = (index[name].to_numpy() for name in ("session", "service", "roles"))
+    # Traces without an id read differently if the service has any turn of netlift's, so one goes with them.
     turns = index[(role & roles.TURN > 0) & np.isin(service, service[by_service])]
     by_service[turns.groupby("service")["first"].idxmin().to_numpy(int)] = True
 
     link, links = pd.factorize(np.concatenate([session[by_id], service[by_service]]))
-    ends = np.concatenate([trace[by_id], trace[by_service]]), link + len(distinct)
-    size = len(distinct) + len(links)
+    traces = int(trace.max()) + 1
+    ends = np.concatenate([trace[by_id], trace[by_service]]), link + traces
+    size = traces + len(links)
     graph = coo_array((np.ones(len(link), bool), ends), shape=(size, size))
     return np.asarray(connected_components(graph, directed=False)[1][trace])

@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any, cast
@@ -79,8 +79,11 @@ class EmbeddedStore:
         """The cursor is the number of a commit."""
         with self._inserting:
             latest = self._commit
-        reader = self._reader(roles.with_calls_cut_short(_ROLE), seen=_commit_of(cursor))
-        return Changes(reader.sessions(since, "Commit > {seen:Int64}"), str(latest))
+        if (seen := _commit_of(cursor)) == latest:
+            return Changes(iter(()), str(latest))
+        reader = self._reader(roles.with_calls_cut_short(_ROLE), seen=seen)
+        read = reader.few_sessions if seen else reader.sessions
+        return Changes(read(since, "Commit > {seen:Int64}"), str(latest))
 
     def spans(self, since: int | None = None) -> Iterator[Span]:
         """All of the sessions active from `since` on, with their content. Values come back as strings."""
@@ -90,7 +93,7 @@ class EmbeddedStore:
         batches = self._reader("SpanAttributes", id=id).sessions(0, "1", among="TraceId = {id:String}")
         return list({span.span_id: span for span in chain.from_iterable(batches)}.values())
 
-    def mentioning(self, values: Collection[str], traces: Collection[str]) -> Iterator[Iterator[Span]]:
+    def mentioning(self, values: Collection[str], traces: Collection[str]) -> Iterator[Iterable[Span]]:
         """Batches of the sessions that have one of the traces, or an attribute with one of the values."""
         held = "arrayConcat(mapValues(SpanAttributes), mapValues(ResourceAttributes))"
         wanted = (
@@ -205,7 +208,7 @@ class EmbeddedStore:
 
     def _reader(self, pairs: str, **parameters: object) -> Reader:
         table = Table(SPANS, _SESSION, _ROLE, span_columns(pairs, "DroppedAttributes"), span_from_row)
-        return Reader(lambda: self._client("read"), [table], parameters)
+        return Reader(lambda: self._client("read"), [table], parameters, embedded=True)
 
 
 def _await_mutation(client: Client) -> None:

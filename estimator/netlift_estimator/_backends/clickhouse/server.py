@@ -68,6 +68,7 @@ class ClickHouseServer:
     """It connects for each read, so a server that is down at the start is an outage like any other."""
 
     def __init__(self, url: str) -> None:
+        self._url = url
         try:
             parts = urlsplit(url)
             port = parts.port
@@ -120,7 +121,12 @@ class ClickHouseServer:
             for table in tables
         )
         reader = Reader(self._connected, tables, parameters | {"periods": periods if few else []})
-        return Changes(reader.sessions(since, changed, f"trace GLOBAL IN ({of_agents})"), cursor)
+        read = reader.few_sessions if few else reader.sessions
+        return Changes(read(since, changed, f"trace GLOBAL IN ({of_agents})"), cursor)
+
+    def __reduce__(self) -> tuple[type["ClickHouseServer"], tuple[str]]:
+        """A worker makes its own connections, and reads the files that the address names."""
+        return ClickHouseServer, (self._url,)
 
     def close(self) -> None:
         self._pools.close()

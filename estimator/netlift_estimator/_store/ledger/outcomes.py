@@ -125,6 +125,12 @@ class OutcomeStore(Database):
         found, _ = joined(stored, cache(index.agents), notes)
         return {key: found[key] for key in keys if key in found}
 
+    def __bool__(self) -> bool:
+        if not self._exists():
+            return False
+        with self._connected() as db:
+            return db.execute("SELECT 1 FROM outcomes").fetchone() is not None
+
     def __iter__(self) -> Iterator[TeamOutcome]:
         if self._exists():
             with self._connected() as db:

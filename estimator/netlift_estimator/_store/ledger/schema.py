@@ -2,6 +2,8 @@
 
 import sqlite3
 
+from netlift_estimator._model.span import SECOND
+
 VERSION = 2
 """Of the tables and of a session's JSON. Raise the folder's `FORMAT_VERSION` with it."""
 
@@ -28,6 +30,16 @@ _FORMAT_2 = """
     CREATE TABLE clock (settled INTEGER);
     CREATE TABLE losses (name TEXT PRIMARY KEY, time INTEGER, what TEXT, place TEXT, count INTEGER)
 """
+HOUR = 3600 * SECOND
+# Scores can be made again from the sessions. Any change to one deletes those of its hour.
+_SCORES = (
+    "CREATE TABLE scores (hour INTEGER PRIMARY KEY, terms TEXT NOT NULL, body BLOB NOT NULL)",
+    *(
+        f"CREATE TRIGGER scores_{event.split()[0].lower()} AFTER {event} ON sessions "
+        f"BEGIN DELETE FROM scores WHERE hour = {row}.start / {HOUR}; END"
+        for event, row in (("INSERT", "new"), ("DELETE", "old"), ("UPDATE OF body", "old"))
+    ),
+)
 
 
 def has_table(db: sqlite3.Connection, name: str) -> bool:
@@ -36,8 +48,12 @@ def has_table(db: sqlite3.Connection, name: str) -> bool:
 
 def migrate(db: sqlite3.Connection) -> None:
     """Call it inside a transaction. Once that is kept, an older release leaves the file alone."""
-    for table, script in (("sessions", _FORMAT_1), ("losses", _FORMAT_2)):
+    for table, script in (
+        ("sessions", _FORMAT_1.split(";")),
+        ("losses", _FORMAT_2.split(";")),
+        ("scores", _SCORES),
+    ):
         if not has_table(db, table):
-            for statement in script.split(";"):
+            for statement in script:
                 db.execute(statement)
             db.execute(f"PRAGMA user_version = {VERSION}")

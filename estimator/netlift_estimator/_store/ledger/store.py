@@ -15,13 +15,14 @@ import orjson
 
 from netlift_estimator._model.errors import Damaged, InputError
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Session, Turn
+from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import DAY
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._store.files import writing_to
 from netlift_estimator._store.ledger.bodies import decoded, encoded
 from netlift_estimator._store.ledger.salvage import salvage
 from netlift_estimator._store.ledger.schema import VERSION, has_table, migrate
+from netlift_estimator._store.ledger.scores import ScoresByHour
 
 _LATEST = 2**63 - 1
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -61,28 +62,46 @@ class Position:
     cursor: str
 
 
+class Packed(NamedTuple):
+    """A session, ready to be stored."""
+
+    key: SessionKey
+    start: int
+    texts: tuple[int, ...]
+    """The starts of the turns that have text."""
+    environment: str | None
+    body: bytes
+
+    @staticmethod
+    def of(session: Session) -> "Packed":
+        texts = tuple(turn.start for turn in session.turns if turn.has_text)
+        return Packed(
+            (session.agent, session.id), session.start, texts, session.environment, encoded(session)
+        )
+
+
 class Index:
     """Finds sessions without reading them."""
 
     def __init__(
         self, db: sqlite3.Connection, clear_errors: Callable[[], AbstractContextManager[None]]
     ) -> None:
-        self._db, self._clear_errors = db, clear_errors
+        self._db, self.clear_errors = db, clear_errors
 
     def agents(self, id: str) -> list[str]:
         """Those that have a session of this id."""
-        with self._clear_errors():
+        with self.clear_errors():
             return [agent for (agent,) in self._db.execute("SELECT agent FROM sessions WHERE id = ?", (id,))]
 
     def aged_from(self, key: SessionKey) -> int:
         """The time from which its retention counts. Call it inside a transaction, which brings format 2."""
         query = "SELECT max(start, arrived) FROM sessions WHERE agent = ? AND id = ?"
-        with self._clear_errors():
+        with self.clear_errors():
             return int(self._db.execute(query, key).fetchone()[0])
 
     def sessions_in(self, trace: str) -> set[SessionKey]:
         query = "SELECT agent, id FROM sessions JOIN marks ON session = number WHERE trace = ?"
-        with self._clear_errors():
+        with self.clear_errors():
             return set(self._db.execute(query, (trace,)))
 
 
@@ -93,6 +112,8 @@ class Ledger:
         self._path = path
         self.damaged = False
         """Damage has been met, by any thread, and awaits `mend`."""
+        self.stripped: set[SessionKey] = set()
+        """Sessions that `expire` has taken text from. Whoever holds their scores empties it."""
         self._open()
 
     def close(self) -> None:
@@ -105,7 +126,7 @@ class Ledger:
 
         With `marked_from`, also the earlier ones that began a trace from then on.
         """
-        with self._clear_errors(), closing(sqlite3.connect(self._path, check_same_thread=False)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path, check_same_thread=False)) as db:
             if marked_from is not None:
                 query = """
                     SELECT body FROM sessions
@@ -118,27 +139,36 @@ class Ledger:
     def named(self, keys: Iterable[SessionKey]) -> list[Session]:
         """Those that are committed, for any thread."""
         query = "SELECT body FROM sessions WHERE agent = ? AND id = ?"
-        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path)) as db:
             return [decoded(body) for key in keys for (body,) in db.execute(query, key)]
 
     def before(self, moment: int) -> tuple[int, int, int]:
         """How many committed sessions started before it, and the first and last start. For any thread."""
         query = "SELECT count(), min(start), max(start) FROM sessions WHERE start < ?"
-        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path)) as db:
             count, first, last = db.execute(query, (moment,)).fetchone()
             return count, first or 0, last or 0
 
     @contextmanager
     def committed_index(self) -> Iterator[Index]:
         """For any thread."""
-        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path)) as db:
             # One lock for all look-ups.
             db.execute("BEGIN")
-            yield Index(db, self._clear_errors)
+            yield Index(db, self.clear_errors)
 
     def index(self) -> Index:
         """As the transaction under way has left the sessions."""
-        return Index(self._db, self._clear_errors)
+        return Index(self._db, self.clear_errors)
+
+    def scores(self, terms: str) -> ScoresByHour:
+        return ScoresByHour(self._db, self.clear_errors, terms)
+
+    def bodies(self, keys: Iterable[SessionKey]) -> Iterator[bytes]:
+        """Of those that there are."""
+        query = "SELECT body FROM sessions WHERE agent = ? AND id = ?"
+        with self.clear_errors():
+            yield from (body for key in keys for (body,) in self._db.execute(query, key).fetchall())
 
     def uncommitted_sessions(self) -> list[Session]:
         """All sessions, as the transaction under way has left them."""
@@ -146,7 +176,7 @@ class Ledger:
 
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Iterator[None]:
-        with self._clear_errors():
+        with self.clear_errors():
             self._db.execute("BEGIN IMMEDIATE")
             try:
                 migrate(self._db)
@@ -157,7 +187,7 @@ class Ledger:
                 self._db.rollback()
 
     def position(self) -> Position | None:
-        with self._clear_errors():
+        with self.clear_errors():
             row = self._db.execute("SELECT backend, reader, since, cursor FROM position").fetchone()
         return Position(*row) if row else None
 
@@ -171,14 +201,14 @@ class Ledger:
         """All marks of the sessions that have one of these traces or ids."""
         # Ids are any text, and SQLite's JSON ends a string at a NUL.
         by_id = "SELECT number FROM sessions WHERE id = ?"
-        with self._clear_errors():
+        with self.clear_errors():
             numbers = [number for name in ids for (number,) in self._db.execute(by_id, (name,))]
         query = f"""
             SELECT agent, id, trace, span, marks.start FROM sessions JOIN marks ON session = number
             WHERE number IN (SELECT session FROM marks WHERE trace IN {_LISTED} UNION SELECT * FROM {_LISTED})
         """
         found: dict[SessionKey, set[Mark]] = defaultdict(set)
-        with self._clear_errors():
+        with self.clear_errors():
             for agent, name, *mark in self._db.execute(query, (_listed(traces), _listed(numbers))):
                 found[agent, name].add(tuple(mark))
         return found
@@ -195,11 +225,10 @@ class Ledger:
         self._db.execute("DELETE FROM sessions WHERE agent = ? AND id = ?", key)
         return int(arrived)
 
-    def add(self, session: Session, marks: Iterable[Mark], arrived: int, now: int) -> None:
-        body, oldest_text = encoded(session), _oldest_text(session, arrived, now)
+    def add(self, session: Packed, marks: Iterable[Mark], arrived: int, now: int) -> None:
         number = self._db.execute(
             "INSERT INTO sessions (agent, id, start, oldest_text, body, arrived) VALUES (?, ?, ?, ?, ?, ?)",
-            (session.agent, session.id, session.start, oldest_text, body, arrived),
+            (*session.key, session.start, _oldest_text(session, arrived, now), session.body, arrived),
         ).lastrowid
         self._db.executemany("INSERT INTO marks VALUES (?, ?, ?, ?)", [(number, *mark) for mark in marks])
 
@@ -214,24 +243,24 @@ class Ledger:
         self._db.executemany("INSERT INTO remarks VALUES (?, ?, ?, ?, ?)", remarks)
 
     def recall_remarks(self, since: int, notes: Notes) -> None:
-        with self._clear_errors():
+        with self.clear_errors():
             _recall(self._db, since, None, notes)
 
     def remarks_between(self, since: int | None, until: int | None, notes: Notes) -> None:
         """The committed ones, for any thread."""
-        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path)) as db:
             _recall(db, since, until, notes)
 
     def add_losses(self, losses: Iterable[Loss]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO losses VALUES (?, ?, ?, ?, ?)", losses)
 
     def losses(self) -> list[Loss]:
-        with self._clear_errors():
+        with self.clear_errors():
             return [Loss(*row) for row in self._db.execute("SELECT * FROM losses ORDER BY time, name")]
 
     def settled_time(self) -> int | None:
         """The folder's own time, once one is saved."""
-        with self._clear_errors():
+        with self.clear_errors():
             saved = has_table(self._db, "clock") and self._db.execute("SELECT * FROM clock").fetchone()
             return int(saved[0]) if saved else None
 
@@ -246,7 +275,7 @@ class Ledger:
 
     def starts(self, now: int) -> tuple[int, int]:
         """Of the first session and of the last up to `now`. Both are 0 if there is none."""
-        with self._clear_errors():
+        with self.clear_errors():
             query = "SELECT min(start), max(start) FROM sessions WHERE start <= ?"
             first, last = self._db.execute(query, (now,)).fetchone()
             return first or 0, last or 0
@@ -270,11 +299,13 @@ class Ledger:
             for number, arrived, body in rows:
                 session = decoded(body)
                 for turn in session.turns:
-                    if _aged_from(turn, arrived, latest) < text_before:
+                    if _aged_from(turn.start, arrived, latest) < text_before:
                         turn.drop_text()
+                packed = Packed.of(session)
+                self.stripped.add(packed.key)
                 self._db.execute(
                     "UPDATE sessions SET oldest_text = ?, body = ? WHERE number = ?",
-                    (_oldest_text(session, arrived, latest), encoded(session), number),
+                    (_oldest_text(packed, arrived, latest), packed.body, number),
                 )
         deleted = self._db.total_changes > changes
         self._db.execute("DELETE FROM clock")
@@ -283,13 +314,13 @@ class Ledger:
 
     def empty_log(self) -> bool:
         """What was deleted lingers in the write-ahead log until then. False while a reader holds that."""
-        with self._clear_errors():
+        with self.clear_errors():
             return not self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def scrub(self, patience: float = 120) -> None:
         """Returns once no byte of what was deleted is left in the files."""
         deadline = time.monotonic() + patience
-        with self._clear_errors():
+        with self.clear_errors():
             # Pages that were rearranged can hold stale copies of their keys.
             self._db.execute("VACUUM")
         while not self.empty_log():
@@ -298,7 +329,7 @@ class Ledger:
 
     def copy_to(self, file: Path) -> None:
         """The committed state, for any thread."""
-        with self._clear_errors(), closing(sqlite3.connect(self._path)) as db:
+        with self.clear_errors(), closing(sqlite3.connect(self._path)) as db:
             db.execute("VACUUM INTO ?", (str(file),))
 
     def mend(self, aside: Path) -> None:
@@ -314,7 +345,7 @@ class Ledger:
             # SQLite gives its further files the mode of this one.
             if not self._path.exists():
                 self._path.touch(0o600)
-        with self._clear_errors():
+        with self.clear_errors():
             self._db = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
             try:
                 self._prepare()
@@ -341,7 +372,7 @@ class Ledger:
                 pass
 
     @contextmanager
-    def _clear_errors(self) -> Iterator[None]:
+    def clear_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError) as error:
@@ -400,10 +431,9 @@ def _listed(values: Collection[str] | Collection[int]) -> str:
     return orjson.dumps(list(values)).decode()
 
 
-def _aged_from(turn: Turn, arrived: int, latest: int) -> int:
-    return arrived if arrived and turn.start > latest + DAY else max(arrived, turn.start)
+def _aged_from(start: int, arrived: int, latest: int) -> int:
+    return arrived if arrived and start > latest + DAY else max(arrived, start)
 
 
-def _oldest_text(session: Session, arrived: int, latest: int) -> int | None:
-    times = (_aged_from(turn, arrived, latest) for turn in session.turns if turn.has_text)
-    return min(times, default=None)
+def _oldest_text(session: Packed, arrived: int, latest: int) -> int | None:
+    return min((_aged_from(start, arrived, latest) for start in session.texts), default=None)

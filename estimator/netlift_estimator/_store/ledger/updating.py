@@ -1,35 +1,29 @@
 """Brings the ledger up to date with a backend."""
 
-import gc
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from importlib.metadata import version
 from itertools import islice
+from typing import TypeVar
 
-from netlift._shared.privacy import UNCUT, redact
 from netlift_estimator._backends.backend import Backend
 from netlift_estimator._labels.labeller import Labeller
-from netlift_estimator._labels.reclassify import classified_again
 from netlift_estimator._model.deployment import id_apart, stage_of
 from netlift_estimator._model.notes import Notes
-from netlift_estimator._model.session import Feedback, Session
-from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces.records import Record
+from netlift_estimator._model.session import Session
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.merging import merged, with_feedback
-from netlift_estimator._sessions.outcomes import Gathered
-from netlift_estimator._sessions.reading import Reading, readings
 from netlift_estimator._sessions.voting import Holders
 from netlift_estimator._store.forgotten import Forgotten
+from netlift_estimator._store.ledger.batch import Batch, BatchReader, Found, closed_after
+from netlift_estimator._store.ledger.bodies import decoded
 from netlift_estimator._store.ledger.outcomes import OutcomeStore
-from netlift_estimator._store.ledger.store import Ledger, Mark, Position, Remark
+from netlift_estimator._store.ledger.store import Ledger, Mark, Packed, Position, Remark
+from netlift_estimator._workers import IN_PROCESS, Workers
 
-Change = tuple[SessionKey, Session | None]
-"""None for a session that is gone. A later change of the same key overrides an earlier one."""
-
+T = TypeVar("T")
 _OUTCOMES_AT_ONCE = 10_000
 
 
@@ -45,15 +39,20 @@ def catch_up(
     since: int,
     notes: Notes,
     labeller: Labeller,
+    score: Callable[[list[Session]], T],
     *,
     forgotten: Forgotten,
     outcomes: OutcomeStore,
     now: int | None = None,
     any_reader: bool = False,
     labels_only: bool = False,
+    workers: Workers = IN_PROCESS,
     check: Callable[[], None] = lambda: None,
-) -> Iterator[Change]:
-    """Call it inside a transaction and read it to the end. `check` may raise to abandon a long read."""
+) -> Iterator[tuple[set[SessionKey], T]]:
+    """Gives sessions whose earlier scores are void, with new scores to follow. `check` may raise to give up.
+
+    Call it inside a transaction and read it to the end.
+    """
     last, now_reading = ledger.position(), reader(labeller)
     now = time.time_ns() if now is None else now
     resumes = (
@@ -63,20 +62,24 @@ def catch_up(
         and (any_reader or last.reader == now_reading)
     )
     changes = backend.changes(since, last.cursor if last and resumes else None, notes)
-    with ExitStack() as stack:
-        _close_later(stack, changes.batches)
-        stack.enter_context(_without_cycle_collection())
-        for spans in changes.batches:
-            check()
-            with ExitStack() as reading:
-                _close_later(reading, spans)
-                wanted = forgotten.without(list(spans)) if forgotten else spans
-                batch = _Batch(ledger, wanted, labeller, now, check, labels_only)
-                # Kept even if the transaction is not, which is safe, as to add them again changes nothing.
-                outcomes.add(batch.gathered, now, forgotten.refuses, batch.gathered.responses)
-                yield from batch.entered()
-                del batch
-            gc.collect(0)
+    read = BatchReader(labeller, score, forgotten, labels_only)
+    stored = partial(_stored_turns, ledger)
+    here = partial(read, stored=stored, check=check)
+    mapped = (workers if labeller.is_portable else IN_PROCESS).map(read, changes.batches, check, here)
+    with closed_after(changes.batches), closed_after(mapped):
+        for spans, batch in mapped:
+            # A worker cannot know of the sessions that its spans do not replace.
+            if any(stored(batch.seen, id) for id in batch.unasked):
+                batch = here(spans)
+            forgotten.strays |= batch.strays[0]
+            forgotten.stray_ids |= batch.strays[1]
+            # Kept even if the transaction is not, which is safe, as to add them again changes nothing.
+            outcomes.add(batch.gathered, now, forgotten.refuses, batch.gathered.responses)
+            entry = _Entry(ledger, batch, read.packed, now)
+            yield entry.removed, batch.scores
+            if entry.altered:
+                yield entry.altered, score(list(map(decoded, ledger.bodies(entry.altered))))
+            del spans, batch, entry
     given = iter(changes.outcomes)
     while some := list(islice(given, _OUTCOMES_AT_ONCE)):
         check()
@@ -84,162 +87,106 @@ def catch_up(
     ledger.move_to(Position(backend.name, now_reading, since, changes.cursor))
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Each batch's short-lived objects would set off a scan of all the window's rows."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+def _stored_turns(ledger: Ledger, seen: set[Mark], id: str) -> Holders:
+    """Of the sessions with this id that the spans `seen` do not replace."""
+    return {
+        key[0]: {name for turn in ledger.get(key).turns for name in turn.ids}
+        for key, marks in ledger.marks((), [id]).items()
+        if not marks <= seen
+    }
 
 
-def _close_later(stack: ExitStack, iterable: object) -> None:
-    # A failed run's traceback would otherwise keep a generator's query open.
-    if close := getattr(iterable, "close", None):
-        stack.callback(close)
+class _Entry:
+    """Enters a batch. It replaces a stored session whose marks it has all seen, and adds to any other."""
 
-
-class _NotesByTrace(Notes):
-    def __init__(self) -> None:
-        super().__init__()
-        self.found: list[tuple[str, str, str | None, int]] = []
-
-    def add(self, problem: str, place: str | None = None, count: int = 1, *, trace: str = "") -> None:
-        self.found.append((trace, problem, place, count))
-
-
-class _Batch:
-    """A stored session whose marks are all among the spans is replaced. Any other is only added to."""
-
-    def __init__(
-        self,
-        ledger: Ledger,
-        spans: Iterable[Span],
-        labeller: Labeller,
-        now: int,
-        check: Callable[[], None],
-        labels_only: bool,
-    ) -> None:
-        self._ledger, self._now, self._labels_only = ledger, now, labels_only
+    def __init__(self, ledger: Ledger, batch: Batch[T], pack: Callable[[Session], Packed], now: int) -> None:
+        self._ledger, self._pack, self._now = ledger, pack, now
+        self.removed: set[SessionKey] = set()
+        self.altered: set[SessionKey] = set()
+        """Those that are now other than the batch has them."""
         self._arrivals: dict[SessionKey, int] = {}
-        self._notes = _NotesByTrace()
-        self._seen: set[Mark] = set()
-        relabelled = classified_again(self._watched(spans, check), self._notes, labeller)
-        self.gathered = Gathered()
-        self._readings = list(readings(relabelled, self._notes, labeller, self._stored_turns, self.gathered))
-        self._traces = {trace: start for trace, _, start in self._seen}
-        self._stored = ledger.marks(self._traces, {reading.key[1] for reading in self._readings})
         self._owners: dict[Mark, SessionKey] = {}
         self._adopted: set[str] = set()
-
-    def entered(self) -> Iterator[Change]:
+        traces = {trace: start for trace, _, start in batch.seen}
+        self._stored = ledger.marks(traces, {each.key[1] for each in batch.found})
         for key, marks in list(self._stored.items()):
-            if marks <= self._seen:
-                yield self._remove(key)
+            if marks <= batch.seen:
+                self._remove(key)
             else:
                 self._owners.update(dict.fromkeys(marks, key))
-        yield from self._take_back_votes()
-        for reading in self._readings:
-            yield from self._enter(self._in_own_environment(reading))
+        self._take_back_votes(batch.found)
+        for each in batch.found:
+            self._enter(self._in_own_environment(each))
         remarks = [
-            Remark(trace, min(self._traces.get(trace, 0), self._now), problem, place, count)
-            for trace, problem, place, count in self._notes.found
+            Remark(trace, min(traces.get(trace, 0), now), problem, place, count)
+            for trace, problem, place, count in batch.notes
             if trace not in self._adopted
         ]
-        self._ledger.replace_remarks(self._traces, remarks)
+        ledger.replace_remarks(traces, remarks)
 
-    def _watched(self, spans: Iterable[Span], check: Callable[[], None]) -> Iterator[Span]:
-        for number, span in enumerate(spans):
-            if not number % 1024:
-                check()
-            self._seen.add((span.trace_id, span.span_id, span.start))
-            yield span
-
-    def _stored_turns(self, id: str) -> Holders:
-        """Of the sessions with this id that the spans do not replace."""
-        return {
-            key[0]: {name for turn in self._ledger.get(key).turns for name in turn.ids}
-            for key, marks in self._ledger.marks((), [id]).items()
-            if not marks <= self._seen
-        }
-
-    def _take_back_votes(self) -> Iterator[Change]:
+    def _take_back_votes(self, found: list[Found]) -> None:
         """A vote that joined the only session of its id may turn out not to be that one's."""
         claimed: dict[SessionKey, set[Mark]] = defaultdict(set)
-        for reading in self._readings if self._owners else ():
-            for record in reading.records:
-                mark = _mark(record)
-                if record.vote and (owner := self._owners.get(mark, reading.key)) != reading.key:
+        for each in found:
+            for mark in each.votes:
+                if (owner := self._owners.get(mark, each.key)) != each.key:
                     claimed[owner].add(mark)
                     del self._owners[mark]
         for key, marks in claimed.items():
             session, times = self._ledger.get(key), {start for _, _, start in marks}
             session.feedback = [given for given in session.feedback if given.time not in times]
             self._stored[key] -= marks
-            self._ledger.add(session, self._stored[key], self._ledger.remove(key), self._now)
-            yield key, session
+            self._ledger.add(Packed.of(session), self._stored[key], self._ledger.remove(key), self._now)
+            self.altered.add(key)
 
-    def _in_own_environment(self, reading: Reading) -> Reading:
+    def _in_own_environment(self, found: Found) -> Found:
         """Another environment may have the id, in a session whose spans have expired."""
-        session = reading.session
-        if not (session and session.environment and reading.key in self._stored):
-            return reading
-        if stage_of(self._ledger.get(reading.key).environment) in (None, stage_of(session.environment)):
-            return reading
-        session.id = id_apart(session.id, session.environment)
+        packed = found.session
+        if not (packed and packed.environment and found.key in self._stored):
+            return found
+        if stage_of(self._ledger.get(found.key).environment) in (None, stage_of(packed.environment)):
+            return found
+        session = decoded(packed.body)
+        session.id = id_apart(session.id, packed.environment)
         self._stored.update(self._ledger.marks((), [session.id]))
-        return reading._replace(key=(session.agent, session.id))
+        self.altered |= {packed.key, (session.agent, session.id)}
+        return found._replace(key=(session.agent, session.id), session=Packed.of(session))
 
-    def _enter(self, reading: Reading) -> Iterator[Change]:
-        firsts = {record.trace_id: record for record in reversed(reading.records)}
-        marked = [*firsts.values(), *(record for record in reading.records if record.vote)]
-        marks = set(map(_mark, marked))
-        session = reading.session
-        if keys := self._continued(reading):
-            parts = [self._ledger.get(key) for key in keys]
-            whole = reduce(merged, sorted(parts, key=lambda part: part.start))
-            if session is None:
-                feedback = [record.work for record in reading.records if isinstance(record.work, Feedback)]
-                session = with_feedback(whole, feedback)
-                self._adopted.update(firsts)
-            else:
-                session = merged(whole, session)
-                # An unnamed session that has lost its first trace would be named after the next.
-                if reading.key in keys or (reading.session and reading.session.named):
-                    session.agent, session.id = reading.key
+    def _enter(self, found: Found) -> None:
+        marks, packed = {*found.firsts, *found.votes}, found.session
+        if keys := self._continued(found):
+            packed = self._pack(self._joined(found, keys))
+            self.altered.update(keys, [found.key, packed.key])
             for key in keys:
                 marks |= self._stored[key]
-                yield self._remove(key)
-        if session is not None:
-            key = session.agent, session.id
-            # Text from an outside backend, or from a store of format 1, was not redacted on arrival.
-            for turn in session.turns:
-                if self._labels_only:
-                    turn.drop_text()
-                turn.text = turn.text and redact(turn.text, UNCUT)
-            arrived = min(self._arrivals.get(each, self._now) for each in (key, *keys))
-            self._ledger.add(session, marks, arrived, self._now)
-            self._stored[key] = marks
+                self._remove(key)
+        if packed is not None:
+            arrived = min(self._arrivals.get(each, self._now) for each in (packed.key, *keys))
+            self._ledger.add(packed, marks, arrived, self._now)
+            self._stored[packed.key] = marks
             if keys:
-                self._owners.update(dict.fromkeys(marks, key))
-            yield key, session
+                self._owners.update(dict.fromkeys(marks, packed.key))
 
-    def _continued(self, reading: Reading) -> list[SessionKey]:
-        """The stored sessions of which this reading is a part."""
-        keys = {reading.key} & self._stored.keys()
+    def _joined(self, found: Found, keys: list[SessionKey]) -> Session:
+        whole = reduce(merged, sorted(map(self._ledger.get, keys), key=lambda part: part.start))
+        if found.session is None:
+            self._adopted.update(trace for trace, _, _ in found.firsts)
+            return with_feedback(whole, found.feedback)
+        latest = decoded(found.session.body)
+        session = merged(whole, latest)
+        # An unnamed session that has lost its first trace would be named after the next.
+        if found.key in keys or latest.named:
+            session.agent, session.id = found.key
+        return session
+
+    def _continued(self, found: Found) -> list[SessionKey]:
+        """The stored sessions of which this is a part."""
+        keys = {found.key} & self._stored.keys()
         if self._owners:
-            spans = map(_mark, reading.records)
-            keys.update(self._owners[mark] for mark in spans if mark in self._owners)
+            keys.update(self._owners[mark] for mark in found.spans if mark in self._owners)
         return sorted(keys)
 
-    def _remove(self, key: SessionKey) -> Change:
+    def _remove(self, key: SessionKey) -> None:
         self._arrivals[key] = self._ledger.remove(key)
+        self.removed.add(key)
         del self._stored[key]
-        return key, None
-
-
-def _mark(record: Record) -> Mark:
-    return record.trace_id, record.span_id, record.start

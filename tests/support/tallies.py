@@ -1,0 +1,11 @@
+"""Sessions as the watches take them."""
+
+from netlift_estimator._analysis.watch import Tallied
+from netlift_estimator._model.column import Coded, Lists
+from netlift_estimator._outcomes.tallies import Tallies
+
+
+def as_columns(sessions):
+    """Each is an agent, a user and what `tallied` gives."""
+    agents, users, tallies = zip(*sessions, strict=True)
+    return Tallied(Coded.of(agents), Coded.of(users).codes, Lists.of(tallies, Tallies.of))
