@@ -1,143 +1,185 @@
-"""What a scheduled run costs: cold, after 1% more sessions, after a restart, and at ten times the size."""
+"""What runs cost: cold, with nothing new, with new sessions, after a restart, and on two workers."""
 
 import http.client
-import random
+import os
+import resource
+import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from datetime import timedelta
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
+from benchmarks._traffic import fill, multiply, session_spans
 from benchmarks.measure import Figure, cpu_seconds, in_fresh_process, peak_megabytes
-from netlift import attributes
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
-from netlift_estimator._backends.clickhouse.table import DATABASE, TABLE
-from netlift_estimator._model.span import SECOND, Span
+from netlift_estimator._model.span import SECOND
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
-from netlift_estimator._service.window import Window
-from netlift_estimator._store.folder import opened_ledger, opened_store, serve_folder
-from netlift_estimator._store.keeping import Keeper
-from netlift_estimator._store.manifest import Manifest
 
-SESSIONS = 17_500
+SESSIONS = 20_000
+WINDOWS = 30_000, 300_000
+NEW = 1000
+RELEASE = "f5b87a7"
+_MADE = 10_000
+"""Further sessions are copies of these."""
+_WITH_SCOPE = """
+import functools
+Span = functools.partial(Span, scope="netlift", resource={"telemetry.sdk.language": "python"})
+"""
 
-_TURNS, _CALLS = 5, 5
-_DAYS = 27
-_MODELS = ["large", "medium", "small", "tiny"]
-_TASKS = ["debugging", "feature", "question", "refactoring"]
-_SIGNALS = [[], [], [], ["confirm"], ["praise"], ["correction"], ["complaint"], ["new_task"]]
+
+@dataclass(frozen=True)
+class Cold:
+    cpu: float
+    """With that of its workers."""
+    seconds: float
 
 
 @dataclass(frozen=True)
 class Costs:
-    cold: float
-    incremental: float
+    """In CPU seconds."""
+
+    cold: Cold
+    idle: float
+    new: float
     restart: float
     megabytes: float
     ledger_bytes: int
 
 
-_decorated = partial(Span, "agent", scope="netlift", resource={"telemetry.sdk.language": "python"})
-
-
 def figures() -> Iterator[Figure]:
+    with filled(SESSIONS) as folder:
+        two = in_fresh_process(cold_run, folder, SESSIONS, 2)
+        scrape, export = in_fresh_process(_ask_during_run, folder)
     base = costs(SESSIONS)
-    yield Figure(f"cold run, {SESSIONS:,} sessions of 30 spans", base.cold, "CPU s", at_most=20)
+    yield Figure(f"cold run, {SESSIONS:,} sessions of 30 spans", base.cold.cpu, "CPU s")
     yield Figure(
-        "run after 1% more, against the cold one", base.incremental / base.cold, "times", at_most=0.2
+        "run with nothing new, against the cold one", base.idle / base.cold.cpu, "times", at_most=0.05
     )
-    yield Figure("first run after a restart, against the cold one", base.restart / base.cold, "times")
+    yield Figure("first run after a restart, against the cold one", base.restart / base.cold.cpu, "times")
+    yield Figure(
+        "cold run's time on two workers, against one", two.seconds / base.cold.seconds, "times", at_most=0.65
+    )
+    yield Figure(
+        f"cold run, against release {RELEASE}", base.cold.cpu / released_cold(), "times", at_most=0.5
+    )
     yield Figure("ledger per session", base.ledger_bytes / SESSIONS, "bytes")
-    scrape, export = waits(SESSIONS)
     # Prometheus and the SDKs both give up after ten seconds.
     yield Figure("slowest /metrics during a cold run", scrape, "s", at_most=10)
     yield Figure("slowest export during a cold run", export, "s", at_most=10)
-    large = costs(SESSIONS, times=10)
-    yield Figure("cold run on ten times the sessions", large.cold / base.cold, "times", at_most=12)
-    yield Figure("its run after 1% more, against its cold one", large.incremental / large.cold, "times")
-    yield Figure("its peak memory", large.megabytes, "MB", at_most=2000)
+    small, large = map(costs, WINDOWS)
+    for size, each in zip(WINDOWS, (small, large), strict=True):
+        yield Figure(f"window of {size:,}: cold run", each.cold.cpu, "CPU s")
+        yield Figure("  run with nothing new", each.idle, "CPU s")
+        yield Figure(f"  run after {NEW:,} new sessions", each.new, "CPU s")
+        yield Figure("  first run after a restart", each.restart, "CPU s")
+        yield Figure("  peak memory", each.megabytes, "MB", at_most=1000)
+    yield Figure("cold run on ten times the sessions", large.cold.cpu / small.cold.cpu, "times", at_most=11)
+    yield Figure(
+        f"run after {NEW:,} new ones, in ten times the window", large.new / small.new, "times", at_most=2
+    )
 
 
-def costs(sessions: int, times: int = 1) -> Costs:
+@contextmanager
+def filled(sessions: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        in_fresh_process(_fill, Path(folder), sessions)
-        in_fresh_process(_multiply, Path(folder), times)
-        return in_fresh_process(_run, Path(folder), sessions * times)
+        in_fresh_process(fill, Path(folder), min(sessions, _MADE))
+        in_fresh_process(multiply, Path(folder), sessions // _MADE)
+        yield Path(folder)
 
 
-def waits(sessions: int) -> tuple[float, float]:
+def costs(sessions: int) -> Costs:
+    with filled(sessions) as folder:
+        return in_fresh_process(runs, folder, sessions)
+
+
+def released_cold() -> float:
+    """By the release's own benchmark, on the same spans. It needs the project's git history."""
     with tempfile.TemporaryDirectory() as folder:
-        in_fresh_process(_fill, Path(folder), sessions)
-        return in_fresh_process(_ask_during_run, Path(folder))
-
-
-def _fill(folder: Path, sessions: int) -> None:
-    served = Manifest(2 * 3600, 28 * 86_400)
-    step = _DAYS * 86_400 * SECOND // sessions
-    first = time.time_ns() - step * sessions - 3600 * SECOND
-    with serve_folder(folder, served, ""), opened_store(folder) as store:
-        for at in range(0, sessions, 2500):
-            numbers = range(at, min(at + 2500, sessions))
-            spans = [span for n in numbers for span in _session(n, first + n * step, sessions // 5)]
-            store.insert([rows_from_spans(spans)])
-
-
-def _multiply(folder: Path, times: int) -> None:
-    """Copies every session under other ids and users, which takes far less time than making it."""
-    query = f"""
-        INSERT INTO {DATABASE}.{TABLE} SELECT * REPLACE (
-            now64(9) AS IngestedAt,
-            lower(hex(MD5(concat(TraceId, {{copy:String}})))) AS TraceId,
-            mapApply(
-                (k, v) -> (k, if(has({{ids:Array(String)}}, k), concat(v, {{copy:String}}), v)),
-                SpanAttributes
-            ) AS SpanAttributes
-        ) FROM (SELECT * FROM {DATABASE}.{TABLE} WHERE IngestedAt < fromUnixTimestamp64Nano({{now:Int64}}))
-    """
-    names = {"now": time.time_ns(), "ids": [attributes.SESSION_ID, attributes.USER_ID]}
-    with opened_store(folder) as store:
-        for copy in range(1, times):
-            store._engine.writer.command(query, names | {"copy": f"/{copy}"})
-
-
-def _run(folder: Path, sessions: int) -> Costs:
-    settings = Settings(data=folder)
-    with opened_store(folder) as store, opened_ledger(folder) as ledger:
-
-        def run(expected: int) -> float:
-            counted: list[int] = []
-
-            def work() -> None:
-                rows = window.refreshed(time.time_ns())
-                counted.append(sum(map(len, rows.tables)))
-                rows.report()
-
-            seconds = cpu_seconds(work)
-            if counted != [expected]:
-                raise RuntimeError(f"The run counted {counted[0]} sessions of {expected}.")
-            return seconds
-
-        window = Window(store, Keeper(folder, ledger, store), settings)
-        cold = run(sessions)
-        more, start = sessions + sessions // 100, time.time_ns() - 1800 * SECOND
-        store.insert(
-            [rows_from_spans([s for n in range(sessions, more) for s in _session(n, start, more // 5)])]
+        tree = subprocess.run(["git", "archive", RELEASE], check=True, capture_output=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=tree, check=True)
+        with Path(folder, "benchmarks", "service.py").open("a") as source:
+            source.write(_WITH_SCOPE)
+        paths = os.pathsep.join(str(Path(folder, each)) for each in ("estimator", "exporter"))
+        code = f"from benchmarks.service import costs; print(costs({_MADE}, {SESSIONS // _MADE}).cold)"
+        done = subprocess.run(
+            [sys.executable, "-c", code],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": paths},
+            check=True,
+            stdout=subprocess.PIPE,
         )
-        incremental = run(more)
-        window = Window(store, Keeper(folder, ledger, store), settings)
-        restart = run(more)
-    return Costs(cold, incremental, restart, peak_megabytes(), (folder / "ledger.sqlite").stat().st_size)
+        return float(done.stdout)
+
+
+def cold_run(folder: Path, sessions: int, workers: int) -> Cold:
+    with _served(folder, sessions, workers) as (_, cold):
+        pass
+    for file in folder.glob("ledger.sqlite*"):
+        file.unlink()
+    return cold
+
+
+def runs(folder: Path, sessions: int) -> Costs:
+    with _served(folder, sessions, 1) as (service, cold):
+        idle = statistics.median(cpu_seconds(service.refresh) for _ in range(3))
+        store, new = service._runs.window.keeper.store, []
+        assert store is not None
+        for _ in range(3):
+            # Past the horizon, so that they count in every estimate.
+            start, numbers = time.time_ns() - 3 * 3600 * SECOND, range(sessions, sessions + NEW)
+            spans = [span for n in numbers for span in session_spans(n, start + n % NEW * SECOND, _MADE // 5)]
+            store.insert([rows_from_spans(spans)])
+            del spans
+            new.append(cpu_seconds(service.refresh))
+            _check(service, sessions := sessions + NEW)
+    megabytes = peak_megabytes()
+    del service
+    with _served(folder, sessions, 1) as (_, restart):
+        size = (folder / "ledger.sqlite").stat().st_size * (sessions - 3 * NEW) // sessions
+    return Costs(cold, idle, statistics.median(new), restart.cpu, megabytes, size)
+
+
+@contextmanager
+def _served(folder: Path, sessions: int, workers: int) -> Iterator[tuple[Service, Cold]]:
+    """Once its first run has ended."""
+    cpu, began = _cpu(), time.monotonic()
+    with Service(_settings(folder, workers)) as service:
+        while not ((state := service._runs.state).snapshot or state.failure):
+            time.sleep(0.05)
+        first = Cold(_cpu() - cpu, time.monotonic() - began)
+        del state
+        _check(service, sessions)
+        yield service, first
+
+
+def _settings(folder: Path, workers: int) -> Settings:
+    return Settings(
+        data=folder, port=0, otlp_grpc_port=0, otlp_http_port=0, interval=timedelta(days=1), workers=workers
+    )
+
+
+def _cpu() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def _check(service: Service, expected: int) -> None:
+    snapshot = service._runs.state.snapshot
+    if (counted := sum(map(len, snapshot.rows.tables)) if snapshot else 0) != expected:
+        raise RuntimeError(f"The run counted {counted} sessions of {expected}.")
 
 
 def _ask_during_run(folder: Path) -> tuple[float, float]:
-    body = request_from_spans(list(_session(-1, time.time_ns(), 1))).SerializeToString()
-    with Service(Settings(data=folder, port=0, otlp_grpc_port=0, otlp_http_port=0)) as service:
+    body = request_from_spans(list(session_spans(-1, time.time_ns(), 1))).SerializeToString()
+    with Service(_settings(folder, 1)) as service:
 
         def slowest(url: str, path: str, content: bytes | None) -> float:
             longest = 0.0
@@ -158,44 +200,3 @@ def _status(url: str, path: str, body: bytes | None = None) -> int:
     with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)) as connection:
         connection.request("POST" if body else "GET", path, body, {"Content-Type": "application/x-protobuf"})
         return connection.getresponse().status
-
-
-def _session(number: int, start: int, users: int) -> Iterator[Span]:
-    rng = random.Random(number)
-    model, task, user = rng.choice(_MODELS), rng.choice(_TASKS), f"user-{rng.randrange(users)}"
-    for turn in range(_TURNS):
-        trace, root, began = rng.randbytes(16).hex(), rng.randbytes(8).hex(), start + turn * 60 * SECOND
-        common: dict[str, Any] = {
-            attributes.SESSION_ID: f"session-{number}",
-            attributes.TURN_ID: root,
-            f"{attributes.ARM}model": model,
-            attributes.STATUS: "ok",
-        }
-        said = {
-            attributes.OPERATION: attributes.INVOKE_AGENT,
-            attributes.USER_ID: user,
-            f"{attributes.ARMS}model": _MODELS,
-            f"{attributes.PROBABILITIES}model": [1 / len(_MODELS)] * len(_MODELS),
-            attributes.SIGNALS: rng.choice(_SIGNALS),
-            attributes.CLASSIFIER: "1",
-            attributes.LANGUAGE: "en",
-            attributes.TASK_TYPE: task,
-            attributes.INPUT_TOKENS: rng.randrange(9000),
-            f"{attributes.MESSAGE_FEATURE}length": rng.random() * 6,
-            f"{attributes.MESSAGE_FEATURE}code": rng.randrange(2),
-            f"{attributes.FEATURE}plan": rng.choice(["free", "paid"]),
-        }
-        yield _decorated(trace, root, "", "invoke_agent reply", began, began + 30 * SECOND, common | said)
-        for call in range(_CALLS):
-            name = "bash" if call % 2 == 0 else "edit"
-            did: dict[str, Any] = {
-                attributes.OPERATION: attributes.EXECUTE_TOOL,
-                attributes.TOOL_NAME: name,
-                attributes.CALL_HASH: rng.randbytes(8).hex(),
-            }
-            if name == "bash":
-                did |= {attributes.TOOL_KIND: "shell", attributes.PROGRAM: "pytest", attributes.EXIT_CODE: 0}
-                if rng.random() < 0.1:
-                    did |= {attributes.EXIT_CODE: 127, attributes.STATUS: "error", attributes.FAULT: "model"}
-            at, own = began + (call + 1) * SECOND, rng.randbytes(8).hex()
-            yield _decorated(trace, own, root, f"execute_tool {name}", at, at + SECOND, common | did)

@@ -113,3 +113,17 @@ def test_every_capture_reads_as_it_does_from_files(rig):
         # Without their scope, some of a framework's spans are only known to follow the conventions.
         session.dialects -= {genai.DIALECT.name} - expected[key].dialects
     assert follower.sessions == expected
+
+
+@pytest.mark.parametrize("store", ["embedded", "clickhouse_shards"])
+def test_clickhouse_follows_a_late_span_through_other_traces_and_reads_no_more(request, store):
+    rig = request.getfixturevalue(store)
+    first, second, third = turn("a", ago(300)), turn("a", ago(200)), turn("b", ago(100))
+    # One trace holds turns of both sessions, so neither can be read alone.
+    shared = replace(turn("b", ago(200)), trace_id=second.trace_id)
+    rig.add([first, second, shared, third, turn("apart", ago(400))])
+    follower = Follower(rig.backend)
+    follower.run()
+    follower.sessions.clear()
+    rig.add([call(first)])
+    assert follower.run() == {"a": [1, 0], "b": [0, 0]}

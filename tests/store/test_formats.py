@@ -5,6 +5,8 @@ from its store, and the spans of `unread` arrived after its last run.
 """
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx
@@ -81,3 +83,28 @@ def test_a_filled_sheet_of_format_1_keeps_its_labels(tmp_path):
     assert (audit["messages"], audit["tasks_labelled"]) == (3, 2)
     assert audit["signals"]["correction"]["recall"]["hits"] == 1
     assert "accept" not in audit["signals"]
+
+
+KILLED_AT = """
+import os, sqlite3, sys
+from netlift_estimator._service import Service, Settings
+
+connect = sqlite3.connect
+
+def watched(*arguments, **options):
+    db = connect(*arguments, **options)
+    db.set_trace_callback(lambda sql: sys.argv[2] in sql and os.kill(os.getpid(), 9))
+    return db
+
+sqlite3.connect = watched
+ports = {"port": 0, "otlp_grpc_port": 0, "otlp_http_port": 0}
+with Service(Settings(data=sys.argv[1], window="20000d", **ports)) as service:
+    service.refresh()
+"""
+
+
+def test_a_migration_that_is_killed_at_any_step_loses_nothing(folder):
+    steps = "CREATE TABLE clock", "CREATE TRIGGER scores_delete", "INSERT INTO marks", "INTO scores"
+    for step in steps:
+        assert subprocess.run([sys.executable, "-c", KILLED_AT, folder, step]).returncode == -9
+    check_whole(folder)
