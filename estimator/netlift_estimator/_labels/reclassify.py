@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import TypeVar
@@ -45,7 +44,7 @@ def _relabelled(
     for span in recorded:
         if isinstance(span, Span) and _is_own_turn(span):
             session = span.text(attributes.SESSION_ID) or span.text(attributes.CONVERSATION_ID)
-            sessions[span.service, session or span.trace_id].append(replace(span))
+            sessions[span.service, session or span.trace_id].append(span.copy())
         else:
             yield span
     queue = LabelQueue(labeller)

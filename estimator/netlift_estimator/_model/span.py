@@ -1,7 +1,8 @@
 """The span, as every source hands it on."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -12,6 +13,9 @@ DAY = 86_400 * SECOND
 Attributes = dict[str, Any]
 
 _SPELLS_NUMBERS = (str, int, float)
+_EXACT_DIGITS = 15
+"""As many as a float always keeps."""
+_FLAGS = {"true": True, "false": False}
 
 IMPORT_SCOPE = "netlift.import"
 """The instrumentation scope of spans made from logs and from other instrumentations' traces."""
@@ -57,10 +61,10 @@ class Span:
     """Without `service.name`. The spans of one process share one dictionary: do not change it."""
 
     def text(self, key: str) -> str | None:
-        if key not in self.attributes:
+        value = self.attributes.get(key)
+        if value is None:
             return None
-        value = self.attributes[key]
-        if value is None or isinstance(value, str):
+        if isinstance(value, str):
             return value or None
         return orjson.dumps(value, default=str).decode()
 
@@ -68,27 +72,31 @@ class Span:
         return as_number(self.attributes[key]) if key in self.attributes else None
 
     def integer(self, key: str) -> int | None:
-        value = as_number(self.attributes[key]) if key in self.attributes else None
-        return None if value is None or not value.is_integer() else int(value)
+        value = self.attributes.get(key)
+        if value is None:
+            return None
+        if isinstance(value, str) and len(value) <= _EXACT_DIGITS and value.isdecimal():
+            return int(value)
+        number = as_number(value)
+        return None if number is None or not number.is_integer() else int(number)
 
     def flag(self, key: str) -> bool | None:
         value = self.attributes.get(key)
         if value is None:
             return None
         if isinstance(value, str):
-            return {"true": True, "false": False}.get(value.lower())
+            return _FLAGS.get(value.lower())
         return value if isinstance(value, bool) else None
 
     def array(self, key: str) -> list[Any] | None:
-        value = self.attributes.get(key)
-        if value is None:
-            return None
-        if isinstance(value, str):
-            try:
-                value = orjson.loads(value)
-            except orjson.JSONDecodeError:
-                return None
-        return list(value) if isinstance(value, list | tuple) else None
+        return as_array(self.attributes[key]) if key in self.attributes else None
+
+    def copy(self) -> "Span":
+        """It shares the attributes and events. `dataclasses.replace` takes several times as long."""
+        return Span(*_FIELDS(self))
+
+
+_FIELDS = attrgetter(*(each.name for each in fields(Span)))
 
 
 def is_dated(time: int) -> bool:
@@ -98,10 +106,20 @@ def is_dated(time: int) -> bool:
 
 def as_number(value: object) -> float | None:
     """The finite number that `value` is or spells."""
-    if value is None or isinstance(value, bool) or not isinstance(value, _SPELLS_NUMBERS):
+    if not isinstance(value, _SPELLS_NUMBERS) or type(value) is bool:
         return None
     try:
         number = float(value)
     except (ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
+
+
+def as_array(value: object) -> list[Any] | None:
+    """The list that `value` is or spells in JSON."""
+    if isinstance(value, str):
+        try:
+            value = orjson.loads(value)
+        except orjson.JSONDecodeError:
+            return None
+    return list(value) if isinstance(value, (list, tuple)) else None

@@ -16,7 +16,8 @@ _SAME_MOMENT = 2 * SECOND
 
 
 def has_several_accounts(records: list[Record]) -> bool:
-    return len({_rank(record) for record in records} - {None}) > 1
+    kinds = {(record.dialect, record.retold_from): record for record in records}
+    return len(set(map(_rank, kinds.values())) - {None}) > 1
 
 
 def dated_or_undated(records: list[Record]) -> list[Record]:

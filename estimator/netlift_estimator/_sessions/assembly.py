@@ -8,11 +8,11 @@ from netlift_estimator._model.ids import shown
 from netlift_estimator._model.likeness import are_alike
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, Feedback, Session, ToolCall, Try, Turn
-from netlift_estimator._model.span import SECOND
+from netlift_estimator._model.span import DAY, SECOND
 from netlift_estimator._readers.traces.parts import Step
 from netlift_estimator._readers.traces.records import UNNAMED, ModelCall, Record
 from netlift_estimator._readers.traces.registry import cures_for
-from netlift_estimator._sessions.environments import own_work
+from netlift_estimator._sessions.environments import first_deployment
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._sessions.model_calls import count_calls, repeated_calls
 from netlift_estimator._sessions.retries import without_retries
@@ -26,8 +26,9 @@ _NO_TURN = "Left out {n} trace(s) that hold only a side call, such as for a titl
 
 def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | None:
     """`records` are in time order. None where the agent did nothing that was recorded."""
-    turns = _standing([record.work for record in records if isinstance(record.work, Turn)])
-    feedback = [record.work for record in records if isinstance(record.work, Feedback)]
+    others = [record for record in records if not isinstance(record.work, ToolCall)]
+    turns = _standing([record.work for record in others if isinstance(record.work, Turn)])
+    feedback = [record.work for record in others if isinstance(record.work, Feedback)]
     if not turns:
         calls = [record.start for record in records if isinstance(record.work, ToolCall)]
         if not calls:
@@ -52,34 +53,47 @@ def assemble(key: SessionKey, records: list[Record], notes: Notes) -> Session | 
         turns = [Turn("", calls[0], calls[-1], None, answered=False, human=False)]
 
     session = Session(*key, turns, feedback=feedback)
-    session.dialects = frozenset(record.dialect for record in records) - {""}
+    session.dialects = frozenset([record.dialect for record in records]) - {""}
     session.cures = cures_for(session.dialects)
     session.named = not session.id.startswith(UNNAMED)
-    _attach_work(turns, records)
-    if deployments := [each.deployment for each in own_work(session.agent, records)]:
-        session.environment = next(filter(None, (each.environment for each in deployments)), None)
+    delegates = _attach_work(turns, records, repeated_calls(others))
+    if deployment := first_deployment(session.agent, records):
+        session.environment = deployment.environment
         if not turns[0].id:
-            _, turns[0].release, turns[0].replica = deployments[0]
-    session.user = next((record.user for record in records if record.user), None)
-    if len(users := {record.user for record in records if record.user}) > MOST_USERS:
+            _, turns[0].release, turns[0].replica = deployment
+    _describe(session, records, notes)
+    _name_models(session)
+    settle_subagents(session, records, has_work=delegates)
+    session.turns = without_retries(turns, session.dialects)
+    return session
+
+
+def _describe(session: Session, records: list[Record], notes: Notes) -> None:
+    """Sets its user, project, features, arms and prompts."""
+    telling = [
+        each
+        for each in records
+        if each.user or each.features is not None or each.assignments or each.project or each.prompts
+    ]
+    named = [record.user for record in telling if record.user]
+    session.user = named[0] if named else None
+    if len(users := set(named)) > MOST_USERS:
         notes.add(
             f"{{n}} session(s) have over {MOST_USERS} users, so the id is probably shared by mistake. Each "
             "weighs as one session at most. Give each conversation its own id.",
             f"{shown(session.id)} of {session.agent} with {len(users):,}",
             trace=records[-1].trace_id,
         )
-    session.project = next((record.project for record in records if record.project), None)
-    # Only the first request's features: later ones may already be the arm's doing.
-    main = [record for record in records if not record.subagent]
-    session.features = next((record.features for record in main if record.features is not None), {})
-    session.assignments = _first_assignments(main, turns)
-    for record in records:
+    main = []
+    for record in telling:
+        session.project = session.project or record.project or None
         for name, version in record.prompts.items() if record.prompts else ():
             session.prompts.setdefault(name, version)
-    _name_models(session)
-    settle_subagents(session, records)
-    session.turns = without_retries(turns, session.dialects)
-    return session
+        if not record.subagent:
+            main.append(record)
+    # Only the first request's features: later ones may already be the arm's doing.
+    session.features = next((record.features for record in main if record.features is not None), {})
+    session.assignments = _first_assignments(main, session.turns)
 
 
 def _standing(turns: list[Turn]) -> list[Turn]:
@@ -88,32 +102,44 @@ def _standing(turns: list[Turn]) -> list[Turn]:
     return [turn for turn in turns if turn.id not in replaced] or turns
 
 
-def _attach_work(turns: list[Turn], records: list[Record]) -> None:
+def _attach_work(turns: list[Turn], records: list[Record], repeated: set[Record]) -> bool:
+    """Says whether any call is a sub-agent's."""
     by_id = {id: turn for turn in turns for id in turn.ids}
     starts = [turn.start for turn in turns]
-    repeated = repeated_calls(records)
     calls: dict[int, list[tuple[Record, ModelCall]]] = defaultdict(list)
+    delegates = False
     for record in records:
         work = record.work
-        if isinstance(work, Turn):
-            work.trace_id = record.trace_id
-            _, work.release, work.replica = record.deployment
-        if not isinstance(work, ToolCall | ModelCall | Try) or record in repeated:
+        if work is None:
             continue
         turn = by_id.get(record.turn_id or "") or turns[max(0, bisect_right(starts, record.start) - 1)]
         if isinstance(work, ToolCall):
             if work.seconds is None:
-                work.seconds = round(max(0, record.end - record.start) / SECOND, 6)
+                work.seconds = _seconds(record.end - record.start)
             turn.tools.append(work)
-            continue
-        if isinstance(work, Try):
+            delegates = delegates or work.subagent
+        elif isinstance(work, Turn):
+            work.trace_id = record.trace_id
+            _, work.release, work.replica = record.deployment
+        elif isinstance(work, Try):
             turn.merged_tries += (work,)
-            continue
-        calls[id(turn)].append((record, work))
-        if turn.model is None and not work.subagent:
-            turn.model = work.model
+        elif isinstance(work, ModelCall):
+            delegates = delegates or work.subagent
+            if record in repeated:
+                continue
+            calls[id(turn)].append((record, work))
+            if turn.model is None and not work.subagent:
+                turn.model = work.model
     for turn in turns if calls else ():
         count_calls(turn, calls[id(turn)])
+    return delegates
+
+
+def _seconds(length: int) -> float:
+    """To the microsecond. `round` is slow, and is needed only for ties and great lengths."""
+    if 0 <= length < DAY and length % 1000 != 500:
+        return (length + 500) // 1000 / 1e6
+    return round(max(0, length) / SECOND, 6)
 
 
 def _first_assignments(records: list[Record], turns: list[Turn]) -> dict[str, Assignment]:

@@ -28,7 +28,7 @@ def mark_subagents(records: list[Record]) -> None:
     for record in records:
         if isinstance(record.work, Turn) and record.dialect == native.NAME:
             own[record.session_id].append(record)
-        elif isinstance(record.part, Run) and record.part.outermost and not record.part.stage:
+        elif record.part and isinstance(record.part, Run) and record.part.outermost and not record.part.stage:
             foreign[record.session_id].append(record)
     doubtful = [turns for id, turns in (foreign | own).items() if id is not None and _are_entangled(turns)]
     if not doubtful:

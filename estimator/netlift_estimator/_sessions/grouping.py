@@ -1,7 +1,7 @@
 """Which session each record belongs to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from netlift_estimator._model.event import REJECTED
 from netlift_estimator._model.notes import Notes
@@ -26,10 +26,11 @@ def by_session(
     for record in records:
         # Ids alone do not do: an SDK in a process that seeds `random` repeats them from run to run.
         place = _place(record)
+        known = distinct.setdefault(place, record)
         # A log that has grown since its last import sends its last turn again, with a later end.
-        if place not in distinct or _lateness(record) > _lateness(distinct[place]):
+        if known is not record and _lateness(record) > _lateness(known):
             distinct[place] = record
-    ordered = sorted(distinct.values(), key=_place)
+    ordered = [distinct[place] for place in sorted(distinct)]
     settle(ordered)
     _share_ids_within_traces(ordered)
     mark_subagents(ordered)
@@ -39,7 +40,7 @@ def by_session(
         if record.session_id is not None and record.vote:
             votes.append(record)
         elif record.session_id is not None:
-            sessions[agents.of(record), record.session_id].append(record)
+            sessions[agents.sole or agents.of(record), record.session_id].append(record)
         elif isinstance(record.work, ToolCall | Feedback) or isinstance(record.part, Use):
             notes.add(
                 "Left out {n} tool call(s) or feedback span(s) that belong to no session. "
@@ -87,8 +88,10 @@ class _Agents:
         self._by_session: dict[str | None, set[str]] = defaultdict(set)
         self._by_trace: dict[str, set[str]] = defaultdict(set)
         self._live: dict[str | None, str] = {}
-        self._alone = len({record.agent for record in records}) == 1
-        for record in () if self._alone else records:
+        names = {record.agent for record in records}
+        self.sole = names.pop() if len(names) == 1 else None
+        """The agent of all the records, if they have one."""
+        for record in () if self.sole else records:
             if record.retold_from == TELEMETRY or record.dialect in coding_agents.NAMES:
                 self._live.setdefault(record.session_id, record.agent)
             if isinstance(record.work, Turn) or (record.run and isinstance(record.part, Run)):
@@ -98,22 +101,21 @@ class _Agents:
                     self._by_trace[record.trace_id].add(record.agent)
 
     def of(self, record: Record) -> str:
-        if self._alone:
-            return record.agent
         if record.dialect == native.IMPORTED and record.session_id in self._live:
             # A team may give a coding agent's telemetry a name of its own, which the logs do not bear.
             return self._live[record.session_id]
+        owners: Collection[str]
         if not record.native and record.trace_id in self._by_trace:
             owners = self._by_trace[record.trace_id]
         elif record.work is None and record.assignments and not record.subagent:
-            owners = self._by_session.get(record.session_id, set())
+            owners = self._by_session.get(record.session_id, ())
         else:
-            owners = self._by_turn.get((record.session_id, record.turn_id), set())
-        return next(iter(owners)) if len(owners) == 1 else record.agent
+            owners = self._by_turn.get((record.session_id, record.turn_id), ())
+        return record.agent if record.agent in owners or len(owners) != 1 else next(iter(owners))
 
 
 def _share_ids_within_traces(records: list[Record]) -> None:
-    if all(record.native and record.session_id is not None for record in records):
+    if not [record for record in records if record.session_id is None or not record.native]:
         return
     own: dict[str, set[str]] = defaultdict(set)
     named: dict[str, set[str]] = defaultdict(set)

@@ -1,6 +1,7 @@
 """A turn's calls of models and its tokens, each counted once however many records tell of it."""
 
 from dataclasses import replace
+from operator import attrgetter
 
 from netlift_estimator._model.likeness import are_alike
 from netlift_estimator._model.session import ModelRequest, Turn
@@ -49,7 +50,7 @@ def count_calls(turn: Turn, calls: list[tuple[Record, ModelCall]]) -> None:
     if known := [count for count in counts if count is not None]:
         totals.append(sum(known))
     turn.tokens = max((total for total in totals if total is not None), default=None)
-    turn.requests = tuple(sorted(requests, key=lambda request: request.start))
+    turn.requests = tuple(sorted(requests, key=attrgetter("start")))
 
 
 def requests_of(record: Record, call: ModelCall) -> list[ModelRequest]:
@@ -57,7 +58,9 @@ def requests_of(record: Record, call: ModelCall) -> list[ModelRequest]:
     # A coding agent reports a reply's words apart from its call, which alone has the tokens.
     if isinstance(call, ReplyReport) and (call.failed or call.tokens is not None):
         found = (ModelRequest(record.start, record.end, call.model, failed=call.failed, usage=call.usage),)
-    return [replace(each, subagent=True) if call.subagent and not each.subagent else each for each in found]
+    if not call.subagent:
+        return list(found)
+    return [each if each.subagent else replace(each, subagent=True) for each in found]
 
 
 def _traced(

@@ -16,16 +16,20 @@ from netlift_estimator._readers.traces import hand_made, native
 from netlift_estimator._readers.traces.chat.turns import with_turns
 from netlift_estimator._readers.traces.frameworks import genai
 from netlift_estimator._readers.traces.parts import Run, Step
-from netlift_estimator._readers.traces.records import Record
+from netlift_estimator._readers.traces.records import Record, Records
 from netlift_estimator._readers.traces.registry import BY_NAME, dialect_of, session_id_of
 from netlift_estimator._sessions.absurd import YEAR, drop_absurd_counts, without_absurd_times
 from netlift_estimator._sessions.accounts import counted_once, dated_or_undated, has_several_accounts
 from netlift_estimator._sessions.assembly import assemble
 from netlift_estimator._sessions.events import with_logged_work
 from netlift_estimator._sessions.grouping import SessionKey, by_session
+from netlift_estimator._sessions.logged import Logged
 from netlift_estimator._sessions.outcomes import Gathered
 from netlift_estimator._sessions.overlap import without_overlap
 from netlift_estimator._sessions.voting import Elsewhere, nowhere
+
+_NEEDS_NO_SETTLING = {native.NAME}
+"""Such records are whole turns and calls with their labels, from one account."""
 
 
 class Reading(NamedTuple):
@@ -62,21 +66,19 @@ def readings(
 ) -> Iterator[Reading]:
     """`elsewhere` is asked only once all of `recorded` has been read."""
     queue, waiting = LabelQueue(labeller), []
-    found = with_logged_work(recorded, notes, labeller)
     reader, gathered = _SpanReader(notes), gathered or Gathered()
-    work = (gathered.take(one, notes) if isinstance(one, Span) else one for one in found)
-    read = (reader.read(one) if isinstance(one, Span) else one.record for one in work if one is not None)
+    read = reader.records(with_logged_work(recorded, notes, labeller), gathered)
     sessions = by_session(read, notes, elsewhere)
     gathered.follow_traces(sessions)
     for key, records in sessions.items():
         try:
-            settled = with_turns(_reconciled(without_absurd_times(dated_or_undated(records), notes)))
-            settled = counted_once(settled) if has_several_accounts(settled) else without_overlap(settled)
+            settled = without_absurd_times(dated_or_undated(records), notes)
+            dialects = {record.dialect for record in settled}
+            if dialects != _NEEDS_NO_SETTLING:
+                settled = _settled(settled, dialects)
             reader.finish(records, settled)
-            for record in settled:
-                if record.message and isinstance(record.work, Turn):
-                    queue.add(record.message, partial(set_labels, record.work))
-                record.message = None
+            if dialects != _NEEDS_NO_SETTLING:
+                _queue_messages(settled, queue)
             if session := assemble(key, settled, notes):
                 drop_absurd_counts(session, notes)
         except BAD_VALUE as error:
@@ -95,20 +97,31 @@ class _SpanReader:
         self._notes = notes
         self._restorer = Restorer(notes)
         self._by_hand: set[Record] = set()
+        self._records = Records()
 
-    def read(self, span: Span) -> Record:
-        if span.end - span.start > YEAR:
-            self._notes.add(
-                "{n} span(s) last for over a year, and count as having no length. Check the sender's clock.",
-                f"agent {span.service}",
-                trace=span.trace_id,
-            )
-            span = replace(span, end=span.start)
-        try:
-            return self._own(span) if native.is_own(span) else self._foreign(span)
-        except BAD_VALUE as error:
-            self._notes.add_unreadable("span", span.service, error, trace=span.trace_id)
-            return Record.of(span)
+    def records(self, found: Iterable[Span | Logged], gathered: Gathered) -> Iterator[Record]:
+        """The team's outcomes go to `gathered`."""
+        notes, record_of = self._notes, self._records.of
+        for one in found:
+            if not isinstance(one, Span):
+                yield one.record
+                continue
+            if (span := gathered.take(one, notes)) is None:
+                continue
+            if span.end - span.start > YEAR:
+                span = self._without_length(span)
+            try:
+                record = record_of(span)
+                if native.is_own(span):
+                    native.read(span, record, notes, own=True)
+                    if hand_made.MISTAKES in span.attributes:
+                        self._by_hand.add(record)
+                else:
+                    self._read_foreign(span, record)
+            except BAD_VALUE as error:
+                notes.add_unreadable("span", span.service, error, trace=span.trace_id)
+                record = Record.of(span)
+            yield record
 
     def finish(self, records: list[Record], settled: list[Record]) -> None:
         """Given one session's records as they were read, and with the turns and calls found in them."""
@@ -119,17 +132,19 @@ class _SpanReader:
                 if record in self._by_hand or record.dialect == genai.DIALECT.name:
                     record.dialect = hand_made.NAME
 
-    def _own(self, span: Span) -> Record:
-        record = native.read(span, self._notes, own=True)
-        if hand_made.MISTAKES in span.attributes:
-            self._by_hand.add(record)
-        return record
+    def _without_length(self, span: Span) -> Span:
+        self._notes.add(
+            "{n} span(s) last for over a year, and count as having no length. Check the sender's clock.",
+            f"agent {span.service}",
+            trace=span.trace_id,
+        )
+        return replace(span, end=span.start)
 
-    def _foreign(self, span: Span) -> Record:
+    def _read_foreign(self, span: Span, record: Record) -> None:
         dialect = self._restorer.dialect(span) if hand_made.PARTS in span.attributes else dialect_of(span)
         if dialect is None:
-            return native.read(span, self._notes, own=False)
-        record = Record.of(span)
+            native.read(span, record, self._notes, own=False)
+            return
         record.dialect = dialect.name
         record.session_id = session_id_of(span)
         record.user = next(filter(None, map(span.text, (attributes.USER_ID, *dialect.user_keys))), None)
@@ -147,11 +162,18 @@ class _SpanReader:
         if isinstance(record.part, Run) and not record.subagent:
             record.name = native.agent_name(span)
             native.read_session(span, record, self._notes)
-        return record
 
 
-def _reconciled(records: list[Record]) -> list[Record]:
-    for name in sorted({record.dialect for record in records} & BY_NAME.keys()):
+def _settled(records: list[Record], dialects: set[str]) -> list[Record]:
+    for name in sorted(dialects & BY_NAME.keys()):
         if reconcile := BY_NAME[name].reconcile:
             reconcile([record for record in records if record.dialect == name])
-    return records
+    records = with_turns(records)
+    return counted_once(records) if has_several_accounts(records) else without_overlap(records)
+
+
+def _queue_messages(records: list[Record], queue: LabelQueue) -> None:
+    for record in records:
+        if record.message and isinstance(record.work, Turn):
+            queue.add(record.message, partial(set_labels, record.work))
+        record.message = None

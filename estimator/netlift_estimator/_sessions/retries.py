@@ -1,6 +1,7 @@
 """A message that a retry or a queue hands to the agent again is one turn."""
 
 from collections.abc import Collection
+from itertools import pairwise
 
 from netlift._shared.signals.cues import REPEATS
 from netlift_estimator._model.session import Turn
@@ -18,6 +19,9 @@ def without_retries(turns: list[Turn], dialects: Collection[str]) -> list[Turn]:
     settled = native.IMPORTED in dialects and native.NAME not in dialects
     # Coding agents retry within the turn, so a message that comes twice was sent twice.
     if settled or not coding_agents.NAMES.isdisjoint(dialects):
+        return turns
+    # Only a turn that broke off, or is still under way, is tried again.
+    if not [turn for before, turn in pairwise(turns) if before.status != "ok" or turn.start < before.end]:
         return turns
     kept: list[tuple[Turn, list[Turn]]] = []
     for turn in turns:

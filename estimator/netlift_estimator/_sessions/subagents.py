@@ -9,17 +9,21 @@ _OF_SUBAGENT = "subagent."
 """Starts the name of a component that a sub-agent randomised beside the session's own."""
 
 
-def settle_subagents(session: Session, records: list[Record]) -> None:
-    """`records` are the session's, in time order. The main thread's arms and models are settled."""
-    _name_threads_and_models(session, records)
-    session.assignments |= _own_arms(session.assignments, records)
+def settle_subagents(session: Session, records: list[Record], *, has_work: bool) -> None:
+    """`records` are the session's, in time order. The main thread's arms and models are settled.
+
+    `has_work` says whether any call is a sub-agent's.
+    """
+    if has_work:
+        _name_threads_and_models(session, records)
+    session.assignments |= _own_arms(session.assignments, [each for each in records if each.subagent])
 
 
 def _own_arms(main: dict[str, Assignment], records: list[Record]) -> dict[str, Assignment]:
     """Those that can be compared without passing for the session's."""
     own: dict[str, Assignment] = {}
     for record in records:
-        for component, assignment in record.assignments.items() if record.subagent else ():
+        for component, assignment in record.assignments.items():
             if component != "model" and component not in main:
                 own.setdefault(component, assignment)
             elif assignment.probabilities and not _is_same_draw(assignment, main.get(component)):
@@ -35,10 +39,8 @@ def _name_threads_and_models(session: Session, records: list[Record]) -> None:
     work = [
         (record, record.work)
         for record in records
-        if isinstance(record.work, ToolCall | ModelCall) and record.work.subagent
+        if isinstance(record.work, (ToolCall, ModelCall)) and record.work.subagent
     ]
-    if not work:
-        return
     lineage = Lineage(records, _starts_thread)
     arms = {record.assignments["model"].arm for record in records if _names_main_model(record)}
     main_models = {turn.model for turn in session.turns}

@@ -91,7 +91,7 @@ def completed(recorded: Iterable[Span | _Other], notes: Notes, labeller: Labelle
         if not isinstance(one, Span) or hand_made.is_netlifts(one):
             yield one
             continue
-        span = replace(one)
+        span = one.copy()
         try:
             prepare(span)
             if turns.take(span):

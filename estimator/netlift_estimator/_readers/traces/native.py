@@ -1,6 +1,5 @@
 """Spans from netlift's decorators and `netlift import`, or with the same attributes written by hand."""
 
-import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -10,7 +9,6 @@ from netlift._shared.signals.cues import CUES
 from netlift._shared.signals.message import SIGNALS
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import (
-    Assignment,
     Features,
     Feedback,
     Status,
@@ -18,13 +16,15 @@ from netlift_estimator._model.session import (
     Turn,
     shows_ending,
 )
-from netlift_estimator._model.span import IMPORT_SCOPE, Span, as_number
+from netlift_estimator._model.span import IMPORT_SCOPE, Span, as_array, as_number
 from netlift_estimator._readers.excerpts import REPLY_BYTES, excerpt
+from netlift_estimator._readers.traces.arms import assignment_of
 from netlift_estimator._readers.traces.dialect import Gap
+from netlift_estimator._readers.traces.layout import Layout, Named, layout_of
 from netlift_estimator._readers.traces.messages import last_answer, last_user_text
 from netlift_estimator._readers.traces.records import ModelCall, Record
 from netlift_estimator._readers.traces.requests import class_raised_in, error_type_of, request_of
-from netlift_estimator._readers.traces.usage import tokens_of
+from netlift_estimator._readers.traces.usage import tokens_and_usage, tokens_of
 
 NAME = "netlift"
 CURES: dict[Gap, str] = {
@@ -61,7 +61,6 @@ _RARE_ON_CALLS = frozenset(
     {
         attributes.PROGRAMS,
         attributes.ACTS,
-        attributes.MODEL,
         attributes.SUBAGENT,
         attributes.ENDING_KNOWN,
         SECONDS,
@@ -74,46 +73,54 @@ _FAULTS = ("model", "environment", "expected", "cancelled")
 
 
 def is_own(span: Span) -> bool:
-    return not OWN_KEYS.isdisjoint(span.attributes) or span.name == attributes.ASSIGN_SPAN
+    pairs = span.attributes
+    return attributes.STATUS in pairs or not OWN_KEYS.isdisjoint(pairs) or span.name == attributes.ASSIGN_SPAN
 
 
-def read(span: Span, notes: Notes, *, own: bool) -> Record:
-    record = Record.of(span)
+def read(span: Span, record: Record, notes: Notes, *, own: bool) -> None:
+    pairs = span.attributes
     record.session_id = span.text(attributes.SESSION_ID) or span.text(attributes.CONVERSATION_ID)
     record.turn_id = span.text(attributes.TURN_ID)
-    record.native = own
     if own:
+        record.native = True
         record.dialect = IMPORTED if span.scope == IMPORT_SCOPE else NAME
-        record.retold_from = span.text(attributes.RETOLD_FROM)
-    if span.number(attributes.SAMPLE_RATE) == 0:
+        if attributes.RETOLD_FROM in pairs:
+            record.retold_from = span.text(attributes.RETOLD_FROM)
+    if attributes.SAMPLE_RATE in pairs and span.number(attributes.SAMPLE_RATE) == 0:
         # Another instrumentation's span, in a session that netlift's sampling left out.
-        return record
+        return
     operation = span.text(attributes.OPERATION)
     if operation == attributes.EXECUTE_TOOL:
-        record.work, record.user = tool_call(span), span.text(attributes.USER_ID)
+        record.work = tool_call(span)
+        record.user = span.text(attributes.USER_ID) if attributes.USER_ID in pairs else None
     elif operation == attributes.CHAT:
         record.work = _model_call(span)
     elif operation == TRY:
         _, release, replica = record.deployment
         [record.work] = replace(turn(span), trace_id=span.trace_id, release=release, replica=replica).tries
-    elif attributes.FEEDBACK_SIGNAL in span.attributes:
+    elif attributes.FEEDBACK_SIGNAL in pairs:
         _read_feedback(span, record, notes)
     elif operation == attributes.INVOKE_AGENT:
-        record.name, record.subagent = agent_name(span), bool(span.flag(attributes.SUBAGENT))
-        if not record.subagent:
-            record.work = turn(span)
-            record.turn_id = record.work.id
-        read_session(span, record, notes)
+        _read_invocation(span, record, notes)
     elif span.name == attributes.ASSIGN_SPAN:
         read_session(span, record, notes)
-    return record
+
+
+def _read_invocation(span: Span, record: Record, notes: Notes) -> None:
+    layout = layout_of(span)
+    record.name, record.subagent = agent_name(span), bool(span.flag(attributes.SUBAGENT))
+    if not record.subagent:
+        record.work = _turn(span, layout)
+        record.turn_id = record.work.id
+    _read_session(span, layout, record, notes)
 
 
 def _model_call(span: Span) -> ModelCall:
-    call = ModelCall(span.text(attributes.MODEL), tokens_of(span), bool(span.flag(attributes.SUBAGENT)))
+    tokens, usage = tokens_and_usage(span)
+    call = ModelCall(span.text(attributes.MODEL), tokens, bool(span.flag(attributes.SUBAGENT)))
     call.summary, call.stated = bool(span.flag(SUMMARY)), span.name == attributes.USAGE_SPAN
     model = call.model or (span.text(_MODEL_ARM) if call.stated else None)
-    if not call.summary and (request := request_of(span, model)):
+    if not call.summary and (request := request_of(span, model, usage)):
         call.requests = (request,)
     return call
 
@@ -137,63 +144,36 @@ def _read_feedback(span: Span, record: Record, notes: Notes) -> None:
 
 
 def read_session(span: Span, record: Record, notes: Notes) -> None:
+    _read_session(span, layout_of(span), record, notes)
+
+
+def _read_session(span: Span, layout: Layout, record: Record, notes: Notes) -> None:
     record.user = span.text(attributes.USER_ID) or record.user
     record.project = span.text(attributes.PROJECT)
-    record.features = _features(span, attributes.FEATURE)
-    for key in _keys_under(span, (attributes.ARM, attributes.PROMPT)):
-        if key.startswith(attributes.ARM) and (arm := span.text(key)):
-            component = key.removeprefix(attributes.ARM)
-            probabilities = _probabilities(span, component, arm, notes)
-            by_user = span.text(attributes.UNIT + component) == "user"
-            record.assignments[component] = Assignment(
-                arm,
-                probabilities,
-                "user" if by_user else "session",
-                experiment=span.text(attributes.EXPERIMENT + component),
-            )
-        elif key.startswith(attributes.PROMPT) and (version := span.text(key)):
-            record.prompts = (record.prompts or {}) | {key.removeprefix(attributes.PROMPT): version}
+    record.features = _features(span, layout.features)
+    for key, component in layout.arms:
+        if arm := span.text(key):
+            record.assignments[component] = assignment_of(span, component, arm, notes)
+    for key, name in layout.prompts:
+        if version := span.text(key):
+            record.prompts = (record.prompts or {}) | {name: version}
 
 
-def _probabilities(span: Span, component: str, arm: str, notes: Notes) -> dict[str, float] | None:
-    if attributes.PROBABILITIES + component not in span.attributes:
-        return None
-    arms = [str(name) for name in span.array(attributes.ARMS + component) or ()]
-    numbers = [as_number(value) for value in span.array(attributes.PROBABILITIES + component) or ()]
-    valid = [number for number in numbers if number is not None and 0 <= number <= 1]
-    if len(set(arms)) == len(arms) == len(valid) == len(numbers) and math.isclose(
-        sum(valid), 1, abs_tol=0.02
-    ):
-        probabilities = dict(zip(arms, valid, strict=True))
-        if probabilities.get(arm, 0) > 0:
-            return probabilities
-    notes.add(
-        "{n} span(s) log probabilities that do not match their arms or do not sum to 1, "
-        "and count as not randomised.",
-        f"span {span.span_id}",
-        trace=span.trace_id,
-    )
-    return None
-
-
-def _features(span: Span, prefix: str) -> Features:
+def _features(span: Span, keys: Named) -> Features:
     # ClickHouse returns every value as text, so text that spells a number is a number on every path.
     features: Features = {}
-    for key in _keys_under(span, prefix):
-        number = as_number(span.attributes[key])
-        if (known := span.text(key) if number is None else number) is not None:
-            features[key.removeprefix(prefix)] = known
+    for key, name in keys:
+        value = span.attributes[key]
+        known = _spelt_feature(value) if type(value) is str else as_number(value)
+        if known is not None or (known := span.text(key)) is not None:
+            features[name] = known
     return features
 
 
-def _keys_under(span: Span, prefix: str | tuple[str, ...]) -> list[str]:
-    return _starting_with(tuple(span.attributes), prefix)
-
-
-@lru_cache(maxsize=256)
-def _starting_with(keys: tuple[str, ...], prefix: str | tuple[str, ...]) -> list[str]:
-    """An agent's turns nearly all have the same keys."""
-    return [key for key in keys if key.startswith(prefix)]
+@lru_cache(maxsize=4096)
+def _spelt_feature(text: str) -> float | str | None:
+    number = as_number(text)
+    return text or None if number is None else number
 
 
 def _status(span: Span) -> Status:
@@ -203,88 +183,120 @@ def _status(span: Span) -> Status:
     return "error" if span.error or span.integer(attributes.EXIT_CODE) else "ok"
 
 
-def _signals(span: Span) -> frozenset[str] | None:
-    listed = span.array(attributes.SIGNALS)
-    if not listed and span.flag(attributes.LANGUAGE_KNOWN) is False:
+def _signals(span: Span, language_known: bool) -> frozenset[str] | None:
+    listed = _names(span, attributes.SIGNALS)
+    if not (listed or language_known):
         return None
     if listed is None:
         # Some backends drop an empty array; the classifier's version shows that the message was read.
         return frozenset() if attributes.CLASSIFIER in span.attributes else None
-    return SIGNALS.intersection(map(str, listed))
+    return SIGNALS.intersection(listed)
+
+
+def _names(span: Span, key: str) -> tuple[str, ...] | None:
+    """An array's items as text."""
+    value = span.attributes.get(key)
+    if value is None:
+        return None
+    return _spelt_names(value) if type(value) is str else _as_names(value)
+
+
+def _as_names(value: object) -> tuple[str, ...] | None:
+    return None if (listed := as_array(value)) is None else tuple(map(str, listed))
+
+
+_spelt_names = lru_cache(maxsize=1024)(_as_names)
 
 
 def _share(value: float | None) -> float | None:
     return value if value is not None and 0 <= value <= 1 else None
 
 
-def _signal_probabilities(span: Span) -> dict[str, float] | None:
-    found = _features(span, attributes.SIGNAL_PROBABILITY)
+def _signal_probabilities(span: Span, keys: Named) -> dict[str, float] | None:
+    found = _features(span, keys)
     valid = {name: value for name, value in found.items() if not isinstance(value, str) and 0 <= value <= 1}
     return valid if "negative" in valid and len(valid) == len(found) else None
 
 
 def turn(span: Span) -> Turn:
-    status = _status(span)
+    return _turn(span, layout_of(span))
+
+
+def _turn(span: Span, layout: Layout) -> Turn:
+    # Fields are set one by one, as a class takes twice as long to call with keywords.
+    pairs, status = span.attributes, _status(span)
+    language_known = span.flag(attributes.LANGUAGE_KNOWN) is not False
+    id = span.text(attributes.TURN_ID) or span.span_id
+    found = Turn(id, span.start, span.end, _signals(span, language_known))
+    if attributes.INPUT_MESSAGES in pairs:
+        found.text = last_user_text(span.array(attributes.INPUT_MESSAGES))
+    found.task_type, found.task_id = span.text(attributes.TASK_TYPE), span.text(attributes.TASK_ID)
+    found.features = _features(span, layout.message_features)
+    found.classifier = span.text(attributes.CLASSIFIER)
+    found.language, found.language_known = span.text(attributes.LANGUAGE), language_known
     answered = span.flag(attributes.ANSWERED)
-    return Turn(
-        id=span.text(attributes.TURN_ID) or span.span_id,
-        start=span.start,
-        end=span.end,
-        signals=_signals(span),
-        text=last_user_text(span.array(attributes.INPUT_MESSAGES)),
-        task_type=span.text(attributes.TASK_TYPE),
-        task_id=span.text(attributes.TASK_ID),
-        features={f"message.{k}": v for k, v in _features(span, attributes.MESSAGE_FEATURE).items()},
-        classifier=span.text(attributes.CLASSIFIER),
-        language=span.text(attributes.LANGUAGE),
-        language_known=span.flag(attributes.LANGUAGE_KNOWN) is not False,
-        status=status,
-        answered=status == "ok" if answered is None else answered,
-        interrupted=span.text(attributes.FAILURE_KIND) == "interrupted",
-        model=span.text(attributes.MODEL),
-        tokens=tokens_of(span),
-        probabilities=_signal_probabilities(span),
-        cues=CUES.intersection(map(str, span.array(attributes.CUES) or ())),
-        continuity=_share(span.number(attributes.CONTINUITY)),
-        message_hash=span.text(attributes.TURN_HASH),
-        retries=tuple(map(str, span.array(attributes.TURN_REPLACES) or ())),
-        error_type=error_type_of(span) if status == "error" else None,
-        reply=excerpt(last_answer(span.array(attributes.OUTPUT_MESSAGES)), REPLY_BYTES),
-    )
+    found.status, found.answered = status, status == "ok" if answered is None else answered
+    found.interrupted = span.text(attributes.FAILURE_KIND) == "interrupted"
+    found.model = span.text(attributes.MODEL)
+    if layout.has_usage:
+        found.tokens = tokens_of(span)
+    if layout.signal_probabilities:
+        found.probabilities = _signal_probabilities(span, layout.signal_probabilities)
+    if attributes.CUES in pairs:
+        found.cues = CUES.intersection(_names(span, attributes.CUES) or ())
+    if attributes.CONTINUITY in pairs:
+        found.continuity = _share(span.number(attributes.CONTINUITY))
+    found.message_hash = span.text(attributes.TURN_HASH)
+    if attributes.TURN_REPLACES in pairs:
+        found.retries = _names(span, attributes.TURN_REPLACES) or ()
+    if status == "error":
+        found.error_type = error_type_of(span)
+    if attributes.OUTPUT_MESSAGES in pairs:
+        found.reply = excerpt(last_answer(span.array(attributes.OUTPUT_MESSAGES)), REPLY_BYTES)
+    return found
 
 
 def tool_call(span: Span) -> ToolCall:
-    exit_code = span.integer(attributes.EXIT_CODE)
-    call = ToolCall(
-        span.text(attributes.TOOL_NAME) or span.name.removeprefix(f"{attributes.EXECUTE_TOOL} "),
-        span.start,
-        shell=exit_code is not None or span.text(attributes.TOOL_KIND) == "shell",
-        status=_status(span),
-        exit_code=exit_code,
-        program=span.text(attributes.PROGRAM),
-        call_hash=span.text(attributes.CALL_HASH),
-        trace_id=span.trace_id,
+    pairs = span.attributes
+    name = span.text(attributes.TOOL_NAME) or span.name.removeprefix(f"{attributes.EXECUTE_TOOL} ")
+    exit_code = span.integer(attributes.EXIT_CODE) if attributes.EXIT_CODE in pairs else None
+    shell = exit_code is not None or (
+        attributes.TOOL_KIND in pairs and span.text(attributes.TOOL_KIND) == "shell"
     )
-    stated = None
-    if not _RARE_ON_CALLS.isdisjoint(span.attributes):
-        call.programs = tuple(map(str, span.array(attributes.PROGRAMS) or ()))
-        call.acts = tuple(sorted(ACTS.intersection(map(str, span.array(attributes.ACTS) or ()))))
-        call.model = span.text(attributes.MODEL)
-        call.subagent = bool(span.flag(attributes.SUBAGENT))
-        stated = span.flag(attributes.ENDING_KNOWN)
-        call.seconds = span.number(SECONDS)
-        call.input = excerpt(span.attributes.get(attributes.TOOL_ARGUMENTS))
-        call.output = excerpt(span.attributes.get(attributes.TOOL_RESULT))
-    call.ending_known = shows_ending(call.status, exit_code, shell=call.shell) if stated is None else stated
-    if call.status != "ok":
-        fault = "cancelled" if call.status == "cancelled" else span.text(attributes.FAULT)
-        call.fault = fault if fault in _FAULTS else None
-        call.kind = span.text(attributes.FAILURE_KIND)
-        call.template = span.text(attributes.FAILURE_TEMPLATE)
-        call.error_type = class_raised_in(span) if call.status == "error" else None
-        if not call.output:
-            raised = (event.attributes.get("exception.message") for event in span.events)
-            call.output = excerpt(next(filter(None, raised), span.status_message if call.input else None))
-    if call.model is None:
-        call.model = span.text(_MODEL_ARM)
+    status = "ok" if pairs.get(attributes.STATUS) == "ok" else _status(span)
+    call = ToolCall(name, span.start, shell, status, exit_code)
+    if attributes.PROGRAM in pairs:
+        call.program = span.text(attributes.PROGRAM)
+    call.call_hash, call.trace_id = span.text(attributes.CALL_HASH), span.trace_id
+    if shell and exit_code is None:
+        call.ending_known = shows_ending(status, exit_code, shell=shell)
+    if not _RARE_ON_CALLS.isdisjoint(pairs):
+        _read_rare(span, call)
+    if status != "ok":
+        _read_failure(span, call)
+    call.model = (attributes.MODEL in pairs and span.text(attributes.MODEL)) or span.text(_MODEL_ARM)
     return call
+
+
+def _read_rare(span: Span, call: ToolCall) -> None:
+    pairs = span.attributes
+    call.programs = _names(span, attributes.PROGRAMS) or ()
+    if acts := _names(span, attributes.ACTS):
+        call.acts = tuple(sorted(ACTS.intersection(acts)))
+    call.subagent = bool(span.flag(attributes.SUBAGENT))
+    if (stated := span.flag(attributes.ENDING_KNOWN)) is not None:
+        call.ending_known = stated
+    call.seconds = span.number(SECONDS)
+    call.input = excerpt(pairs.get(attributes.TOOL_ARGUMENTS))
+    call.output = excerpt(pairs.get(attributes.TOOL_RESULT))
+
+
+def _read_failure(span: Span, call: ToolCall) -> None:
+    fault = "cancelled" if call.status == "cancelled" else span.text(attributes.FAULT)
+    call.fault = fault if fault in _FAULTS else None
+    call.kind = span.text(attributes.FAILURE_KIND)
+    call.template = span.text(attributes.FAILURE_TEMPLATE)
+    call.error_type = class_raised_in(span) if call.status == "error" else None
+    if not call.output and (span.events or call.input):
+        raised = (event.attributes.get("exception.message") for event in span.events)
+        call.output = excerpt(next(filter(None, raised), span.status_message if call.input else None))

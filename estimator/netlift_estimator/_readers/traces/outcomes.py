@@ -23,6 +23,7 @@ _LABELS = {
         ("fail", "failed", "false", "no", "incorrect", "notrelevant", "irrelevant", "failure"), 0.0
     ),
 }
+_SPAN_NAMES = (attributes.OUTCOME_SPAN, EVALUATION)
 _LATEST = 2**63 - 1
 
 
@@ -34,7 +35,9 @@ def is_outcome(span: Span) -> bool:
 
 
 def has_outcomes(span: Span) -> bool:
-    return is_outcome(span) or attributes.OUTCOME_NAME in span.attributes or _has_evaluations(span)
+    if span.name in _SPAN_NAMES or attributes.OUTCOME_NAME in span.attributes or _NAME in span.attributes:
+        return True
+    return _has_evaluations(span) if span.events else False
 
 
 def with_evaluations_apart(spans: Iterable[Span]) -> Iterator[Span]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from netlift_estimator._model.agent_names import agent_of
-from netlift_estimator._model.deployment import UNKNOWN, Deployment, deployment_of
+from netlift_estimator._model.deployment import DEPLOYMENT_KEYS, UNKNOWN, Deployment, deployment_of
 from netlift_estimator._model.event import Unlabelled
 from netlift_estimator._model.session import Assignment, Features, Feedback, ModelRequest, ToolCall, Try, Turn
-from netlift_estimator._model.span import Span
+from netlift_estimator._model.span import Attributes, Span
 from netlift_estimator._readers.traces.parts import Part
 
 UNNAMED = "trace:"
@@ -74,3 +74,27 @@ class Record:
         )
         record.deployment = deployment_of(span.resource, span.attributes)
         return record
+
+
+class Records:
+    """Does as `Record.of` for one stream of spans, and reads each process's resource once."""
+
+    _MOST_PROCESSES = 1024
+
+    def __init__(self) -> None:
+        # Each resource is held, so that no other can get its id.
+        self._known: dict[int, tuple[Deployment, Attributes]] = {}
+
+    def of(self, span: Span) -> Record:
+        if not DEPLOYMENT_KEYS.isdisjoint(span.attributes):
+            return Record.of(span)
+        record = Record(
+            agent_of(span.service), span.trace_id, span.span_id, span.parent_id, span.start, span.end
+        )
+        record.deployment, _ = self._known.get(id(span.resource)) or self._learn(span.resource)
+        return record
+
+    def _learn(self, resource: Attributes) -> tuple[Deployment, Attributes]:
+        if len(self._known) == self._MOST_PROCESSES:
+            self._known.clear()
+        return self._known.setdefault(id(resource), (deployment_of(resource, {}), resource))

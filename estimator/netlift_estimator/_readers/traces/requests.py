@@ -5,7 +5,8 @@ import re
 from netlift import attributes
 from netlift_estimator._model.session import ModelRequest
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces.usage import cost_of, usage_of
+from netlift_estimator._model.usage import Usage
+from netlift_estimator._readers.traces.usage import cost_of
 
 RESPONSE_MODEL = "gen_ai.response.model"
 
@@ -17,6 +18,8 @@ _CANCELLED = ("CancelledError", "GeneratorExit", "KeyboardInterrupt", "AbortErro
 
 
 def error_type_of(span: Span) -> str | None:
+    if not span.events and attributes.ERROR_TYPE not in span.attributes:
+        return None
     raised = (
         event.attributes.get("exception.type") for event in span.events[::-1] if event.name == "exception"
     )
@@ -30,14 +33,16 @@ def class_raised_in(span: Span) -> str | None:
     return name if name[:1].isupper() and name.isidentifier() else None
 
 
-def request_of(span: Span, model: str | None, responder: str | None = None) -> ModelRequest | None:
+def request_of(
+    span: Span, model: str | None, usage: Usage | None, responder: str | None = None
+) -> ModelRequest | None:
     """None for a call that was cancelled. `responder` serves where the standard attribute is missing."""
     status = span.text(attributes.STATUS)
     failed = span.error or status == "error" or span.text(attributes.ERROR_TYPE) is not None
     error_type = error_type_of(span) if failed else None
-    if status == "cancelled" or (error_type or "").endswith(_CANCELLED):
+    if status == "cancelled" or (error_type and error_type.endswith(_CANCELLED)):
         return None
     responder = None if failed else span.text(RESPONSE_MODEL) or responder
     return ModelRequest(
-        span.start, span.end, model, responder, failed, error_type, usage=usage_of(span), cost=cost_of(span)
+        span.start, span.end, model, responder, failed, error_type, False, usage, cost_of(span)
     )

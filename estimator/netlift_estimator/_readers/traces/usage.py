@@ -1,5 +1,7 @@
 """A model call's tokens, under the names and conventions of each instrumentation."""
 
+from functools import lru_cache
+
 from netlift import attributes
 from netlift_estimator._model.span import Attributes, Span
 from netlift_estimator._model.usage import Usage
@@ -63,28 +65,34 @@ _TOTAL = (
 )
 
 USAGE_KEYS = frozenset({*_GIVEN, *_MADE, *_READ, *_WRITTEN, *_REASONING, _THOUGHTS, *_TOTAL})
+_COUNTS = (_GIVEN, _MADE, _READ, _WRITTEN, _REASONING, (_THOUGHTS,), _TOTAL)
 
 
-def usage_of(span: Span) -> Usage | None:
+def tokens_of(span: Span) -> int | None:
+    """Also where the counts are too few, or too odd, to price."""
+    return tokens_and_usage(span)[0]
+
+
+def tokens_and_usage(span: Span) -> tuple[int | None, Usage | None]:
     """By the conventions, input holds the cached tokens and output the reasoning.
 
     Many producers pass on a provider's counts that do not. That shows in a part that exceeds its whole, or
     in a total that has room for it.
     """
-    given, made = _count(span, _GIVEN), _count(span, _MADE)
+    given, made, read, written, reasoning, thoughts, total = _counts(span)
     if given is None or made is None:
-        return None
-    read, written = _count(span, _READ) or 0, _count(span, _WRITTEN) or 0
-    reasoning, cached = _count(span, _REASONING), read + written
+        return made if given is None else given, None
+    stated, read, written = given + made, read or 0, written or 0
+    cached = read + written
     if reasoning is None:
-        reasoning = span.integer(_THOUGHTS) or 0
+        reasoning = thoughts or 0
         made += reasoning
-    room = (_count(span, _TOTAL) or 0) - given - made
+    room = (total or 0) - given - made
     if cached > given >= 0 or room in (cached, cached + reasoning):
         given, room = given + cached, room - cached
     if reasoning > made >= 0 or room == reasoning:
         made += reasoning
-    return Usage.of(
+    usage = Usage.of(
         given,
         made,
         cache_read=read,
@@ -92,14 +100,7 @@ def usage_of(span: Span) -> Usage | None:
         cache_write_1h=span.integer(attributes.CACHE_WRITE_1H_TOKENS) or 0,
         reasoning=reasoning,
     )
-
-
-def tokens_of(span: Span) -> int | None:
-    """Also where the counts are too few, or too odd, to price."""
-    if usage := usage_of(span):
-        return usage.total
-    counts = [count for keys in (_GIVEN, _MADE) if (count := _count(span, keys)) is not None]
-    return sum(counts) if counts else None
+    return usage.total if usage else stated, usage
 
 
 def cost_of(span: Span) -> float | None:
@@ -108,7 +109,7 @@ def cost_of(span: Span) -> float | None:
 
 
 def usage_attributes(usage: Usage | None) -> Attributes:
-    """What `usage_of` reads back."""
+    """What `tokens_and_usage` reads back."""
     if usage is None:
         return {}
     return {
@@ -121,8 +122,15 @@ def usage_attributes(usage: Usage | None) -> Attributes:
     }
 
 
-def _count(span: Span, keys: tuple[str, ...]) -> int | None:
-    for key in keys:
-        if key in span.attributes and (count := span.integer(key)) is not None:
-            return count
-    return None
+def _counts(span: Span) -> list[int | None]:
+    """For each of `_COUNTS`, the value under the first of its keys that has a usable one."""
+    counts: list[int | None] = [None] * len(_COUNTS)
+    for at, key in _in_order(USAGE_KEYS.intersection(span.attributes)):
+        if counts[at] is None:
+            counts[at] = span.integer(key)
+    return counts
+
+
+@lru_cache(maxsize=256)
+def _in_order(present: frozenset[str]) -> tuple[tuple[int, str], ...]:
+    return tuple((at, key) for at, keys in enumerate(_COUNTS) for key in keys if key in present)

@@ -12,7 +12,7 @@ from netlift_estimator._readers.traces.chat.history import history_of, reply_of
 from netlift_estimator._readers.traces.chat.tools import SAYS_UNKNOWN_TOOL, request_of, result_of
 from netlift_estimator._readers.traces.messages import Item, recorded
 from netlift_estimator._readers.traces.parts import Run, Step, ToolOutput, Use
-from netlift_estimator._readers.traces.usage import tokens_of
+from netlift_estimator._readers.traces.usage import tokens_and_usage
 
 _MCP = "mcp.method.name"
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "ai.response.finishReason", "llm.finish_reason")
@@ -34,15 +34,16 @@ def step(
     """`model` and `responder` serve where the standard attributes are missing."""
     history = history_of(given)
     model = span.text(attributes.MODEL) or model or span.text(requests.RESPONSE_MODEL)
+    tokens, usage = tokens_and_usage(span)
     return Step(
         model=model,
-        tokens=tokens_of(span),
+        tokens=tokens,
         failed=span.error,
         wants_tools=any("tool" in (span.text(key) or "").lower() for key in _FINISH_REASONS),
         history=history,
         reply=reply_of(replied, history),
         logged=LOG in span.attributes,
-        request=requests.request_of(span, model, responder),
+        request=requests.request_of(span, model, usage, responder),
         errand=errand_of(span, given),
         instructions=instructions_of(span, given),
         wording=wording_of(history.text) if history and history.text else None,
