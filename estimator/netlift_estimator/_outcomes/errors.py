@@ -1,6 +1,6 @@
 """Which failed calls count against the model, and which of them it made good."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from netlift._shared.shell.tool_faults import CUSTOM_EXCEPTION
@@ -9,11 +9,15 @@ from netlift_estimator._outcomes.tasks import Task
 
 LOOP_FROM = 3
 
+_Subject = tuple[bool, str]
+"""Whether it is a program rather than a tool, and its name."""
+
 
 def is_error(call: ToolCall) -> bool:
     """A failure that is the model's fault, or shows no cause. An exception class of its own is a cause."""
-    unexplained = call.fault is None and call.kind != CUSTOM_EXCEPTION
-    return call.status == "error" and (call.fault == "model" or unexplained)
+    if call.status != "error":
+        return False
+    return call.fault == "model" or (call.fault is None and call.kind != CUSTOM_EXCEPTION)
 
 
 def is_blocked(task: Task, turn: Turn) -> bool:
@@ -32,14 +36,11 @@ def is_rated(call: ToolCall, blind_tools: Collection[str]) -> bool:
     return call.ending_known and not (call.shell and call.name in blind_tools)
 
 
-def own_calls(task: Task, arm: str | None) -> list[tuple[int, ToolCall]]:
-    """The finished calls of the session's model in order, each with its turn's position.
-
-    Those of a sub-agent on another model are that model's.
-    """
+def own_calls(task: Task, arm: str | None) -> list[ToolCall]:
+    """The finished calls of the session's model in order. A sub-agent's on another model are that model's."""
     return [
-        (position, call)
-        for position, turn in enumerate(task.turns)
+        call
+        for turn in task.turns
         for call in turn.tools
         if call.status != "cancelled" and (not call.subagent or call.model in (turn.model, arm))
     ]
@@ -53,18 +54,17 @@ def threads(calls: Iterable[ToolCall]) -> list[list[ToolCall]]:
     return list(found.values())
 
 
-def unrecovered(calls: list[tuple[int, ToolCall]]) -> list[tuple[int, ToolCall]]:
+def unrecovered(calls: list[ToolCall]) -> list[ToolCall]:
     """The errors after which the same program or tool never succeeded."""
-    if all(call.status == "ok" for _, call in calls):
-        return []
-    succeeded: set[tuple[bool, str]] = set()
-    left = []
-    for position, call in reversed(calls):
-        if call.status == "ok":
-            succeeded.update(_subject(call, name) for name in call.programs or (call.program,))
-        elif is_error(call) and _subject(call, call.program) not in succeeded:
-            left.append((position, call))
-    return left[::-1]
+    waiting: dict[_Subject, list[ToolCall]] = {}
+    for call in calls:
+        if call.status != "ok":
+            if is_error(call):
+                waiting.setdefault(_subject(call, call.program), []).append(call)
+        elif waiting:
+            for name in call.programs or (call.program,):
+                waiting.pop(_subject(call, name), None)
+    return [call for errors in waiting.values() for call in errors]
 
 
 def looping(calls: list[ToolCall]) -> list[ToolCall]:
@@ -72,35 +72,36 @@ def looping(calls: list[ToolCall]) -> list[ToolCall]:
 
     Only errors count. It is right to run the tests again after each edit, or to try again after a time-out.
     """
-    failures: Counter[str] = Counter()
+    failures: dict[str, int] = {}
     found = []
     for call in calls:
         if call.call_hash is None:
             continue
         if call.status == "ok":
-            failures[call.call_hash] = 0
+            if call.call_hash in failures:
+                del failures[call.call_hash]
         elif is_error(call):
-            failures[call.call_hash] += 1
-            if failures[call.call_hash] == LOOP_FROM:
+            times = failures[call.call_hash] = failures.get(call.call_hash, 0) + 1
+            if times == LOOP_FROM:
                 found.append(call)
     return found
 
 
-def _subject(call: ToolCall, program: str | None) -> tuple[bool, str]:
+def _subject(call: ToolCall, program: str | None) -> _Subject:
     # Without its version, so that python3 makes good a missing python.
     return (True, program.rstrip("0123456789.")) if call.shell and program else (False, call.name)
 
 
-def commands_to_recover(calls: list[tuple[int, ToolCall]]) -> list[int]:
+def commands_to_recover(commands: list[ToolCall]) -> list[int]:
     """For each program that failed and then succeeded, the commands after its first failure until then."""
-    if all(call.status == "ok" for _, call in calls):
-        return []
-    failed_at: dict[tuple[bool, str], int] = {}
+    failed_at: dict[_Subject, int] = {}
     waits = []
-    for at, call in enumerate(call for _, call in calls if call.shell):
-        if call.status == "ok":
-            subjects = dict.fromkeys(_subject(call, name) for name in call.programs or (call.program,))
-            waits += [at - failed_at.pop(subject) for subject in subjects if subject in failed_at]
-        elif is_error(call):
-            failed_at.setdefault(_subject(call, call.program), at)
+    for at, call in enumerate(commands):
+        if call.status != "ok":
+            if is_error(call):
+                failed_at.setdefault(_subject(call, call.program), at)
+        elif failed_at:
+            for name in call.programs or (call.program,):
+                if (failed := failed_at.pop(_subject(call, name), None)) is not None:
+                    waits.append(at - failed)
     return waits

@@ -106,14 +106,15 @@ class Evidence:
 def evidence_of(task: Task) -> Evidence:
     last, model = task.turns[-1], task.model
     # A message that was taken back leaves the task as it stood.
-    ending = next((turn for turn in reversed(task.turns) if not is_withdrawn(turn)), last)
-    found = Evidence(
-        moved_on=task.following is not None,
-        crashed=ending.status == "error",
-        blocked=is_blocked(task, ending),
-        stumbled=any(turn.status == "error" and not is_blocked(task, turn) for turn in task.turns),
-        stopped=is_stopped(ending),
-        labels_only=last.probabilities is None,
+    ending = last
+    if is_withdrawn(last):
+        ending = next((turn for turn in reversed(task.turns) if not is_withdrawn(turn)), last)
+    found = Evidence()
+    found.moved_on, found.labels_only = task.following is not None, last.probabilities is None
+    found.crashed, found.blocked, found.stopped = (
+        ending.status == "error",
+        is_blocked(task, ending),
+        is_stopped(ending),
     )
     before = None
     for tries in attempts(task.turns):
@@ -121,39 +122,46 @@ def evidence_of(task: Task) -> Evidence:
             _take_message(found, tries[-1], objection(before, tries[-1], model))
             found.answered &= NEGATIVE.isdisjoint(tries[-1].signals or ())
         for turn in tries:
+            found.stumbled |= turn.status == "error" and not is_blocked(task, turn)
             _take_work(found, turn)
         before = tries[-1]
     if task.following is not None:
         _take_message(found, task.following, objection(last, task.following, model))
-    if said := [own[TROUBLE] for turn in task.replies if TROUBLE in (own := turn.probabilities or {})]:
+    if said := [own[TROUBLE] for turn in task.replies if (own := turn.probabilities) and TROUBLE in own]:
         found.trouble = fmean(map(log_odds, said))
     return found
 
 
 def _take_message(found: Evidence, turn: Turn, strength: float) -> None:
-    signals = turn.signals or frozenset()
-    found.strongest = max(found.strongest, strength)
     found.total += strength
-    found.standing = max(found.standing, strength)
-    if signals & NEGATIVE:
+    if strength > found.strongest:
+        found.strongest = strength
+    if strength > found.standing:
+        found.standing = strength
+    if not turn.signals:
+        return
+    if turn.signals & NEGATIVE:
         found.objected = True
         found.approved = found.shipped = False
         found.check_passed = None
-    elif signals & APPROVING:
+    elif turn.signals & APPROVING:
         found.approved, found.reverted, found.standing = True, False, 0.0
 
 
 def _take_work(found: Evidence, turn: Turn) -> None:
     found.answered |= turn.answered
     found.shipped_before = found.shipped
-    found.intervened |= was_rejected(turn) or (turn.interrupted and not is_withdrawn(turn))
+    found.intervened |= turn.interrupted and not is_withdrawn(turn)
+    if not [call for call in turn.tools if call.acts or call.kind]:
+        return
+    found.intervened |= was_rejected(turn)
     # Agents also undo their own experiments, which says nothing unless the user has objected.
     if found.objected and did(turn, REVERT):
         found.reverted = True
     elif did(turn, SHIP):
         found.shipped, found.reverted, found.standing = True, False, 0.0
     for call in turn.tools:
-        if (passed := _check_passed(call)) is not None:
+        if call.acts and (passed := _check_passed(call)) is not None:
             found.check_passed = passed
 
 

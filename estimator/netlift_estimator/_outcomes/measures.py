@@ -1,6 +1,7 @@
 """Columns of the session table that are no metric's own: what metrics divide by, and what checks read."""
 
-from statistics import fmean
+from collections.abc import Sequence
+from math import fsum
 
 from netlift_estimator._outcomes.assessment import Assessment
 from netlift_estimator._outcomes.messages import APPROVING, NEGATIVE
@@ -43,8 +44,8 @@ def token_tasks(work: Assessment) -> float | None:
 
 def successful_tasks(work: Assessment) -> float | None:
     """As expected of all tasks from those that could be read. Only for a session with a cost."""
-    done = work.mean_of(lambda ending: 1 - ending.failed)
-    return None if done is None or work.cost is None else done * len(work.tasks)
+    done = None if work.cost is None else work.mean_of(lambda ending: 1 - ending.failed)
+    return None if done is None else done * len(work.tasks)
 
 
 def bash_trigger(work: Assessment) -> float | None:
@@ -73,7 +74,7 @@ def tasks_failed(work: Assessment) -> float | None:
 
 
 def worst_task_failed(work: Assessment) -> float | None:
-    return max((ending.shortfall for ending in work.endings if ending), default=None)
+    return max([ending.shortfall for ending in work.outcomes]) if work.outcomes else None
 
 
 def assumed(work: Assessment) -> float | None:
@@ -83,18 +84,18 @@ def assumed(work: Assessment) -> float | None:
 
 def approved(work: Assessment) -> float | None:
     """The share of tasks that drew approval and nothing else."""
-    return fmean([bool(seen) and seen <= APPROVING for seen in work.signals]) if work.read else None
+    return _mean([bool(seen) and seen <= APPROVING for seen in work.signals])
 
 
 def objected(work: Assessment) -> float | None:
-    return fmean([bool(seen & NEGATIVE) for seen in work.signals]) if work.read else None
+    return _mean([bool(seen & NEGATIVE) for seen in work.signals])
 
 
 def shown_done(work: Assessment) -> float | None:
     """What speaks for a task besides a lack of objections: 1 if taken, 1/2 after one, -1 if it broke."""
-    tasks = zip(filter(None, work.endings), work.signals, strict=True)
+    tasks = zip(work.outcomes, work.signals, strict=True)
     shown = [ending.taken / (1 + bool(seen & NEGATIVE)) - ending.broke for ending, seen in tasks]
-    return fmean(shown) if shown else None
+    return _mean(shown)
 
 
 def blocked(work: Assessment) -> float | None:
@@ -104,11 +105,15 @@ def blocked(work: Assessment) -> float | None:
 
 def misreading(work: Assessment) -> float | None:
     """The score that the session may lose to harmless messages that are misread."""
-    return fmean([_at_risk(task) for task in work.read]) if work.read else None
+    return _mean([_at_risk(task) for task in work.read])
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fsum(values) / len(values) if values else None
 
 
 def _at_risk(task: Task) -> float:
-    harmless = 0 if task.explicit else sum(turn.signals == frozenset() for turn in task.turns[1:])
+    harmless = 0 if task.explicit else [turn.signals for turn in task.turns[1:]].count(frozenset())
     return FALSE_ALARM_COST * (1 - (1 - FALSE_ALARMS) ** harmless)
 
 

@@ -23,28 +23,27 @@ def is_stopped(turn: Turn) -> bool:
 
 def is_withdrawn(turn: Turn) -> bool:
     """Stopped before the agent said or did anything, as people do to retype their message."""
-    return is_stopped(turn) and not (turn.answered or turn.tools or turn.tokens)
+    return not (turn.answered or turn.tools or turn.tokens) and is_stopped(turn)
 
 
 def was_rejected(turn: Turn) -> bool:
-    return any(call.kind == REJECTED for call in turn.tools)
+    return REJECTED in [call.kind for call in turn.tools]
 
 
 def did(turn: Turn, act: str) -> bool:
     """A sub-agent's commands count too, as agents often hand a commit to one."""
-    return any(act in call.acts and call.succeeded for call in turn.tools)
+    return bool([call for call in turn.tools if act in call.acts and call.succeeded])
 
 
 def boundary_inputs(before: Turn, turn: Turn) -> Inputs:
-    context = {
+    return {
         "after_shipping": did(before, SHIP),
         "after_stopping": is_stopped(before),
         "concedes": CONCEDES in turn.cues,
         "continuity": _continuity(turn),
+        "new_task": log_odds((turn.probabilities or {}).get("new_task", 0)),
+        "after_accepting": (before.probabilities or {}).get("accept", 0),
     }
-    said = turn.probabilities or {}
-    accepted = (before.probabilities or {}).get("accept", 0)
-    return context | {"new_task": log_odds(said.get("new_task", 0)), "after_accepting": accepted}
 
 
 def opens_task(before: Turn, turn: Turn, model: OutcomeModel) -> bool:
@@ -71,30 +70,30 @@ def attempts(turns: Sequence[Turn]) -> list[list[Turn]]:
 
 def _is_retry(before: Turn, turn: Turn) -> bool:
     """Where the words were not compared, a message of the same length and form after a failure will do."""
-    if turn.task_id not in (None, before.task_id):
+    if (before.status == "ok" and not before.interrupted) or turn.task_id not in (None, before.task_id):
         return False
     alike = bool(turn.features) and turn.features == before.features
     return is_withdrawn(before) or (before.status != "ok" and (REPEATS in turn.cues or alike))
 
 
 def objection_inputs(before: Turn, turn: Turn) -> Inputs:
-    context = {
+    said = turn.probabilities
+    inputs = {
         "concedes": CONCEDES in turn.cues,
         "repairs": REPAIRS in turn.cues,
         "repeats": REPEATS in turn.cues and before.answered,
         # It only tips a message whose own words leave room for doubt.
-        "continuity": _continuity(turn) * (1 - (turn.probabilities or {}).get("negative", 0)),
+        "continuity": _continuity(turn) * (1 - (said.get("negative", 0) if said else 0)),
     }
-    if (said := turn.probabilities) is None:
-        signals = turn.signals or frozenset()
-        return context | {
-            "labels_only": 1,
-            "labelled_complaint": "complaint" in signals,
-            "labelled_correction": "correction" in signals,
-        }
-    return context | {
-        name: log_odds(said.get(name, 0)) for name in ("complaint", "negative", "new_task", "accept")
-    }
+    if said is None:
+        signals = turn.signals or ()
+        inputs["labels_only"] = 1
+        inputs["labelled_complaint"] = "complaint" in signals
+        inputs["labelled_correction"] = "correction" in signals
+    else:
+        for name in ("complaint", "negative", "new_task", "accept"):
+            inputs[name] = log_odds(said.get(name, 0))
+    return inputs
 
 
 def objection(before: Turn, turn: Turn, model: OutcomeModel) -> float:

@@ -10,9 +10,9 @@ from typing import Any, get_args
 from netlift_estimator._model.event import UNKNOWN_TOOL
 from netlift_estimator._model.metric import Group, Kind, Measure, Metric
 from netlift_estimator._outcomes import measures
-from netlift_estimator._outcomes.assessment import Assessment, errors_among, signals_of
-from netlift_estimator._outcomes.errors import is_error, looping, threads
+from netlift_estimator._outcomes.assessment import Assessment
 from netlift_estimator._outcomes.messages import NEGATIVE, POSITIVE
+from netlift_estimator._outcomes.task_calls import any_command
 from netlift_estimator._outcomes.tasks import Task
 
 _defined: list[Metric] = []
@@ -30,6 +30,10 @@ def _listed(one: Metric) -> Metric:
 
 def _share(successes: Sequence[bool]) -> float:
     return sum(successes) / len(successes) if successes else 0.0
+
+
+def _share_without(errors: int, calls: int) -> float:
+    return (calls - errors) / calls if calls else 0.0
 
 
 @metric(
@@ -63,7 +67,8 @@ def completion(work: Assessment) -> float | None:
     group="headline",
 )
 def bash_success(work: Assessment) -> float | None:
-    return work.if_commands_known(_share([not is_error(call) for call in work.commands]))
+    errors = len([call for call in work.errors if call.shell])
+    return work.if_commands_known(_share_without(errors, len(work.commands)))
 
 
 @metric(
@@ -87,7 +92,7 @@ def recovery_success(work: Assessment) -> float | None:
     group="headline",
 )
 def tool_success(work: Assessment) -> float | None:
-    return _share([not is_error(call) for call in work.calls]) if work.calls_known else None
+    return _share_without(len(work.errors), len(work.calls)) if work.calls_known else None
 
 
 @metric(
@@ -104,7 +109,7 @@ def steer_success(work: Assessment) -> float | None:
 
 def _signal_share(signal: str) -> None:
     def count(work: Assessment) -> float | None:
-        return work.if_read(sum(signal in seen for seen in work.signals))
+        return len([seen for seen in work.signals if signal in seen]) if work.read else None
 
     count.__name__ = f"{signal}_tasks"
     description = f"Share of tasks that drew the signal {signal}."
@@ -156,7 +161,7 @@ def _is_abandoned(task: Task) -> bool:
     better="lower",
 )
 def loop_tasks(work: Assessment) -> float:
-    return sum(any(map(looping, threads(call for _, call in calls))) for calls in work.finished_calls)
+    return len([calls for calls in work.task_calls if calls.loops])
 
 
 @metric(
@@ -169,7 +174,7 @@ def loop_tasks(work: Assessment) -> float:
     better="lower",
 )
 def tool_unknown_calls(work: Assessment) -> float:
-    return sum(call.kind == UNKNOWN_TOOL for call in work.calls)
+    return len([call for call in work.calls if call.kind == UNKNOWN_TOOL])
 
 
 @metric(
@@ -234,15 +239,11 @@ def silent(work: Assessment) -> float | None:
 def net_signal(work: Assessment) -> float | None:
     """Each kind counts once a task. A shell error counts even if recovered, another tool's only if not."""
     total = 0
-    for task, ending, calls, left in zip(
-        work.tasks, work.endings, work.task_calls, work.errors_left, strict=True
-    ):
+    for seen in work.signals:
+        total += len(seen & POSITIVE) - len(seen & NEGATIVE)
+    for ending, calls in zip(work.endings, work.task_calls, strict=True) if work.errors else ():
         if ending:
-            seen = signals_of(task)
-            total += len(seen & POSITIVE) - len(seen & NEGATIVE)
-            total -= any(call.shell for _, call in errors_among(calls)) + any(
-                not call.shell for _, call in left
-            )
+            total -= any_command(calls.errors) + any(not call.shell for call in calls.left)
     return work.if_read(total)
 
 
@@ -266,7 +267,7 @@ _listed(
     base=measures.commands,
 )
 def exit_zero_commands(work: Assessment) -> float | None:
-    return work.if_commands_known(sum(call.exit_code == 0 for call in work.commands))
+    return work.if_commands_known(len([call for call in work.commands if call.exit_code == 0]))
 
 
 @metric(

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 import orjson
@@ -20,10 +21,12 @@ Inputs = Mapping[str, float]
 
 
 def chance(weights: Weights, inputs: Inputs) -> float:
-    odds = weights[INTERCEPT] + sum(weights.get(name, 0.0) * value for name, value in inputs.items())
-    return chance_of(odds)
+    """Most inputs are 0, and add nothing."""
+    terms = [weights.get(name, 0.0) * value for name, value in inputs.items() if value]
+    return chance_of(weights[INTERCEPT] + sum(terms))
 
 
+@lru_cache(maxsize=256)
 def log_odds(probability: float) -> float:
     """Spans round probabilities to steps of 0.05, so 0 stands for anything up to half a step."""
     bounded = min(max(probability, 0.02), 0.98)

@@ -1,7 +1,8 @@
 """How a task ended: clean (1), reworked (1/2) or failed (0). Its score is the expected value."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
+from itertools import compress
+from typing import Literal, NamedTuple
 
 from netlift._shared.signals.learnt import TROUBLE
 from netlift_estimator._model.outcome_model import OutcomeModel
@@ -20,8 +21,7 @@ _PLAIN = 0.3
 """The strength from which an objection is spoken of as one."""
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(NamedTuple):
     """The chance of each ending. They add up to 1."""
 
     clean: float
@@ -59,9 +59,9 @@ def outcome_of(task: Task) -> Outcome | None:
     """None where a message of the task could not be read."""
     if task.explicit:
         return _from_feedback(task)
-    evidence, model = evidence_of(task), task.model
     if not task.read:
         return None
+    evidence, model = evidence_of(task), task.model
     if evidence.cut_short and evidence.blocked:
         why = "a tool's failure that was not the model's ended the last turn, so it is scored as if answered"
         answered = _estimated(replace(evidence, crashed=False, answered=True), model, coding=task.coding)
@@ -101,7 +101,7 @@ def _estimated(evidence: Evidence, model: OutcomeModel, *, coding: bool) -> Outc
     lost = left or name == "failed"
     broke = evidence.check_passed is False or (evidence.unanswered and not evidence.objected)
     chances = done * (1 - rework), done * rework, 1 - done
-    return Outcome(*chances, name, why, lost, assumed, objected, taken=evidence.taken, broke=broke)
+    return Outcome(*chances, name, why, lost, assumed, objected, None, evidence.taken, broke)
 
 
 def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
@@ -125,4 +125,4 @@ def _why(evidence: Evidence, *, objected: bool, assumed: bool) -> str:
         "no word from the user on the last answer": silent,
         "outside coding, work that nobody approved counts as done half as often": assumed,
     }
-    return "; ".join([start, *(fact for fact, holds in facts.items() if holds)])
+    return "; ".join([start, *compress(facts, facts.values())])

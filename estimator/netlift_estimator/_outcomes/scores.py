@@ -23,8 +23,14 @@ _MEASURES = {
 
 def score_session(session: Session, horizon: int = 0, blindness: Blindness = SIGHTED) -> SessionRow:
     """Measures all of a session. The row only notes whether it outlasted `horizon` nanoseconds."""
-    work = Assessment(session, blindness)
+    return row_of(Assessment(session, blindness), horizon)
+
+
+def row_of(work: Assessment, horizon: int = 0) -> SessionRow:
+    """As `score_session`, for a caller that has a further use for the tasks and their endings."""
+    session = work.session
     first, last = session.turns[0], session.turns[-1]
+    dated = is_dated(first.start)
     return SessionRow(
         agent=session.agent,
         id=session.id,
@@ -33,13 +39,13 @@ def score_session(session: Session, horizon: int = 0, blindness: Blindness = SIG
             name: float(value) for name, measure in _MEASURES.items() if (value := measure(work)) is not None
         },
         features=_message_features(first) | session.features,
-        start=session.start / SECOND if is_dated(session.start) else None,
-        end=last.end / SECOND if is_dated(session.start) else None,
+        start=first.start / SECOND if dated else None,
+        end=last.end / SECOND if dated else None,
         user=session.user,
         project=session.project,
         task_type=opening_type(session),
         classifier=first.classifier,
-        active_at_horizon=0 < horizon < last.end - session.start,
+        active_at_horizon=0 < horizon < last.end - first.start,
         release=_release(session),
     )
 

@@ -4,19 +4,18 @@ from netlift_estimator._outcomes.messages import NEGATIVE, was_rejected
 from netlift_estimator._outcomes.tasks import Task
 
 
-def correction_held(task: Task) -> bool | None:
-    """Whether the agent answered the first correction and drew no more. None without a correction."""
+def steering_of(task: Task) -> tuple[bool, int | None] | None:
+    """None without a correction.
+
+    First, whether the agent answered the first correction and drew no more. Second, the turns from that
+    correction to the reply that stood, however many objections came between.
+    """
     if (objections := _objections(task)) is None:
         return None
     first, last = objections
-    return first == last and _reply_to(task, last) is not None
-
-
-def turns_to_steer(task: Task) -> int | None:
-    """From the first correction to the reply that stood, however many objections came between."""
-    if (objections := _objections(task)) is None or (reply := _reply_to(task, objections[1])) is None:
-        return None
-    return max(1, reply - objections[0])
+    if (reply := _reply_to(task, last)) is None:
+        return False, None
+    return first == last, max(1, reply - first)
 
 
 def _objections(task: Task) -> tuple[int, int] | None:

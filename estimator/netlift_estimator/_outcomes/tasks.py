@@ -1,6 +1,7 @@
 """Cutting a session into tasks, and binding each signal to the work that it judges."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from netlift_estimator._model.outcome_model import OutcomeModel
 from netlift_estimator._model.session import Session, Turn
@@ -10,10 +11,10 @@ from netlift_estimator._outcomes.outcome_model import TRAINED
 from netlift_estimator._outcomes.votes import NEW_TASK, Vote, standing_votes
 
 _CORRECTION = frozenset({"correction"})
+_OPENING = frozenset({"new_task"})
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     """What the user said of one turn of a task, by its position there."""
 
     turn: int
@@ -58,7 +59,7 @@ def cut_tasks(session: Session, model: OutcomeModel | None = None) -> list[Task]
         else:
             task = tasks[-1]
             # A message judges the work before it, so the first one judges nothing.
-            if judgement := (turn.signals or frozenset()) - {"new_task"}:
+            if turn.signals and (judgement := turn.signals - _OPENING):
                 task.mined.append(Verdict(len(task.turns) - 1, judgement))
             if number - 1 in ends or (
                 opens_task(task.turns[-1], turn, model) if turn.task_id is None else turn.task_id != task_id
@@ -71,13 +72,14 @@ def cut_tasks(session: Session, model: OutcomeModel | None = None) -> list[Task]
             tasks[-1].read = False
         _extend(tasks[-1], tries)
         number += len(tries)
-    _bind_votes(tasks, votes)
+    if votes:
+        _bind_votes(tasks, votes)
     return tasks
 
 
 def _extend(task: Task, tries: list[Turn]) -> None:
     for turn in tries:
-        retyped = is_withdrawn(turn) and turn is not tries[-1]
+        retyped = turn is not tries[-1] and is_withdrawn(turn)
         if (turn.interrupted and not retyped) or was_rejected(turn):
             task.mined.append(Verdict(len(task.turns), _CORRECTION))
         task.turns.append(turn)
