@@ -8,10 +8,9 @@ import pytest
 from netlift_estimator._analysis.monitoring import with_alarms
 from netlift_estimator._analysis.watch import watches
 from netlift_estimator._model.results import Estimate, Report
-from netlift_estimator._outcomes import tallies
-from netlift_estimator._outcomes.commands import MINUTE
-from netlift_estimator._outcomes.tallies import Ending
+from netlift_estimator._outcomes.tallies import MINUTE, Ending
 from netlift_estimator._stats.drop_test import evidence
+from tests.support import tallies
 from tests.support.tallies import as_columns
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from netlift_estimator._labels.hash_key import hash_key
+
 
 class SmallDisk:
     """A tmpfs at `path` for commands that run `under` its namespace. The test reaches it at `outside`."""
@@ -33,3 +35,12 @@ def small_disk(tmp_path, program):
         if not holder.stdout.readline():
             pytest.skip("this machine lets no process mount a tmpfs of its own")
         yield SmallDisk(tmp_path, holder.pid)
+
+
+@pytest.fixture
+def same_key(monkeypatch):
+    """Else each process hashes the text of hand-made spans with a key of its own."""
+    monkeypatch.setenv("NETLIFT_HASH_KEY", "the same everywhere")
+    hash_key.cache_clear()
+    yield
+    hash_key.cache_clear()

@@ -11,7 +11,6 @@ from pathlib import Path
 import psutil
 import pytest
 
-from netlift_estimator._labels.hash_key import hash_key
 from netlift_estimator import _workers
 from netlift_estimator._backends.clickhouse import batching, reading
 from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore

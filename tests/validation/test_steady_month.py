@@ -6,9 +6,8 @@ from collections import defaultdict
 import pytest
 
 from netlift_estimator._analysis.watch import watches
-from netlift_estimator._outcomes.commands import MINUTE
-from netlift_estimator._outcomes.tallies import Ending, tallied
-from tests.support.tallies import as_columns
+from netlift_estimator._outcomes.tallies import MINUTE, Ending
+from tests.support.tallies import as_columns, tallied
 
 DAY = 24 * 60
 RATES = {("turns", None): 0.02, ("model_calls", None): 0.1, ("tool", "lookup"): 0.3}

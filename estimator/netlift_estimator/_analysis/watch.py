@@ -11,8 +11,7 @@ from netlift_estimator._model.column import Coded, Lists, ranked
 from netlift_estimator._model.results import Watch, Watched
 from netlift_estimator._outcomes.activity import UNKNOWN
 from netlift_estimator._outcomes.answers import Answer, StandIns
-from netlift_estimator._outcomes.commands import MINUTE
-from netlift_estimator._outcomes.tallies import STEPS, Ending, Tallies
+from netlift_estimator._outcomes.tallies import MINUTE, STEPS, Ending, Tallies
 from netlift_estimator._stats.drop_test import evidence, evidence_above, evidence_needed
 from netlift_estimator._stats.study import Floats, Ints, Mask
 

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from netlift_estimator._failures.corrections import topic_of
@@ -21,13 +22,14 @@ from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.session import Session, ToolCall, Try
 from netlift_estimator._model.span import SECOND, is_dated
 from netlift_estimator._model.where import RELEASE, REPLICA, Where
-from netlift_estimator._outcomes.assessment import signals_of
+from netlift_estimator._outcomes.assessment import Assessment, signals_of
 from netlift_estimator._outcomes.errors import LOOP_FROM, is_error, looping, threads
-from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.outcomes import Outcome, outcome_of
 from netlift_estimator._outcomes.tasks import Task, cut_tasks
 
 NEXT_CALLS = 3
 """How far after a failure a call still counts as the answer to it."""
+_START = attrgetter("start")
 _OVERLAPPING = 16
 """How many tries are searched for a failure's trace."""
 # Each such call changes something, so doing it again is no waste.
@@ -120,13 +122,16 @@ class Troubles:
     session: str
 
 
-def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
+def troubles_of(session: Session, period: Period = ALWAYS, work: Assessment | None = None) -> Troubles:
+    """`work` is the session's, if that is at hand."""
     sightings: dict[Pattern, Sighting] = {}
     tasks: list[TaskFacts] = []
-    tries = _tries_of(session)
-    for task, found in tasks_with_occurrences(session, period):
-        facts = _facts_of(task, found, period)
-        if found or any(period.has(each) for turn in task.turns for each in turn.tries):
+    tries, always = _tries_of(session), period is ALWAYS
+    cut = work.tasks if work else cut_tasks(session)
+    for task, outcome in zip(cut, work.endings if work else map(outcome_of, cut), strict=True):
+        found = _occurrences(task) if always else _inside(_occurrences(task), period, tries)
+        facts = _facts_of(task, outcome, found, period)
+        if always or found or any(period.has(each) for turn in task.turns for each in turn.tries):
             tasks.append(facts)
         for each in sorted(found, key=lambda occurrence: occurrence.time):
             if (sighting := sightings.get(each.pattern)) is None:
@@ -138,26 +143,26 @@ def troubles_of(session: Session, period: Period = ALWAYS) -> Troubles:
         for pattern in facts.patterns:
             sightings[pattern].tasks += 1
             sightings[pattern].tasks_lost += bool(facts.lost)
-    visits = tuple((Place.of(each), each.start / SECOND) for each in tries if period.has(each))
+    visits = tuple((Place.of(each), each.start / SECOND) for each in tries if always or period.has(each))
     user = None if not session.user or is_placeholder(session.user) else session.user
     return Troubles(tuple(sightings.values()), tuple(tasks), visits, user, session.id)
 
 
-def _facts_of(task: Task, found: list[Occurrence], period: Period) -> TaskFacts:
-    calls = [call for turn in task.turns for call in turn.tools]
-    used = {name_of(call) or "" for call in calls if period.meets(call.start, call.start)}
-    outcome, first = outcome_of(task), task.turns[0]
+def _facts_of(task: Task, outcome: Outcome | None, found: list[Occurrence], period: Period) -> TaskFacts:
+    calls, first = [call for turn in task.turns for call in turn.tools], task.turns[0]
+    inside = calls if period is ALWAYS else [call for call in calls if period.meets(call.start, call.start)]
+    failed = [call for call in calls if call.status != "ok"]
     return TaskFacts(
         first.model,
         first.task_type,
-        sum(call.status == "ok" for call in calls).bit_length(),
-        tuple(sorted(used)),
-        tuple(sorted({each.pattern for each in found}, key=repr)),
+        (len(calls) - len(failed)).bit_length(),
+        tuple(sorted({name_of(call) or "" for call in inside})),
+        tuple(dict.fromkeys(each.pattern for each in found)),
         outcome.lost if outcome else None,
         outcome.name if outcome else "unknown",
-        tuple(sorted(set(signals_of(task)))),
-        _names(filter(is_trouble, calls)),
-        _names(call for call in calls if call.shell and is_error(call)),
+        tuple(sorted(signals_of(task))),
+        _names(filter(is_trouble, failed)) if failed else (),
+        _names(call for call in failed if call.shell and is_error(call)) if failed else (),
     )
 
 
@@ -166,12 +171,12 @@ def _names(calls: Iterable[ToolCall]) -> tuple[str, ...]:
 
 
 def _tries_of(session: Session) -> list[Try]:
-    return sorted((each for turn in session.turns for each in turn.tries), key=lambda each: each.start)
+    return sorted([each for turn in session.turns for each in turn.tries], key=_START)
 
 
 def _place_of(occurrence: Occurrence, tries: list[Try]) -> Place:
     """That of the try in whose trace it happened, or else of the last that had begun."""
-    begun = max(1, bisect_right(tries, occurrence.time, key=lambda each: each.start))
+    begun = max(1, bisect_right(tries, occurrence.time, key=_START))
     latest = tries[max(0, begun - _OVERLAPPING) : begun][::-1]
     own = next((each for each in latest if each.trace_id == occurrence.trace_id), latest[0])
     # Traffic is counted in turns, which say nothing of a sub-agent's model. A call's title has its own.
@@ -190,17 +195,23 @@ def tasks_with_occurrences(
     """Every task, with the occurrences whose own time and place are in the period."""
     tries = _tries_of(session) if period.where else []
     for task in cut_tasks(session):
-        found = [*_corrections(task), *_raised(task)]
-        for calls in threads(
-            call for turn in task.turns for call in turn.tools if call.status != "cancelled"
-        ):
-            found += _repeats(calls)
-            if any(call.status != "ok" for call in calls):
-                found += _errors(calls)
-                found += _retries(calls)
-                found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(calls)]
-        found = [each for each in found if period.meets(each.time, each.time)]
-        yield task, [each for each in found if period.has_place(_place_of(each, tries))] if tries else found
+        yield task, _inside(_occurrences(task), period, tries)
+
+
+def _inside(found: list[Occurrence], period: Period, tries: list[Try]) -> list[Occurrence]:
+    found = [each for each in found if period.meets(each.time, each.time)]
+    return [each for each in found if period.has_place(_place_of(each, tries))] if period.where else found
+
+
+def _occurrences(task: Task) -> list[Occurrence]:
+    found = [*_corrections(task), *_raised(task)]
+    for calls in threads([call for turn in task.turns for call in turn.tools if call.status != "cancelled"]):
+        found += _repeats(calls)
+        if [call for call in calls if call.status != "ok"]:
+            found += _errors(calls)
+            found += _retries(calls)
+            found += [_at(call, Pattern("loop", program=name_of(call))) for call in looping(calls)]
+    return found
 
 
 def _at(call: ToolCall, pattern: Pattern, worked_next: tuple[str, ...] = ()) -> Occurrence:

@@ -1,7 +1,7 @@
 """What the traces leave out. Each gap is reported, and none may pass for a success or for silence."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from netlift_estimator._model.column import Coded, objects
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Gap, Session
 from netlift_estimator._outcomes.blindness import Blindness, Endings, blindness, endings_of
-from netlift_estimator._outcomes.outcomes import outcome_of
+from netlift_estimator._outcomes.outcomes import Outcome, outcome_of
 from netlift_estimator._outcomes.tasks import cut_tasks
 from netlift_estimator._outcomes.votes import standing_votes
 
@@ -50,7 +50,11 @@ class Gaps(NamedTuple):
     orphan: bool
 
 
-def gaps_of(session: Session) -> Gaps:
+def gaps_of(session: Session, outcomes: Iterable[Outcome | None] | None = None) -> Gaps:
+    """`outcomes` are those of its tasks, if they are at hand."""
+    if outcomes is None:
+        raised = any(turn.status == "error" and turn.tools for turn in session.turns)
+        outcomes = map(outcome_of, cut_tasks(session) if raised else [])
     endings = endings_of(session)
     messages = [turn for turn in session.turns if turn.language is not None]
     first = session.turns[0]
@@ -67,20 +71,15 @@ def gaps_of(session: Session) -> Gaps:
     return Gaps(
         session.agent,
         tuple(session.cures.items()),
-        counts=tuple((gap, count) for gap, count in counts.items() if count),
-        stray_feedback=sum(vote.turn is None for vote in standing_votes(session)),
+        counts=tuple((gap, int(count)) for gap, count in counts.items() if count),
+        stray_feedback=sum(vote.turn is None for vote in standing_votes(session)) if session.feedback else 0,
         messages=len(messages),
         unclassified=sum(turn.signals is None and turn.language_known for turn in messages),
         unknown_languages=tuple(str(turn.language) for turn in messages if not turn.language_known),
         endings=endings,
-        blocked_tasks=_blocked_tasks(session),
+        blocked_tasks=sum(each.unblocked is not None for each in outcomes if each),
         orphan=orphan,
     )
-
-
-def _blocked_tasks(session: Session) -> int:
-    tasks = cut_tasks(session) if any(turn.status == "error" and turn.tools for turn in session.turns) else []
-    return sum(outcome.unblocked is not None for outcome in map(outcome_of, tasks) if outcome)
 
 
 def note_gaps_of(sessions: Sequence[Session], notes: Notes) -> None:

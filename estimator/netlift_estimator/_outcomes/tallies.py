@@ -1,11 +1,11 @@
 """A session's work by the minute, for the watches, which cannot wait for the horizon."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from statistics import fmean
-from typing import NamedTuple
+from functools import lru_cache
+from math import fsum
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from netlift_estimator._model import column
 from netlift_estimator._model.column import Coded, coded
 from netlift_estimator._model.results import Watched
-from netlift_estimator._model.session import Session
+from netlift_estimator._model.session import Assignment, Session, ToolCall, Turn
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.answers import Answer, answers_of
-from netlift_estimator._outcomes.commands import MINUTE, Commands
-from netlift_estimator._outcomes.cost import cost_of
-from netlift_estimator._outcomes.errors import is_rated
+from netlift_estimator._outcomes.errors import is_error, is_rated
 
+MINUTE = 60 * SECOND
 _MOST = 2**31 - 1
 STEPS: dict[Watched, float] = {"tool_time": 1e-3, "cost": 1e-6}
 """The watches of amounts, and the seconds or dollars that their counts are multiples of."""
@@ -36,7 +35,8 @@ class Ending(NamedTuple):
     """Of a failure: its error type or kind, or the model that stood in."""
 
 
-Tally = tuple[tuple[Ending | Answer, int], int]
+_Key = tuple[Ending | Answer, int]
+Tally = tuple[_Key, int]
 """An ending and the minute since 1970, with how often or how much."""
 
 
@@ -55,62 +55,59 @@ class Tallies:
         )
 
 
-def tallied(found: Iterable[tuple[Ending | Answer, int, int]]) -> tuple[Tally, ...]:
-    """From endings, each with its minute and how often."""
-    counts: dict[tuple[Ending | Answer, int], int] = defaultdict(int)
-    for ending, minute, times in found:
-        if times and 0 <= minute < _MOST:
-            counts[ending, minute] += times
-    return tuple(counts.items())
+class SessionTallies(NamedTuple):
+    tallies: tuple[Tally, ...]
+    commands: int
+    failed_commands: int
+    """By the model's fault."""
 
 
-def tallies_of(
-    session: Session, commands: Iterable[Commands], blind_tools: Collection[str]
-) -> tuple[Tally, ...]:
-    """`session` is priced."""
-    return tallied(chain(_endings(session, blind_tools), _of_commands(commands), _amounts(session)))
-
-
-def _amounts(session: Session) -> Iterator[tuple[Ending, int, int]]:
-    """A tool's mean time in each minute, and the cost at the session's start.
-
-    Dated by its latest work, a long session would be among the recent ones for longer than a short one.
-    """
-    found: dict[tuple[Ending, int], list[float]] = defaultdict(list)
+def tallies_of(session: Session, cost: float | None, blind_tools: Collection[str]) -> SessionTallies:
+    """The cost is dated by the session's start. By its latest work, a long one would be recent for longer."""
+    arm, ends, commands, failed = session.assignments.get("model"), list[_Key](), 0, 0
+    amounts: dict[_Key, list[float]] = defaultdict(list)
     for turn in session.turns:
+        ends += _of_turn(turn, arm)
         for call in turn.tools:
-            if call.seconds and call.status != "cancelled":
+            if call.status == "cancelled":
+                continue
+            if call.seconds:
                 ended = (call.start + round(call.seconds * SECOND)) // MINUTE
-                found[Ending("tool_time", call.model, call.name), ended].append(call.seconds)
-    if (cost := cost_of(session)) is not None:
-        arm = session.assignments.get("model")
-        found[Ending("cost", arm.arm if arm else None), session.start // MINUTE].append(cost)
-    for (ending, minute), amounts in found.items():
-        yield ending, minute, round(min(max(1, fmean(amounts) / STEPS[ending.watch]), _MOST))
+                amounts[_ending("tool_time", call.model, call.name), ended].append(call.seconds)
+            if not is_rated(call, blind_tools):
+                continue
+            if call.fault != "cancelled":
+                ends.append((_of_call(call), call.start // MINUTE))
+            if call.shell:
+                commands, failed = commands + 1, failed + (error := is_error(call))
+                if call.model:
+                    ends.append((_ending("bash", call.model, None, error), call.start // MINUTE))
+    if cost is not None:
+        amounts[_ending("cost", arm.arm if arm else None), session.start // MINUTE].append(cost)
+    counts = Counter(ends)
+    for key, own in amounts.items():
+        steps = fsum(own) / len(own) / STEPS[cast(Ending, key[0]).watch]
+        counts[key] = round(min(max(1, steps), _MOST))
+    return SessionTallies(
+        tuple([each for each in counts.items() if 0 <= each[0][1] < _MOST]), commands, failed
+    )
 
 
-def _endings(session: Session, blind_tools: Collection[str]) -> Iterator[tuple[Ending | Answer, int, int]]:
-    arm = session.assignments.get("model")
-    for turn in session.turns:
-        # Every try counts, when it ends. Else a retry would erase a failure, or move it out of the period.
-        for each in turn.tries if turn.id else ():
-            yield Ending("turns", each.model, None, each.failed, each.error_type), each.end // MINUTE, 1
-        for request in turn.requests:
-            ending = Ending(
-                "model_calls", request.model or turn.model, None, request.failed, request.error_type
-            )
-            yield ending, request.end // MINUTE, 1
-        for answer, time in answers_of(turn, arm):
-            yield answer, time // MINUTE, 1
-        for call in turn.tools:
-            if call.status != "cancelled" and call.fault != "cancelled" and is_rated(call, blind_tools):
-                failed = call.status == "error" and call.fault != "expected"
-                cause = call.kind if failed else None
-                yield Ending("tool", call.model, call.name, failed, cause), call.start // MINUTE, 1
+_ending = lru_cache(maxsize=4096)(Ending)
 
 
-def _of_commands(commands: Iterable[Commands]) -> Iterator[tuple[Ending, int, int]]:
-    for some in commands:
-        if some.model:
-            yield Ending("bash", some.model), some.minute, some.ran - some.failed
-            yield Ending("bash", some.model, failed=True), some.minute, some.failed
+def _of_call(call: ToolCall) -> Ending:
+    if call.status == "error" and call.fault != "expected":
+        return _ending("tool", call.model, call.name, True, call.kind)
+    return _ending("tool", call.model, call.name)
+
+
+def _of_turn(turn: Turn, arm: Assignment | None) -> Iterator[_Key]:
+    # Every try counts, when it ends. Else a retry would erase a failure, or move it out of the period.
+    for each in turn.tries if turn.id else ():
+        yield _ending("turns", each.model, None, each.failed, each.error_type), each.end // MINUTE
+    for request in turn.requests:
+        ending = _ending("model_calls", request.model or turn.model, None, request.failed, request.error_type)
+        yield ending, request.end // MINUTE
+    for answer, time in answers_of(turn, arm):
+        yield answer, time // MINUTE

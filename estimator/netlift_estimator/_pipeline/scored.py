@@ -10,12 +10,12 @@ from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Session
 from netlift_estimator._model.span import SECOND
 from netlift_estimator._outcomes.activity import Work, work_of
+from netlift_estimator._outcomes.assessment import Assessment
 from netlift_estimator._outcomes.blindness import SIGHTED, Blindness
 from netlift_estimator._outcomes.coding import shows_coding
-from netlift_estimator._outcomes.commands import Commands, commands_of
 from netlift_estimator._outcomes.cost import Unpriced, priced, turn_seconds, unpriced_of
 from netlift_estimator._outcomes.gaps import Gaps, gaps_of
-from netlift_estimator._outcomes.scores import score_session
+from netlift_estimator._outcomes.scores import row_of
 from netlift_estimator._outcomes.tallies import Tally, tallies_of
 from netlift_estimator._pipeline.query import EVERYTHING, Fact, Query
 
@@ -34,7 +34,8 @@ class Scored:
     work: Work
     blindness: Blindness
     troubles: Troubles
-    commands: tuple[Commands, ...]
+    commands: int
+    failed_commands: int
     tallies: tuple[Tally, ...]
     prompts: Mapping[str, str]
     shows_coding: bool
@@ -55,20 +56,22 @@ class Scored:
         query: Query = EVERYTHING,
     ) -> "Scored":
         session = priced(session, families)
-        row = score_session(session, nanoseconds(horizon), blindness)
+        work = Assessment(session, blindness)
+        row = row_of(work, nanoseconds(horizon))
         row.turn_seconds = turn_seconds(session)
-        commands = commands_of(session, blindness.tools)
+        counted = tallies_of(session, work.cost, blindness.tools)
         return cls(
             session.start,
             session.turns[-1].end,
             row,
             query.fact(session),
-            gaps_of(session),
+            gaps_of(session, work.endings),
             work_of(session),
             blindness,
-            troubles=troubles_of(session),
-            commands=commands,
-            tallies=tallies_of(session, commands, blindness.tools),
+            troubles=troubles_of(session, work=work),
+            commands=counted.commands,
+            failed_commands=counted.failed_commands,
+            tallies=counted.tallies,
             prompts=session.prompts,
             shows_coding=shows_coding(session),
             of_coding_agent=session.of_coding_agent,

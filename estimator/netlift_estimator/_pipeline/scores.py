@@ -220,8 +220,8 @@ def _columns(sessions: Sequence[Scored]) -> Scores:
         work=Lists.of([one.work for one in sessions], Counted.of),
         troubles=TroubleColumns.of([one.troubles for one in sessions]),
         tallies=Lists.of([one.tallies for one in sessions], Tallies.of),
-        commands=counts([sum(some.ran for some in one.commands) for one in sessions]),
-        failed_commands=counts([sum(some.failed for some in one.commands) for one in sessions]),
+        commands=counts([one.commands for one in sessions]),
+        failed_commands=counts([one.failed_commands for one in sessions]),
         sizes=Sizes(
             counts([one.turns for one in sessions]),
             counts([one.calls_and_votes for one in sessions]),
