@@ -11,7 +11,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 
 # The install compiles nothing, so each import has to keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install pins demo test browser test-python installs collector grafana-checks pictures integration validate live bench bench-peers lint format classifier outcomes
+.PHONY: install pins demo test browser guides accuracy test-python installs collector grafana-checks pictures integration validate live bench bench-peers lint format classifier outcomes
 
 install: $(INSTALLED)
 
@@ -42,6 +42,9 @@ test: $(INSTALLED)
 
 browser: $(INSTALLED)
 	$(BIN)/pytest -m browser tests/browser
+
+guides accuracy: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m $@
 
 installs: $(INSTALLED)
 	.ci/installs

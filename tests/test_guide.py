@@ -11,6 +11,7 @@ from tests.support.command import netlift
 from tests.support.service import serving
 from tests.test_manual import ROOT, blocks, commands
 
+pytestmark = pytest.mark.guides
 PAGE = "docs/guides/switch-to-a-cheaper-model.md"
 NUMBER = r"[-+]?\d+\.\d+"
 

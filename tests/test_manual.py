@@ -49,6 +49,7 @@ def test_every_command_and_flag_exists(words):
     assert command.make_context("netlift", words).args == []
 
 
+@pytest.mark.guides
 @pytest.mark.parametrize(("page", "spans"), [("README.md", 4), ("docs/tuning.md", 1)])
 def test_the_agents_run(page, spans):
     with http_collector() as collector:
@@ -63,6 +64,7 @@ def test_the_variants_file_is_sound():
     assert period.shares == {"default": 0.5, "v1": 0.5}
 
 
+@pytest.mark.guides
 def test_the_commands_on_logs_run(tmp_path):
     logs = tmp_path / ".claude" / "projects"
     logs.mkdir(parents=True)

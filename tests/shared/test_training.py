@@ -39,6 +39,7 @@ def held_out(rows):
     return fit.out_of_fold(rows, owner_folds(rows))
 
 
+@pytest.mark.accuracy
 def test_the_shipped_weights_are_those_that_training_gives(rows):
     fresh = Model(fit.fit(rows))
     # Another solver's last digits can round a weight to the next step.
@@ -46,6 +47,7 @@ def test_the_shipped_weights_are_those_that_training_gives(rows):
         assert trained().probabilities(features) == pytest.approx(fresh.probabilities(features), abs=0.03)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(
     ("language", "name", "floor", "report_floor"),
     [
@@ -64,6 +66,7 @@ def test_accuracy_on_unseen_owners_has_not_fallen(rows, held_out, language, name
     assert metrics.scores(true[reported], signals[reported])[name] >= report_floor
 
 
+@pytest.mark.accuracy
 def test_probabilities_on_unseen_owners_average_the_labelled_shares(rows, held_out):
     scored = np.array([row.sampling == "random" for row in rows])
     shares = metrics.heads(truth(rows))[scored].mean(axis=0)

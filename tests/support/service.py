@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.command import NETLIFT
+from tests.support.command import NETLIFT, Forked
 from tests.support.ports import free_port
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -17,7 +17,7 @@ class Served:
     url: str
     otlp_http_url: str
     otlp_grpc_url: str
-    process: subprocess.Popen
+    process: subprocess.Popen | Forked
     log: Path
 
     def output(self):
@@ -37,8 +37,12 @@ def serving(data_folder, *flags, under=()):
     page, http, grpc = ports
     options = ["--data", data_folder, "--port", page, "--otlp-http-port", http, "--otlp-grpc-port", grpc]
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
-        command = [*under, *NETLIFT, "serve", *options, *flags]
-        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log)
+        arguments = ["serve", *options, *flags]
+        process = (
+            subprocess.Popen(list(map(str, [*under, *NETLIFT, *arguments])), stdout=log, stderr=log)
+            if under
+            else Forked(arguments, log.name, log.name)
+        )
         served = Served(*(f"http://127.0.0.1:{port}" for port in (page, http, grpc)), process, Path(log.name))
         try:
             _wait_until_ready(served)
@@ -60,5 +64,5 @@ def _wait_until_ready(served):
             with _DIRECT.open(f"{served.url}/readyz", timeout=5):
                 return
         except OSError:
-            time.sleep(0.1)
+            time.sleep(0.03)
     raise AssertionError(f"netlift serve did not become ready:\n{served.output()}")
