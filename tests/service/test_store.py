@@ -10,6 +10,7 @@ from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND, Event, Span
+from tests.service import traffic
 
 DAY = 86400 * SECOND
 EDGE = 1_750_000_000 * SECOND + 123
@@ -174,3 +175,12 @@ def test_a_span_is_new_after_the_latest_were_erased_and_the_store_was_closed(tmp
     with closing(EmbeddedStore(tmp_path / "store", tmp_path / "damaged", cursor)) as store:
         store.insert([rows_from_spans([span("new", EDGE, 2, "two")])])
         assert changed(store, cursor)[0] == [["new"]]
+
+
+def test_sessions_stay_whole_when_the_rows_are_folded_a_day_at_a_time(store, monkeypatch):
+    monkeypatch.setattr("netlift_estimator._backends.clickhouse.reading._ROWS_FOLDED_AT_ONCE", 0)
+    monkeypatch.setattr(batching, "BATCH_SPANS", 1)
+    spans = [traffic.turn(name, hours) for name, hours in [("a", 100), ("a", 50), ("b", 60), ("a", 1)]]
+    store.insert([rows_from_spans(spans)])
+    batches = [sorted(each.span_id for each in batch) for batch in store.changes(0, None, Notes()).batches]
+    assert batches == [[spans[2].span_id], sorted(spans[at].span_id for at in (0, 1, 3))]

@@ -1,6 +1,7 @@
 """Which traces to read together, so that each batch gives the sessions that all spans at once would."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,24 +18,46 @@ BATCH_SPANS = 20_000
 def batches(index: pd.DataFrame, since: int) -> Iterator[pd.DataFrame]:
     """The changed traces and those they need, with the columns `spans`, `first` and `last`, by trace.
 
-    `index` has a row for each `trace`, `session` and `service` (all hashes), with the number of
+    `index` has one or more rows for each `trace`, `session` and `service` (all hashes), with the number of
     `spans`, the `first` and `last` of their starts, their `roles`, and whether any has `changed`.
     """
     if not index["changed"].any():
-        return
-    index = index.assign(group=_groups(index))
-    groups = index.groupby("group").agg(
-        spans=("spans", "sum"), first=("first", "min"), last=("last", "max"), changed=("changed", "max")
+        return iter(())
+    trace, group = _groups(index)
+    spans, first, last, changed = (index[name].to_numpy() for name in ("spans", "first", "last", "changed"))
+    traces = pd.DataFrame(
+        {
+            "spans": _folded(np.add, spans, trace, 0),
+            "first": _folded(np.minimum, first, trace, first.max()),
+            "last": _folded(np.maximum, last, trace, last.min()),
+        },
+        index=_folded(np.maximum, index["trace"].to_numpy(), trace, 0),
+        copy=False,
     )
-    groups = groups[(groups["changed"] > 0) & (groups["last"] >= since)]
+    size = _folded(np.add, traces["spans"].to_numpy(), group, 0)
+    begins = _folded(np.minimum, traces["first"].to_numpy(), group, first.max())
+    ends = _folded(np.maximum, traces["last"].to_numpy(), group, last.min())
+    wanted = np.zeros(len(size), bool)
+    wanted[group[trace[changed > 0]]] = True
     # Neighbours in time share a batch, which then reads a narrow range. Long sessions would widen each.
-    groups = groups.assign(long=groups["last"] - groups["first"] > DAY).sort_values(["long", "first"])
-    number = (groups["spans"].cumsum() - groups["spans"]) // BATCH_SPANS * 2 + groups["long"]
-    for _, rows in index.groupby(index["group"].map(number)):
-        traces = rows.groupby("trace").agg(
-            spans=("spans", "sum"), first=("first", "min"), last=("last", "max")
-        )
-        yield traces.sort_values("first")
+    long = ends - begins > DAY
+    order = np.lexsort((begins, long))
+    order = order[(wanted & (ends >= since))[order]]
+    number = np.full(len(size), -1, np.int32)
+    number[order] = (size[order].cumsum() - size[order]) // BATCH_SPANS * 2 + long[order]
+    rows = np.flatnonzero(number[group] >= 0)
+    rows = rows[np.lexsort((traces["first"].to_numpy()[rows], number[group[rows]]))]
+    return _slices(traces.iloc[rows], np.flatnonzero(np.diff(number[group[rows]], prepend=-1)).tolist())
+
+
+def _slices(traces: pd.DataFrame, starts: list[int]) -> Iterator[pd.DataFrame]:
+    return (traces.iloc[start:stop] for start, stop in pairwise([*starts, len(traces)]))
+
+
+def _folded(function: np.ufunc, values: np.ndarray, by: np.ndarray, start: int) -> np.ndarray:
+    found = np.full(int(by.max()) + 1, start, values.dtype)
+    function.at(found, by, values)
+    return found
 
 
 def joining_sessions(index: pd.DataFrame) -> set[int] | None:
@@ -47,7 +70,7 @@ def _links(index: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's trace as a number, and the rows that join theirs to others by id and by service."""
     trace, distinct = pd.factorize(index["trace"].to_numpy())
     session, role = index["session"].to_numpy(), index["roles"].to_numpy()
-    named = session != 0
+    trace, named = trace.astype(np.int32), session != 0
     own = named & (role & roles.OWN > 0)
     # A framework's id gives way to netlift's. A constant one would otherwise join every session.
     any_id = np.zeros(len(distinct), session.dtype)
@@ -59,8 +82,8 @@ def _links(index: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return trace, own | (named & ~settled[trace]), (role & roles.FOREIGN > 0) & ~has_id[trace]
 
 
-def _groups(index: pd.DataFrame) -> np.ndarray:
-    """Numbers the sets of traces that are joined by a session, directly or through others."""
+def _groups(index: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's trace, and each trace's set of those that sessions join, directly or through others."""
     trace, by_id, by_service = _links(index)
     session, service, role = (index[name].to_numpy() for name in ("session", "service", "roles"))
     # Traces without an id read differently if the service has any turn of netlift's, so one goes with them.
@@ -69,7 +92,7 @@ def _groups(index: pd.DataFrame) -> np.ndarray:
 
     link, links = pd.factorize(np.concatenate([session[by_id], service[by_service]]))
     traces = int(trace.max()) + 1
-    ends = np.concatenate([trace[by_id], trace[by_service]]), link + traces
+    ends = np.concatenate([trace[by_id], trace[by_service]]), link.astype(np.int32) + traces
     size = traces + len(links)
     graph = coo_array((np.ones(len(link), bool), ends), shape=(size, size))
-    return np.asarray(connected_components(graph, directed=False)[1][trace])
+    return trace, np.asarray(connected_components(graph, directed=False)[1][:traces])

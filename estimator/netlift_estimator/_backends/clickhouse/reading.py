@@ -24,6 +24,7 @@ from netlift_estimator._model.span import SECOND, Span
 # A server takes a parameter of up to 128 KiB.
 _TRACES_PER_QUERY = 5000
 _MOST_ROUNDS = 3
+_ROWS_FOLDED_AT_ONCE = 500_000
 _MOST_BYTES_SENT = 64 << 20
 
 TIME = "toUnixTimestamp64Nano(Timestamp)"
@@ -62,7 +63,10 @@ class Reader:
 
     def sessions(self, since: int, changed: str, among: str = "1") -> Iterator["Part"]:
         """Batches of the sessions active from `since` on that have a row for which `changed` holds."""
-        return self._parts(self._index(changed, among), since)
+        slices = self._slices() if self.embedded and among == "1" else [among]
+        index = pd.concat([self._index(changed, each) for each in slices], ignore_index=True)
+        pa.default_memory_pool().release_unused()
+        return self._parts(index, since)
 
     def few_sessions(self, since: int, changed: str, among: str = "1") -> Iterator["Part"]:
         """The same, for when few have changed: it folds only the traces that are joined to those."""
@@ -81,6 +85,18 @@ class Reader:
                 return self._parts(index, since)
             sessions |= needed
         return self.sessions(since, changed, among)
+
+    def _slices(self) -> list[str]:
+        """Conditions that part the rows by their days, so that folding them takes little memory."""
+        query = f"SELECT toUInt32(_partition_id), count() FROM {self.tables[0].name} GROUP BY 1 ORDER BY 1"
+        with self.connect() as client:
+            days = client.query(query).result_rows
+        conditions, rows, after = [], 0, "1"
+        for day, count in days:
+            if (rows := rows + count) > _ROWS_FOLDED_AT_ONCE:
+                conditions.append(f"{after} AND _partition_id <= '{day}'")
+                rows, after = 0, f"_partition_id > '{day}'"
+        return [*conditions, after]
 
     def _seeds(self, changed: str) -> set[int] | None:
         """The ids on changed rows. None if they are many, or if a service has its first turn of netlift's."""

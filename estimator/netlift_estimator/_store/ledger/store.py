@@ -362,7 +362,7 @@ class Ledger:
             "synchronous = FULL",
             "foreign_keys = ON",
             "secure_delete = ON",
-            "cache_size = -65536",
+            "cache_size = -16384",
             "journal_size_limit = 67108864",
             "busy_timeout = 200",
         ):
