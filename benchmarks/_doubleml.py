@@ -6,7 +6,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from netlift_estimator._stats.propensity import INVERSE_PENALTY
-from netlift_estimator._stats.scores import RIDGE_PENALTY
+from netlift_estimator._stats.ridge import RIDGE_PENALTY
 from netlift_estimator._stats.study import FOLDS, Floats, Study, standardised
 
 

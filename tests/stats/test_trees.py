@@ -49,7 +49,7 @@ def test_a_randomised_linear_study_does_not_import_scikit_learn():
     program = (
         "import sys; from simulation.outcomes import World, draw;"
         "from netlift_estimator._stats.scores import cross_fit;"
-        "print(len(cross_fit(draw(World(), 0).study()).predictions), 'sklearn' in sys.modules)"
+        "print(len(cross_fit(draw(World(), 0).study()).regressions[0].arms), 'sklearn' in sys.modules)"
     )
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert ran.stdout.split() == ["8", "False"]
@@ -62,13 +62,13 @@ def test_a_rule_is_learnt_by_both_models(hard):
     chance = 0.15 + 0.7 * hard
     fit = cross_fit(study(chance, hard))
     assert missed(fit.chances.probability[:, 1], chance) < 0.2
-    assert missed(fit.predictions[1][:, 0], hard) < 0.2
+    assert missed(fit.predictions(0, [1])[:, 0], hard) < 0.2
 
 
 def test_other_outcomes_share_the_first_leading_ones_trees_and_a_second_gets_its_own():
     fit = cross_fit(study(0.5, -CROSSED, CROSSED, C > 1, logged=0.5), leading=[1, 2])
-    for predicted, truth in zip(fit.predictions[0].T, (-CROSSED, CROSSED, C > 1), strict=True):
-        assert missed(predicted, truth) < 0.1
+    for outcome, truth in enumerate((-CROSSED, CROSSED, C > 1)):
+        assert missed(fit.predictions(outcome, [0])[:, 0], truth) < 0.1
 
 
 def test_the_score_leads_before_cost_and_a_teams_outcomes():
@@ -85,7 +85,7 @@ def test_no_prediction_uses_the_outcomes_of_its_own_fold():
     held_out = before.fold == 0
     spiked = before.outcomes + (held_out & (np.arange(SIZE) % 2 == 0) & (A > 1))[:, None]
     one, other = (
-        cross_fit(each).predictions[0][held_out] for each in (before, replace(before, outcomes=spiked))
+        cross_fit(each).predictions(0, [0])[held_out] for each in (before, replace(before, outcomes=spiked))
     )
     assert np.abs(one - other).mean() < 0.02
 

@@ -9,12 +9,13 @@ from netlift_estimator._analysis.cohort import Cohort
 from netlift_estimator._analysis.doubts import Doubts, doubts_of
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.lost import Lost
-from netlift_estimator._analysis.plain import bearing_on, is_rate, own_figures
+from netlift_estimator._analysis.plain import is_rate
 from netlift_estimator._analysis.powered import rated_rows
 from netlift_estimator._model.metric import Difference, Metric
 from netlift_estimator._model.results import LOST_SESSIONS, RUNAWAYS, UNEQUALLY_MISSING
-from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.comparison import Comparison
 from netlift_estimator._stats.gaps import Gaps
+from netlift_estimator._stats.influence import Figures
 from netlift_estimator._stats.ranks import ALPHA, rank_intervals, tail_among
 from netlift_estimator._stats.study import Floats
 
@@ -103,9 +104,11 @@ def contrasts_of(
     figures = figures_of(comparison, trial, metric)
     if not np.isfinite(figures.value).all():
         return None
-    own = own_figures(cohort, bearing_on(cohort, trial.rows, metric), metric)
-    bounded = metric.unit == "ratio" and metric.kind != "effect" and (cohort.corrects(metric) or is_rate(own))
-    span = 1.0 if bounded else float(np.ptp(own)) or abs(float(own[0]))
+    ends = trial.sessions.extent(metric).ends
+    bounded = (
+        metric.unit == "ratio" and metric.kind != "effect" and (cohort.corrects(metric) or is_rate(ends))
+    )
+    span = 1.0 if bounded else float(ends[1] - ends[0]) or abs(float(ends[0]))
     if cohort.corrects(metric):
         # One more session in the sample could move the mean by what it stands for.
         span = len(trial.rows) / max(1, len(rated_rows(cohort, trial.rows)[0]))
@@ -126,6 +129,5 @@ def figures_of(comparison: Comparison, trial: FittedCohort, metric: Metric) -> F
     if metric.per is not None:
         return comparison.ratio(outcome, trial.outcomes.index(metric.per))
     if metric.less is not None:
-        whole, part = comparison.level(outcome), comparison.level(trial.outcomes.index(metric.less.__name__))
-        return Figures(whole.value - part.value, whole.influence - part.influence)
+        return comparison.difference(outcome, trial.outcomes.index(metric.less.__name__))
     return comparison.effect(outcome) if metric.kind == "effect" else comparison.level(outcome)

@@ -1,8 +1,9 @@
 """Makes amounts without bounds fit to estimate: a rare runaway session would decide their mean."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -35,8 +36,8 @@ class Capping(NamedTuple):
 
 def capped(table: SessionTable, component: str, metrics: Sequence[Metric]) -> SessionTable:
     """All arms share one cap, the highest of their own, so none is cut for being dear."""
-    outcomes = dict(table.outcomes)
-    for name in {metric.outcome for metric in metrics if metric.capped} & outcomes.keys():
+    outcomes = ChainMap({}, cast(dict[str, Floats], table.outcomes))
+    for name in {metric.outcome for metric in metrics if metric.capped} & table.outcomes.keys():
         values, is_cost = outcomes[name].copy(), name == cost.outcome
         known = ~np.isnan(values)
         if component not in table.arms or not known.any() or (not is_cost and _is_scale(values[known])):

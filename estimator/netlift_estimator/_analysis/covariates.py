@@ -4,19 +4,20 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain
 from operator import eq
 
 import numpy as np
 from scipy.special import chdtri
 
 from netlift._shared.signals.topics import TOPICS
+from netlift_estimator._analysis.history import history_of
 from netlift_estimator._model.column import Coded, commonest_first
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.scores import LANGUAGE, TOPIC
-from netlift_estimator._stats.refusals import MIN_SESSIONS, MIN_USERS
+from netlift_estimator._stats.refusals import MIN_SESSIONS
 from netlift_estimator._stats.shares import MOST_STRETCHES, steady_stretches
-from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask
+from netlift_estimator._stats.study import Floats, Ints, Mask
 
 LARGEST = 1e100
 """Squares of larger numbers would overflow."""
@@ -33,7 +34,7 @@ ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid)$|[a-z]Id$")
 class Covariates:
     names: list[str] = field(default_factory=list)
     """For each column, the covariate that it encodes."""
-    columns: list[Floats] = field(default_factory=list)
+    columns: list[Floats | Mask] = field(default_factory=list)
     scattered: list[str] = field(default_factory=list)
     """Covariates with so many rare values that little or nothing is adjusted for."""
     share_changes: list[float] = field(default_factory=list)
@@ -59,7 +60,7 @@ class Covariates:
         place: dict[str | None, int] = {label: at for at, label in enumerate(common)}
         codes = labels.numbers(lambda label: place.get(label, -1))
         for code in place.values():
-            self._keep(name, (codes == code).astype(np.float64))
+            self._keep(name, codes == code)
 
     def add_buckets(self, name: str, labels: Coded[str | None], arm: Ints, routed: Mask) -> None:
         """For the labels that netlift gives every session, asked for or not.
@@ -73,7 +74,7 @@ class Covariates:
             if counts[label] >= FEWEST_PER_CATEGORY:
                 member = labels.where(partial(eq, label))
                 if counts[label] >= FEWEST_PER_CATEGORY * arms or _steers(member[routed], arm[routed]):
-                    self._keep(name, member.astype(np.float64))
+                    self._keep(name, member)
 
     def add_stretches(self, time: Floats, routed: Ints, user: Ints) -> None:
         """A column for each stretch of time between two changes of the arms' shares."""
@@ -81,25 +82,24 @@ class Covariates:
         periods = steady_stretches(routed[rows], time[rows], user[rows])
         self.share_changes = sorted(float(time[rows[each[0]]]) for period in periods for each in period[1:])
         for stretch in sorted(chain.from_iterable(periods), key=len, reverse=True)[:MOST_STRETCHES]:
-            self._keep(TIME, np.bincount(rows[stretch], minlength=len(time)).astype(np.float64))
-
-    def matrix(self, rows: int) -> Floats:
-        return np.column_stack(self.columns) if self.columns else np.empty((rows, 0))
+            self._keep(TIME, np.bincount(rows[stretch], minlength=len(time)) > 0)
 
     def _add_known(self, name: str, numbers: Floats) -> None:
         missing = np.isnan(numbers)
-        known = numbers[~missing]
+        known = np.sort(numbers)[: len(numbers) - np.count_nonzero(missing)]
         # One wild value would flatten all others on standardising, and so undo the adjustment.
-        low, high = np.quantile(known, TAIL, method="higher"), np.quantile(known, 1 - TAIL, method="lower")
-        numbers = np.clip(numbers, low, high)
-        self._keep(
-            name, np.where(missing, numbers[~missing].mean(), numbers) if low < high else missing * 0.0
-        )
-        if min(missing.sum(), len(known)) >= FEWEST_PER_CATEGORY:
-            self._keep(name, missing.astype(np.float64))
+        last = len(known) - 1
+        low, high = known[math.ceil(last * TAIL)], known[math.floor(last * (1 - TAIL))]
+        if low < high:
+            numbers = np.clip(numbers, low, high)
+            self._keep(
+                name, np.where(missing, numbers[~missing].mean(), numbers) if missing.any() else numbers
+            )
+        if min(len(numbers) - len(known), len(known)) >= FEWEST_PER_CATEGORY:
+            self._keep(name, missing)
 
-    def _keep(self, name: str, column: Floats) -> None:
-        if np.ptp(column) > 0:
+    def _keep(self, name: str, column: Floats | Mask) -> None:
+        if column.min() < column.max():
             self.names.append(name)
             self.columns.append(column)
 
@@ -119,34 +119,22 @@ def covariates_of(
     covariates.add_labels("project", table.project)
     covariates.add_labels("classifier version", table.classifier)
     # Ranks, so that one session with a wrong clock does not squeeze all others into an instant.
-    covariates.add_numbers(TIME, np.where(np.isnan(time), np.nan, np.searchsorted(time, time)))
+    covariates.add_numbers(TIME, np.where(np.isnan(time), np.nan, _ranks(time)))
     covariates.add_stretches(time, routed, user)
     if history:
-        sessions, score = _history(table, time)
+        scores = table.outcome("score")
+        scores = np.where(np.abs(scores) <= LARGEST, scores, np.nan)
+        sessions, score = history_of(user, time, scores, table.user.where(bool) & ~np.isnan(time))
         covariates.add_numbers(EARLIER_SESSIONS, sessions)
         covariates.add_numbers(EARLIER_SCORES, score)
     return covariates
 
 
-def _history(table: SessionTable, time: Floats) -> tuple[Floats, Floats]:
-    """The log count and the mean score of each user's strictly earlier sessions."""
-    sessions, score = [0.0] * len(table), [math.nan] * len(table)
-    past: dict[int, tuple[int, int, float]] = {}
-    starts, users, outcomes = time.tolist(), table.user.codes.tolist(), table.outcome("score").tolist()
-    known = np.flatnonzero(table.user.where(bool) & ~np.isnan(time)).tolist()
-    for _, group in groupby(known, key=starts.__getitem__):
-        simultaneous = list(group)
-        for at in simultaneous:
-            count, scored, total = past.get(users[at], (0, 0, 0.0))
-            sessions[at], score[at] = math.log1p(count), total / scored if scored else math.nan
-        for at in simultaneous:
-            count, scored, total = past.get(users[at], (0, 0, 0.0))
-            usable = abs(outcomes[at]) <= LARGEST
-            past[users[at]] = (count + 1, scored + usable, total + (outcomes[at] if usable else 0.0))
-    # Folds hold out whole users, so a count that few reach would be predicted from users who never did.
-    totals = sorted(count for count, _, _ in past.values())
-    most = math.log1p(totals[-FOLDS]) if len(totals) >= MIN_USERS else math.inf
-    return np.minimum(sessions, most), np.array(score)
+def _ranks(time: Floats) -> Ints:
+    """How many sessions began strictly earlier. `time` ascends."""
+    place = np.arange(len(time))
+    place[1:] *= time[1:] != time[:-1]
+    return np.maximum.accumulate(place)
 
 
 def _steers(member: Mask, arm: Ints) -> bool:

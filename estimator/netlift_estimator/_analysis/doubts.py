@@ -15,6 +15,7 @@ from netlift_estimator._analysis.fallbacks import could_overturn, unearned
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.plain import scale_of
 from netlift_estimator._analysis.powered import rated_rows
+from netlift_estimator._analysis.selection import Selection
 from netlift_estimator._analysis.wrong_ids import sessions_of
 from netlift_estimator._model.ids import is_scheduled
 from netlift_estimator._model.metric import Metric
@@ -31,7 +32,8 @@ from netlift_estimator._model.results import (
     UNEQUALLY_RATED,
     UNEQUALLY_SCORED,
 )
-from netlift_estimator._stats.comparison import MIN_SHARED_SESSIONS, Comparison, Figures
+from netlift_estimator._stats.comparison import MIN_SHARED_SESSIONS, Comparison
+from netlift_estimator._stats.influence import Figures
 from netlift_estimator._stats.ranks import gap_errors, tail_among
 from netlift_estimator._stats.reversals import reversals
 from netlift_estimator._stats.study import Floats
@@ -76,7 +78,7 @@ def doubts_of(
     if cohort.corrects(metric):
         # The sample corrects whatever the score makes of messages.
         rated, unrated = rated_rows(cohort, trial.rows)
-        sampled = replace(trial, rows=rated, unknown=unrated)
+        sampled = replace(trial, sessions=Selection(cohort, rated), unknown=unrated)
         by_cause[UNEQUALLY_RATED] = _unscored(cohort, sampled, comparison, metric)
     elif judged:
         by_cause = _of_messages(comparison, trial.outcomes, metric, figures)
@@ -102,7 +104,7 @@ def doubts_of(
         caveats += replaced.caveats
     elif replaced.allowance.any():
         freedom = np.minimum.outer(comparison.effective_users, comparison.effective_users) - 1
-        margins = stdtrit(freedom, 1 - tail_among(len(freedom))) * _gap_errors(comparison, figures)
+        margins = stdtrit(freedom, 1 - tail_among(len(freedom))) * _gap_errors(figures)
         caveats += [FALLBACKS] * could_overturn(replaced, figures.value, margins + allowance, metric.sign)
     runaways = _runaways(cohort, trial, metric, arms)
     caveats += [RUNAWAYS] * bool(((gaps > 0) & (runaways > NOTABLE_RUNAWAYS * gaps)).any())
@@ -131,7 +133,7 @@ def _of_messages(
     if set(_TASKS).issubset(outcomes) and metric.kind == "effect":
         found[UNEQUAL_TASKS] = _task_counts(comparison, outcomes, figures)
     if _BLOCKED in outcomes:
-        more = _clear_excess(comparison, comparison.effect(outcomes.index(_BLOCKED)))
+        more = _clear_excess(comparison.effect(outcomes.index(_BLOCKED)))
         found[UNEQUALLY_BLOCKED] = more + more.T
     # Those are of the score, in which a rise is a gain.
     return {cause: amounts.T for cause, amounts in found.items()} if metric.outcome == "failed" else found
@@ -150,8 +152,7 @@ def only_fewer_objections(comparison: Comparison, outcomes: Sequence[str], leade
         return False
     objected, shown = (comparison.effect(outcomes.index(name)) for name in _SUPPORT)
     fewer, more = (
-        _gaps(figures) > ndtri(0.975) * _gap_errors(comparison, figures) + ROUNDING
-        for figures in (objected, shown)
+        _gaps(figures) > ndtri(0.975) * _gap_errors(figures) + ROUNDING for figures in (objected, shown)
     )
     return bool(fewer[rival, leader] and not more[leader, rival])
 
@@ -163,8 +164,8 @@ def _reading(comparison: Comparison, outcomes: Sequence[str]) -> dict[str, Float
     """
     misreading, silent, approved = (comparison.effect(outcomes.index(name)) for name in _READING)
     return {
-        UNEQUAL_MESSAGES: _clear_excess(comparison, misreading).T,
-        UNEQUAL_SILENCE: _clear_excess(comparison, silent) * (_gaps(approved) < -ROUNDING),
+        UNEQUAL_MESSAGES: _clear_excess(misreading).T,
+        UNEQUAL_SILENCE: _clear_excess(silent) * (_gaps(approved) < -ROUNDING),
     }
 
 
@@ -175,10 +176,10 @@ def _task_counts(comparison: Comparison, outcomes: Sequence[str], score: Figures
     mean by at most a half, which bounds the doubt.
     """
     first, tasks = (comparison.effect(outcomes.index(name)) for name in _TASKS)
-    more = _clear_excess(comparison, tasks)
+    more = _clear_excess(tasks)
     more = more + more.T
     notable = more > NOTABLE_TASK_CHANGE * comparison.level(outcomes.index("tasks")).value.mean()
-    noisier = np.maximum(_gap_errors(comparison, first) - _gap_errors(comparison, score), 0)
+    noisier = np.maximum(_gap_errors(first) - _gap_errors(score), 0)
     unproven = _gaps(score) - _gaps(first) + ndtri(0.975) * noisier
     return np.where(notable & (unproven > ROUNDING), np.minimum(unproven, more / 2), 0.0)
 
@@ -230,7 +231,7 @@ def _shared_ids(cohort: Cohort, trial: FittedCohort, comparison: Comparison, out
     eligible = comparison.fit.chances.eligible[:, comparison.arms][comparison.rows]
     score = comparison.effect(outcome)
     scores, leads = comparison.scores(outcome), _gaps(score)
-    errors, found = _gap_errors(comparison, score), np.zeros_like(leads)
+    errors, found = _gap_errors(score), np.zeros_like(leads)
     for first, second in np.argwhere(leads > 0).tolist():
         both = eligible[:, first] & eligible[:, second]
         gaps = scores[both, first] - scores[both, second]
@@ -244,18 +245,18 @@ def _shared_ids(cohort: Cohort, trial: FittedCohort, comparison: Comparison, out
 
 def differs(comparison: Comparison, outcome: int) -> bool:
     """Whether the arm changes the outcome, beyond chance."""
-    return bool(_clear_excess(comparison, comparison.effect(outcome)).any())
+    return bool(_clear_excess(comparison.effect(outcome)).any())
 
 
 def _gaps(figures: Figures) -> Floats:
     return figures.value[:, None] - figures.value
 
 
-def _gap_errors(comparison: Comparison, figures: Figures) -> Floats:
-    return gap_errors(comparison.covariance(figures))
+def _gap_errors(figures: Figures) -> Floats:
+    return gap_errors(figures.covariance)
 
 
-def _clear_excess(comparison: Comparison, figures: Figures) -> Floats:
+def _clear_excess(figures: Figures) -> Floats:
     """[a, b]: a's figure minus b's where that is above 0 beyond chance, else 0."""
     gaps = _gaps(figures)
-    return np.where(gaps > ALARMING_Z * _gap_errors(comparison, figures) + ROUNDING, gaps, 0.0)
+    return np.where(gaps > ALARMING_Z * _gap_errors(figures) + ROUNDING, gaps, 0.0)

@@ -11,7 +11,6 @@ from netlift_estimator._analysis.doubts import differs
 from netlift_estimator._analysis.fallbacks import unearned
 from netlift_estimator._analysis.fitting import FittedCohort
 from netlift_estimator._analysis.lost import Lost
-from netlift_estimator._analysis.plain import amounts, bearing_on, sessions_by_arm
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import OWN_DENOMINATOR
 from netlift_estimator._stats.comparison import Comparison
@@ -38,7 +37,7 @@ class Findings:
 def findings_of(
     cohort: Cohort, trial: FittedCohort, metric: Metric, open_weight: Collection[int] = ()
 ) -> Findings:
-    sessions = sessions_by_arm(cohort, bearing_on(cohort, trial.rows, metric))
+    sessions, (low, high) = trial.sessions.extent(metric)
     refusals = {arm: Refusal("few_sessions", count, MIN_SESSIONS) for arm, count in enumerate(sessions)}
     comparison, refused = trial.compare(metric.per)
     refusals |= refused
@@ -46,9 +45,8 @@ def findings_of(
         return Findings({}, refusals, sessions)
 
     arms = [trial.arms[at] for at in comparison.arms]
-    values = amounts(cohort, metric)[trial.rows]
-    if metric.kind == "effect" and (len(arms) == 1 or not np.ptp(values)):
-        refusal = Refusal("nothing_to_compare") if len(arms) == 1 else Refusal("no_variation", values[0])
+    if metric.kind == "effect" and (len(arms) == 1 or low == high):
+        refusal = Refusal("nothing_to_compare") if len(arms) == 1 else Refusal("no_variation", low)
         return Findings({}, refusals | dict.fromkeys(arms, refusal), sessions)
     if (contrasts := contrasts_of(cohort, trial, comparison, metric)) is None:
         refusal = Refusal("no_shared_period", limit=MIN_SESSIONS)

@@ -146,11 +146,11 @@ def head_to_head(
     with threadpool_limits(1):
         cohort = Cohort(capped(table, component, compared), component, arms)
         metrics = [each for each in compared if each.decides or _recorded(cohort, each, pair)]
-        scope = Scope(cohort, ALL_TASKS, metrics)
+        scope = Scope(cohort, ALL_TASKS, metrics, keep=metrics)
         lasting = starts_whole(scope, question.cut)
         differences = [each for metric in metrics for each in _differences(scope, metric, pair, lasting)]
         differences += [each for metric in compared for each in _quantile_gap(cohort, metric, pair)]
-        asked, found = segments_of(cohort, question.by, [deciding]), differences[0]
+        asked, found = segments_of(cohort, question.by, [deciding], keep_fits=True), differences[0]
         ours = np.isin(cohort.arm, pair)
         result = HeadToHead(
             *(table.agent, component, first, second, differences),
@@ -211,8 +211,8 @@ def _quantile_gap(cohort: Cohort, metric: Metric, pair: Pair) -> Iterator[Differ
 def _differences(scope: Scope, metric: Metric, pair: Pair, lasting: bool) -> Iterator[Difference]:
     """Randomised sessions lead whenever they can carry this pair, whatever they say of other arms."""
     cohort = scope.cohort
-    rows, trials = scope.trials_for(metric)
-    rates = plain_rates(cohort, rows, metric)
+    sessions, trials = scope.trials_for(metric)
+    rows, rates = sessions.rows, plain_rates(sessions, metric)
     plain = {cohort.arms[arm]: rates[arm] for arm in pair if arm in rates}
     own = own_figures(cohort, bearing_on(cohort, rows, metric), metric)
     ratio = metric.unit == "ratio" and (cohort.corrects(metric) or is_rate(own))
@@ -338,7 +338,7 @@ def _p_value(cohort: Cohort, paired: Comparison, outcome: int) -> float | None:
     chance = logged[:, 0] / logged.sum(axis=1)
     return randomisation_p(
         study.outcomes[rows, outcome],
-        study.covariates[rows],
+        np.asarray(study.covariates)[rows],
         study.arm[rows] == arms[0],
         chance,
         importance=study.importance[rows],

@@ -17,6 +17,8 @@ MOST_OF_EVERY_ARM = 0.5
 
 def switching_refusals(cohort: Cohort, rows: Ints, arms: Sequence[int]) -> dict[int, Refusal]:
     """By position in `arms`, which are the cohort's."""
+    if not any(each.switched for each in cohort.assignments.values):
+        return {}
     arm, changed = cohort.arm[rows], cohort.outcome(switched.outcome)[rows]
     sessions = np.bincount(arm)[arms]
     share = np.bincount(arm, changed)[arms] / sessions

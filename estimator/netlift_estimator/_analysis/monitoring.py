@@ -13,6 +13,7 @@ from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, Drift, Laggard, Report, Split
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
 from netlift_estimator._stats.drift import alarm_level, last_look, shift_at
+from netlift_estimator._stats.groups import first_rows, members
 from netlift_estimator._stats.mismatch import mismatched
 from netlift_estimator._stats.study import Floats, Ints
 
@@ -24,16 +25,18 @@ def splits(cohort: Cohort, rows: Ints | None = None) -> list[Split]:
     """Each arm's draws against its logged probabilities, among the `rows` that log those of every arm."""
     rows = np.flatnonzero(cohort.randomised) if rows is None else rows
     # A user who keeps an arm was drawn once, even if the probabilities changed since.
-    sticky = cohort.sticks[rows]
-    firsts = np.unique(cohort.user[rows[sticky]], return_index=True)[1]
-    draws = np.concatenate([rows[~sticky], rows[sticky][firsts]])
-    chance = cohort.logged(draws, range(len(cohort.arms)))
-    whole = ~np.isnan(chance).any(axis=1)
-    draws, chance = draws[whole], chance[whole]
+    draws, sticky = rows, cohort.sticks[rows]
+    if len(kept := rows[sticky]):
+        draws = np.concatenate([rows[~sticky], kept[first_rows(cohort.user[kept]) == np.arange(len(kept))]])
+    chance, place = cohort.lotteries(draws, range(len(cohort.arms)))
+    whole = ~np.isnan(chance.sum(axis=1))
+    if not whole.all():
+        draws = draws[whole[place]]
+        chance, place = cohort.lotteries(draws, range(len(cohort.arms)))
     # Probabilities may be logged rounded, and a third as 0.33 would in time raise an alarm.
     chance /= chance.sum(axis=1, keepdims=True)
-    got, expected = np.bincount(cohort.arm[draws], minlength=chance.shape[1]), chance.sum(axis=0)
-    variance = (chance * (1 - chance)).sum(axis=0)
+    got, times = np.bincount(cohort.arm[draws], minlength=chance.shape[1]), np.bincount(place)
+    expected, variance = times @ chance, times @ (chance * (1 - chance))
     drawn = np.flatnonzero(variance > 0)
     if not len(drawn):
         return []
@@ -41,7 +44,7 @@ def splits(cohort: Cohort, rows: Ints | None = None) -> list[Split]:
     # The last column pools the arms that have a probability and not one session.
     offered = {
         arm
-        for each in cohort.assignments.take(draws[chance[:, -1] > 0]).values
+        for each in cohort.assignments.take(draws[(chance[:, -1] > 0)[place]]).values
         for arm in each.probabilities or ()
     }
     names = [*cohort.arms, ", ".join(sorted(offered.difference(cohort.arms)))]
@@ -83,9 +86,9 @@ def _series(
         if metric.kind == "share" or metric.is_detail:
             continue
         known = bearing_on(cohort, rows[cohort.knows([metric.outcome])[rows]], metric)
-        for arm in np.unique(cohort.arm[known]).tolist():
-            own = known[cohort.arm[known] == arm]
-            yield (cohort.arms[arm], ALL_TASKS, metric.name), own, cohort.outcome(metric.outcome)[own]
+        for arm, places in zip(cohort.arms, members(cohort.arm[known], len(cohort.arms)), strict=True):
+            if len(own := known[places]):
+                yield (arm, ALL_TASKS, metric.name), own, cohort.outcome(metric.outcome)[own]
     typed = rows[cohort.table.task_type.where(bool)[rows]]
     types = cohort.table.task_type.take(typed).map(str)
     counts = types.counts()

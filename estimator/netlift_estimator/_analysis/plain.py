@@ -3,6 +3,7 @@
 import numpy as np
 
 from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.selection import Selection
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._stats.rates import Rate, plain_rate
 from netlift_estimator._stats.study import Floats, Ints, Mask
@@ -39,23 +40,19 @@ def is_rate(values: Floats) -> bool:
     return bool(((values >= 0) & (values <= 1)).all())
 
 
-def plain_rates(cohort: Cohort, rows: Ints, metric: Metric) -> dict[int, Rate]:
-    rows = bearing_on(cohort, rows, metric)
-    if not len(rows):
+def plain_rates(sessions: Selection, metric: Metric) -> dict[int, Rate]:
+    counts, ends = sessions.extent(metric)
+    if not any(counts):
         return {}
-    rows = rows[np.argsort(cohort.arm[rows], kind="stable")]
-    amount = amounts(cohort, metric)[rows]
-    per = np.ones(len(rows)) if metric.per is None else cohort.outcome(metric.per)[rows]
-    user = cohort.user[rows]
-    figures = own_figures(cohort, rows, metric)
-    scale = scale_of(figures) if metric.unit == "ratio" else _count_scale(figures, metric)
-    arms, starts = np.unique(cohort.arm[rows], return_index=True)
+    scale = scale_of(ends) if metric.unit == "ratio" else _count_scale(ends, sum(counts), metric)
     rates = {
-        int(arm): plain_rate(amount[own], per[own], user[own], scale)
-        for arm, own in zip(arms, np.split(np.arange(len(rows)), starts[1:]), strict=True)
-        if per[own].any()
+        arm: plain_rate(amount, np.ones(len(amount)) if per is None else per, user, scale)
+        for arm, (amount, per, user) in sessions.bearing_on(metric).items()
+        if per is None or not metric.sunk or per.any()
     }
-    return {arm: _of_share(each) for arm, each in rates.items()} if cohort.corrects(metric) else rates
+    return (
+        {arm: _of_share(each) for arm, each in rates.items()} if sessions.cohort.corrects(metric) else rates
+    )
 
 
 def _of_share(rate: Rate) -> Rate:
@@ -71,8 +68,8 @@ def scale_of(values: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
 
 
-def _count_scale(values: Floats, metric: Metric) -> tuple[float, float]:
+def _count_scale(ends: Floats, sessions: int, metric: Metric) -> tuple[float, float]:
     """An amount can exceed any that was seen, and by more the fewer were."""
-    low, high = float(values.min()), float(values.max())
-    room = max(high - min(low, 0.0), float(metric.unit == "count" and not metric.capped)) / len(values) ** 0.5
+    low, high = map(float, ends)
+    room = max(high - min(low, 0.0), float(metric.unit == "count" and not metric.capped)) / sessions**0.5
     return low - room if metric.least is None else min(low, metric.least), high + room

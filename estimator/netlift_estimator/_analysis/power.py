@@ -35,9 +35,8 @@ def outlooks(
     """A sentence for each agent that randomises nothing, except those in `skip`."""
     return [
         f"{table.agent}: {_sentence(found if in_points else replace(found, in_points=False))}"
-        for table in map(SessionTable.settled, tables)
-        if table.agent not in skip
-        and not any(each and each.probabilities for column in table.arms.values() for each in column.values)
+        for table in (each.view(~each.young) for each in tables if each.agent not in skip)
+        if not any(each and each.probabilities for column in table.arms.values() for each in column.values)
         and (found := outlook(table))
     ]
 

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from netlift_estimator._analysis import monitoring
 from netlift_estimator._analysis.cells import pairs_of
-from netlift_estimator._analysis.cohort import Cohort
+from netlift_estimator._analysis.cohort import Cohort, hashed
 from netlift_estimator._analysis.costs import about_caps, capped
 from netlift_estimator._analysis.decisions import status_of
 from netlift_estimator._analysis.experiments import Tests, find_tests, narrowed
@@ -59,9 +59,9 @@ def analyse(
     with threadpool_limits(1):
         for table in tables:
             try:
-                report = _agent(table, question, families, preview=preview)
+                report = _agent(hashed(table), question, families, preview=preview)
                 if table.agent in from_start:
-                    report = _judged_from_start(report, from_start[table.agent], question)
+                    report = _judged_from_start(report, hashed(from_start[table.agent]), question)
             except BAD_VALUE as error:
                 # One agent's values must not cost the others their estimates.
                 name = type(error).__name__
@@ -98,6 +98,7 @@ def _agent(table: SessionTable, question: Question, families: Families, *, previ
         report, overall = _component(current, component, question, families, preview=preview)
         statuses = list(_statuses(table, own, overall, question, report.verdicts))
         parts.append(replace(report, experiments=statuses))
+        del overall
     pairs, warnings = pairs_of(current)
     parts.append(Report([], warnings))
     # Cells are thin and many, so they get neither details nor task types.
@@ -144,10 +145,14 @@ def _judged_from_start(report: Report, whole: SessionTable, question: Question) 
 
 def deciding_scope(table: SessionTable, component: str, question: Question) -> Scope:
     metrics = [each for each in question.metrics if each.decides or each.group == "team"]
-    cohort = Cohort(
-        capped(table.settled(), component, metrics), component, sorted(table.arm_names(component))
-    )
+    cohort = _settled_cohort(table, component, metrics)
     return Scope(cohort, ALL_TASKS, metrics)
+
+
+def _settled_cohort(table: SessionTable, component: str, metrics: Sequence[Metric]) -> Cohort:
+    """It has the arms of the young sessions too."""
+    settled = table.view(~table.young) if table.young.any() else table
+    return Cohort(capped(settled, component, metrics), component, sorted(table.arm_names(component)))
 
 
 def _statuses(
@@ -161,7 +166,7 @@ def _statuses(
     harm = [said for each in verdicts if each.best for said in about_harm(each.harmed, metric, each.best)]
     yield replace(status, current=True, reason=" ".join([status.reason, *harm * (status.decision == "won")]))
     for test in tests.found[1:]:
-        scope = deciding_scope(table.take(test.members), component, question)
+        scope = deciding_scope(table.view(test.members), component, question)
         yield status_of(table, test, scope, metric, question.cut)
 
 
@@ -174,43 +179,46 @@ def _component(
     preview: bool,
     in_parts: bool = True,
 ) -> tuple[Report, Scope]:
-    """`in_parts` adds task types and segments."""
+    """`in_parts` adds task types and segments. The overall fit, which outlasts the others, comes last."""
     arms, metrics = sorted(table.arm_names(component)), question.metrics
-    cohort = Cohort(capped(table.settled(), component, metrics), component, arms)
-    unripe = set(arms) - cohort.table.arm_names(component)
     open_weight = (
         {arm: families.open_weight(arm) for arm in arms} if families and component == COMPONENT else {}
     )
-    overall = Scope(cohort, ALL_TASKS, metrics, unripe, open_weight)
-    estimates, warnings = list(overall.estimates), [*about_estimates(overall), *about_caps(cohort)]
+    lighter = [each if each.decides else replace(each, adjusted=False) for each in metrics]
+    so_far = None
+    if preview and (table.young & table.assigned(component)).any():
+        everyone = Cohort(capped(table, component, metrics), component, arms)
+        so_far = Scope(everyone, ALL_TASKS, lighter, (), open_weight).estimates
+        del everyone
 
+    cohort = _settled_cohort(table, component, metrics)
+    unripe = set(arms) - cohort.table.arm_names(component)
     types = cohort.table.task_type.counts() if in_parts else {}
     counts = {name: count for name, count in types.items() if name and name != ALL_TASKS}
     commonest = commonest_first(counts)[:MOST_TASK_TYPES]
+    by_type = with_score([each for each in lighter if each.decides or each.group not in ("cost", "team")])
+    of_types = [
+        estimate
+        for task_type in sorted(commonest)
+        for estimate in Scope(cohort, task_type, by_type, unripe, open_weight).estimates
+    ]
+    by_segment = [each for each in metrics if each.decides or each.group in _BY_SEGMENT]
+    segments = segments_of(cohort, question.by, by_segment)
+    drifts = monitoring.drifts(cohort, _main(metrics))
+
+    overall = Scope(cohort, ALL_TASKS, metrics, unripe, open_weight)
+    warnings = [*about_estimates(overall), *about_caps(cohort)]
     if len(counts) > len(commonest):
         warnings.append(
             f"Only the {MOST_TASK_TYPES} commonest of {len(counts):,} task types are shown apart."
         )
-    lighter = [each if each.decides else replace(each, adjusted=False) for each in metrics]
-    by_type = with_score([each for each in lighter if each.decides or each.group not in ("cost", "team")])
-    for task_type in sorted(commonest):
-        estimates += Scope(cohort, task_type, by_type, unripe, open_weight).estimates
-
-    if preview:
-        so_far = overall
-        if (table.young & table.assigned(component)).any():
-            everyone = Cohort(capped(table, component, metrics), component, arms)
-            so_far = Scope(everyone, ALL_TASKS, lighter, (), open_weight)
-        estimates += _preview(so_far.estimates)
-
-    by_segment = [each for each in metrics if each.decides or each.group in _BY_SEGMENT]
-    segments = segments_of(cohort, question.by, by_segment)
+    previews = _preview(overall.estimates if so_far is None else so_far) if preview else []
     searched = (segments or None) if in_parts else ()
     report = Report(
-        estimates,
+        [*overall.estimates, *of_types, *previews],
         warnings,
         splits=overall.splits,
-        drifts=monitoring.drifts(cohort, _main(metrics)),
+        drifts=drifts,
         verdicts=[verdict_of(overall, each, question.cut, searched) for each in metrics if each.decides],
         segments=[estimate for segment in segments for estimate in segment.estimates],
     )

@@ -1,5 +1,6 @@
 """All estimates for a cohort, or for one of its task types or segments, and which of them is the headline."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -13,9 +14,10 @@ from netlift_estimator._analysis.findings import THESE_USERS_ONLY, Findings, fin
 from netlift_estimator._analysis.fitting import FittedCohort, run_trial
 from netlift_estimator._analysis.latency import turn_quantiles
 from netlift_estimator._analysis.monitoring import splits
-from netlift_estimator._analysis.plain import bearing_on, plain_rates, recorded, sessions_by_arm
+from netlift_estimator._analysis.plain import plain_rates, recorded, sessions_by_arm
 from netlift_estimator._analysis.powered import corrected
 from netlift_estimator._analysis.reasons import explain, shortfall
+from netlift_estimator._analysis.selection import Selection
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.ratings import SCORE
 from netlift_estimator._model.results import ALL_TASKS, SUCCESS_IS, Basis, Estimate
@@ -37,8 +39,13 @@ class Scope:
         unripe: Collection[str] = (),
         open_weight: Mapping[str, bool | None] | None = None,
         member: Mask | None = None,
+        keep: Collection[Metric] | None = None,
     ) -> None:
-        """`unripe` names the arms whose sessions have all yet to pass the horizon. `member` is a segment."""
+        """`unripe` names the arms whose sessions have all yet to pass the horizon. `member` is a segment.
+
+        Fits are large, so only those of the metrics to `keep` outlast the estimates. By default those are the
+        ones that verdicts and warnings look into. `trials_for` makes any other again.
+        """
         cohort = cohort.uncorrected
         self.task_type, self.metrics, self._unripe = task_type, metrics, unripe
         self._open_weight = [(open_weight or {}).get(arm) for arm in cohort.arms]
@@ -47,30 +54,35 @@ class Scope:
             self._member &= member
         self.cohort = corrected(cohort, self._member)
         self._sessions = sessions_by_arm(cohort, np.flatnonzero(self._member))
+        self._selections: dict[bytes, Selection] = {}
         self._trials: dict[bytes, dict[Basis, FittedCohort]] = {}
         self.splits = splits(cohort)
         self._alarms: dict[bytes, set[str]] = {}
-        self._main: set[bytes] = set()
-        """The rows of metrics other than details: an arm without token counts has lost no sessions."""
-        self.headline_trials: dict[str, FittedCohort] = {}
-        """By metric name."""
+        self.mismatched: set[str] = set()
+        """Arms whose sessions behind a metric do not fit their probabilities, though all their draws may.
+
+        Details do not count: an arm without token counts has lost no sessions.
+        """
         self.findings: dict[str, dict[Basis, Findings]] = {}
         """By metric name, with the headline's basis first."""
-        self.estimates = [estimate for metric in metrics for estimate in self._estimates(metric)]
+        keep = [each for each in metrics if each.decides or each.kind == "effect"] if keep is None else keep
+        found = self._by_metric(keep)
+        self.estimates = [estimate for metric in metrics for estimate in found[metric.name]]
 
-    @property
-    def mismatched(self) -> set[str]:
-        """Arms whose draws fit their probabilities in all, but not among the sessions behind a metric."""
-        return {arm for key in self._main for arm in self._alarms.get(key, ())}
-
-    @property
-    def trials(self) -> list[FittedCohort]:
-        return [
-            trial
-            for key, by_basis in self._trials.items()
-            if key in self._main
-            for trial in by_basis.values()
-        ]
+    def _by_metric(self, keep: Collection[Metric]) -> dict[str, list[Estimate]]:
+        """Metrics that are known for the same sessions share their fits, so they come one after another."""
+        alike: defaultdict[bytes, list[Metric]] = defaultdict(list)
+        # So do those that share a column, while it is at hand.
+        for metric in sorted(self.metrics, key=lambda each: each.per or each.outcome):
+            alike[self._key(metric)].append(metric)
+        found: dict[str, list[Estimate]] = {}
+        for key in sorted(alike, key=lambda key: any(each in keep for each in alike[key])):
+            found |= {metric.name: self._estimates(metric, key) for metric in alike[key]}
+            self._selection(key).forget()
+            if not any(each in keep for each in alike[key]):
+                del self._selections[key]
+                self._trials.pop(key, None)
+        return found
 
     def headline_findings(self, metric: Metric) -> Findings | None:
         return next(iter(self.findings.get(metric.name, {}).values()), None)
@@ -85,35 +97,47 @@ class Scope:
         )
 
     def with_and_without(self, metric: Metric) -> tuple[Ints, Ints]:
-        return self._rows(metric), np.flatnonzero(self._member & ~recorded(self.cohort, metric))
+        known = recorded(self.cohort, metric)
+        return np.flatnonzero(self._member & known), np.flatnonzero(self._member & ~known)
 
-    def trials_for(self, metric: Metric) -> tuple[Ints, dict[Basis, FittedCohort]]:
+    def trials_for(self, metric: Metric) -> tuple[Selection, dict[Basis, FittedCohort]]:
         """The sessions for which the metric is known, and the trials on them."""
-        rows = self._rows(metric)
-        return rows, self._trials_on(rows)
+        key = self._key(metric)
+        return self._selection(key), self._trials_on(key)
 
-    def _rows(self, metric: Metric) -> Ints:
-        return np.flatnonzero(self._member & recorded(self.cohort, metric))
+    def _key(self, metric: Metric) -> bytes:
+        """A bit for each session, set if the metric is known for it."""
+        return np.packbits(self._member & recorded(self.cohort, metric)).tobytes()
 
-    def _trials_on(self, rows: Ints) -> dict[Basis, FittedCohort]:
-        """Metrics that are known for the same sessions share their fits."""
-        key = rows.tobytes()
+    def _chosen(self, key: bytes) -> Mask:
+        return np.unpackbits(np.frombuffer(key, np.uint8), count=len(self.cohort)).view(bool)
+
+    def _selection(self, key: bytes) -> Selection:
+        if key not in self._selections:
+            self._selections[key] = Selection(self.cohort, np.flatnonzero(self._chosen(key)))
+        return self._selections[key]
+
+    def _trials_on(self, key: bytes) -> dict[Basis, FittedCohort]:
         if key not in self._trials:
-            cohort = self.cohort
+            cohort, sessions, chosen = self.cohort, self._selection(key), self._chosen(key)
             wanted = [name for metric in self.metrics if metric.is_estimated for name in metric.columns]
-            outcomes = [n for n in dict.fromkeys([*wanted, *doubts.COLUMNS]) if cohort.knows([n])[rows].all()]
-            logged = rows[cohort.randomised[rows]]
-            unknown = np.setdiff1d(np.flatnonzero(self._member), rows, assume_unique=True)
+            outcomes = [
+                n for n in dict.fromkeys([*wanted, *doubts.COLUMNS]) if (cohort.knows([n]) >= chosen).all()
+            ]
+            logged = sessions
+            if not sessions.of(cohort.randomised).all():
+                logged = Selection(cohort, np.flatnonzero(chosen & cohort.randomised))
+            unknown = np.flatnonzero(self._member & ~chosen)
             trials: dict[Basis, FittedCohort] = {}
             mismatched = None
-            if len(logged):
-                drawn = run_trial(cohort, logged, outcomes)
-                if fits := self._draws_fit(key, logged):
+            if len(logged.rows):
+                drawn = run_trial(logged, outcomes)
+                if fits := self._draws_fit(key, logged.rows):
                     trials["randomised"] = replace(drawn, unknown=unknown[cohort.randomised[unknown]])
                 if not fits or drawn.refused_for("probability_mismatch"):
                     mismatched = drawn
-            if len(logged) < len(rows) or not trials or mismatched:
-                adjusted = run_trial(cohort, rows, outcomes, trust_log=mismatched is None)
+            if logged is not sessions or not trials or mismatched:
+                adjusted = run_trial(sessions, outcomes, trust_log=mismatched is None)
                 trials["adjusted"] = replace(adjusted, unknown=unknown, mismatched=mismatched)
             if mismatched and "randomised" in trials:
                 trials["randomised"] = replace(trials["randomised"], mismatched=mismatched)
@@ -127,13 +151,13 @@ class Scope:
         self._alarms[key] = alarms
         return not alarms
 
-    def _estimates(self, metric: Metric) -> list[Estimate]:
+    def _estimates(self, metric: Metric, key: bytes) -> list[Estimate]:
         if metric.quantile is not None:
             found = turn_quantiles(self.cohort, np.flatnonzero(self._member), metric.quantile)
             return [self._descriptive(metric, arm, *each) for arm, each in found.items()]
-        rows = self._rows(metric)
+        rows = self._selection(key).rows
         caps = {self.cohort.arms[arm]: each for arm, each in cappings(self.cohort, rows, metric).items()}
-        estimates = self._means(metric, rows)
+        estimates = self._means(metric, key)
         if metric.success:
             estimates = [
                 replace(each, caveats=(*each.caveats, SUCCESS_IS + metric.success)) for each in estimates
@@ -145,11 +169,11 @@ class Scope:
             for each in estimates
         ]
 
-    def _means(self, metric: Metric, rows: Ints) -> list[Estimate]:
-        if metric.is_detail and not len(rows):
+    def _means(self, metric: Metric, key: bytes) -> list[Estimate]:
+        selection = self._selection(key)
+        if metric.is_detail and not len(selection.rows):
             return []
-        rates = plain_rates(self.cohort, rows, metric)
-        sessions = sessions_by_arm(self.cohort, bearing_on(self.cohort, rows, metric))
+        rates, sessions = plain_rates(selection, metric), selection.extent(metric).sessions
         if metric.centred:
             rates = plain_gaps(rates, _sizeable(rates, sessions)) if len(rates) > 1 else {}
         described = []
@@ -158,14 +182,14 @@ class Scope:
             if not (metric.adjusted and rates):
                 return described
 
-        trials = self._trials_on(rows)
+        trials = self._trials_on(key)
         if not metric.is_detail:
-            self._main.add(rows.tobytes())
+            refused = (arm for each in trials.values() for arm in each.refused_for("probability_mismatch"))
+            self.mismatched |= {*self._alarms.get(key, ()), *(self.cohort.arms[arm] for arm in refused)}
         open_arms = {arm for arm, is_open in enumerate(self._open_weight) if is_open}
         found = {basis: findings_of(self.cohort, trial, metric, open_arms) for basis, trial in trials.items()}
         headline = _headline(found, trials)
-        self.headline_trials[metric.name] = trials[headline]
-        known = sessions_by_arm(self.cohort, rows)
+        known = selection.sessions
         self.findings[metric.name] = {headline: found[headline]} | found
         estimates = []
         for basis, findings in self.findings[metric.name].items():

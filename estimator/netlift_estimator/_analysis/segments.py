@@ -63,7 +63,9 @@ def unknown_keys(tables: Sequence[SessionTable], keys: Sequence[str]) -> Iterato
             )
 
 
-def segments_of(cohort: Cohort, keys: Sequence[str], metrics: Sequence[Metric]) -> list[Segment]:
+def segments_of(
+    cohort: Cohort, keys: Sequence[str], metrics: Sequence[Metric], *, keep_fits: bool = False
+) -> list[Segment]:
     """A key that the cohort's sessions lack gives none."""
     known = {key: labels for key, labels in _keys(cohort.table).items() if key != key_of(cohort.component)}
     metrics = with_score(metrics)
@@ -71,7 +73,7 @@ def segments_of(cohort: Cohort, keys: Sequence[str], metrics: Sequence[Metric]) 
         segment
         for key in dict.fromkeys(map(key_of, keys))
         if key in known and any((labels := known[key]()).values)
-        for segment in _segments(cohort, key, labels, metrics, 1)
+        for segment in _segments(cohort, key, labels, metrics, 1, metrics if keep_fits else ())
     ]
 
 
@@ -155,13 +157,18 @@ def _gravity(harm: Harm) -> tuple[bool, float]:
 
 
 def _segments(
-    cohort: Cohort, key: str, labels: Labels, metrics: Sequence[Metric], fewest: int
+    cohort: Cohort,
+    key: str,
+    labels: Labels,
+    metrics: Sequence[Metric],
+    fewest: int,
+    keep: Sequence[Metric] = (),
 ) -> Iterator[Segment]:
     pooled = _pooled(labels, key)
     for name, count in sorted(pooled.counts().items(), key=lambda each: _order(each[0])):
         if count >= fewest:
             member = pooled.where(partial(eq, name))
-            yield Segment(key, name, Scope(cohort, ALL_TASKS, metrics, member=member))
+            yield Segment(key, name, Scope(cohort, ALL_TASKS, metrics, member=member, keep=keep))
 
 
 def _pooled(labels: Labels, key: str) -> Labels:

@@ -98,9 +98,8 @@ def _assignment(scope: Scope) -> Iterator[str]:
             f"{invalid:,} sessions count as not randomised, because their {cohort.component} probabilities "
             "do not sum to 1 or rule out the arm that they got."
         )
-    refused = {cohort.arms[arm] for each in scope.trials for arm in each.refused_for("probability_mismatch")}
     lacking = any(scope.is_unequally_missing(each) for each in scope.metrics if not each.is_detail)
-    if not lacking and (arms := sorted(refused | scope.mismatched)):
+    if not lacking and (arms := sorted(scope.mismatched)):
         yield (
             f"The sessions of {_listed(arms)} are more or fewer than the "
             "logged probabilities imply, so none count as randomised. Look for lost sessions or a wrong log."
@@ -135,9 +134,11 @@ def _silence(scope: Scope) -> Iterator[str]:
 
 def _silence_gaps(scope: Scope) -> dict[str, float]:
     """Of the arms whose share of silent tasks is off the average beyond chance."""
-    trial = scope.headline_trials.get(NET_IMPROVEMENT.name)
-    comparison = trial.compare()[0] if trial else None
-    if trial is None or comparison is None or "silent" not in trial.outcomes:
+    metric = next((each for each in scope.metrics if each.name == NET_IMPROVEMENT.name), None)
+    if metric is None or metric.name not in scope.findings:
+        return {}
+    trial = scope.trials_for(metric)[1][next(iter(scope.findings[metric.name]))]
+    if (comparison := trial.compare()[0]) is None or "silent" not in trial.outcomes:
         return {}
     silent = comparison.effect(trial.outcomes.index("silent"))
     limits = ALARMING_Z * comparison.standard_error(silent) + ROUNDING

@@ -7,7 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from netlift_estimator._model.column import Coded, commonest_first
-from netlift_estimator._model.ids import is_placeholder, keeps_to_one_arm, outsized, shown
+from netlift_estimator._model.ids import (
+    FEWEST_SHARED_SESSIONS,
+    is_placeholder,
+    keeps_to_one_arm,
+    outsized,
+    shown,
+)
 from netlift_estimator._model.session import Assignment
 from netlift_estimator._model.table import Arms, Mask, SessionTable
 
@@ -18,6 +24,9 @@ _CURE = "Send each person's own id, or none."
 
 def shared_users(table: SessionTable) -> list[str]:
     """The ids with more sessions than one person among so many can have."""
+    sessions = np.bincount(table.user.codes, minlength=len(table.user.values))
+    if not any(table.user.values[at] for at in np.flatnonzero(sessions >= FEWEST_SHARED_SESSIONS).tolist()):
+        return []
     return outsized({user: count for user, count in table.user.counts().items() if user})
 
 
@@ -44,9 +53,14 @@ def without_wrong_users(tables: Sequence[SessionTable]) -> tuple[list[SessionTab
 
 
 def _mended(table: SessionTable) -> tuple[SessionTable, list[str]]:
-    counts = {user: count for user, count in table.user.counts().items() if user and is_placeholder(user)}
+    nobody = set(filter(is_placeholder, filter(None, table.user.values)))
+    counts = {user: count for user, count in table.user.counts().items() if user in nobody} if nobody else {}
     placeholders = commonest_first(counts)
-    unnamed = replace(table, user=table.user.map(lambda user: None if user in counts else user))
+    unnamed = (
+        replace(table, user=table.user.map(lambda user: None if user in counts else user))
+        if counts
+        else table
+    )
     shared = shared_users(unnamed)
     if not placeholders and not shared:
         return table, []

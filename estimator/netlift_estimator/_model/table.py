@@ -37,6 +37,23 @@ class Feature:
         return self.labels[row] if math.isnan(number) else number
 
 
+class _Picked(Mapping[str, T]):
+    def __init__(self, columns: Mapping[str, T], pick: Callable[[T], T]) -> None:
+        self._columns, self._pick = columns, pick
+
+    def __getitem__(self, name: str) -> T:
+        return self._pick(self._columns[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._columns
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class SessionTable:
     """One agent's sessions, a column for each field of `SessionRow`. A missing number is NaN."""
@@ -60,6 +77,8 @@ class SessionTable:
     """Short of the horizon. Such sessions only feed the preview."""
     measures: tuple[str, ...] = ()
     """Those that may correct the score, the best first."""
+    id_hash: NDArray[np.intp] | None = None
+    """The `stable_hash` of each id, where it is at hand."""
 
     @staticmethod
     def of(agent: str, rows: Sequence[SessionRow], young: Sequence[SessionRow] = ()) -> "SessionTable":
@@ -96,6 +115,11 @@ class SessionTable:
 
     def take(self, rows: Selector) -> "SessionTable":
         """Components that none of these rows has are left out. Neighbouring rows are not copied."""
+        view = self.view(rows)
+        return replace(view, features=dict(view.features), outcomes=dict(view.outcomes))
+
+    def view(self, rows: Selector) -> "SessionTable":
+        """Like `take`, but a feature or outcome is taken anew whenever it is read, which saves memory."""
         runs = Runs.of(rows)
         pick = runs.picker()
 
@@ -114,14 +138,13 @@ class SessionTable:
             classifier=of(self.classifier),
             release=of(self.release),
             arms={name: column for name, column in arms.items() if any(column.values)},
-            features={
-                name: Feature(pick(each.numbers), of(each.labels)) for name, each in self.features.items()
-            },
-            outcomes={name: pick(values) for name, values in self.outcomes.items()},
+            features=_Picked(self.features, lambda each: Feature(pick(each.numbers), of(each.labels))),
+            outcomes=_Picked(self.outcomes, pick),
             turn_seconds=taken(self.turn_seconds, runs),
             active_at_horizon=pick(self.active_at_horizon),
             young=pick(self.young),
             measures=self.measures,
+            id_hash=None if self.id_hash is None else pick(self.id_hash),
         )
 
     def settled(self) -> "SessionTable":

@@ -1,94 +1,56 @@
 """Scores to effects, levels and ratios, for the arms that can be compared."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
-from netlift_estimator._stats.refusals import Refusal, too_thin
+from netlift_estimator._stats.influence import Estimator, Figures
+from netlift_estimator._stats.refusals import Refusal, Support
 from netlift_estimator._stats.scores import Fit
-from netlift_estimator._stats.study import Floats, effective_size, effective_users
+from netlift_estimator._stats.study import Floats, Mask
 
 MIN_SHARED_SESSIONS = 30
 """Of each arm, for two arms to be linked. A thinner link's variance cannot be estimated."""
 CHAINED_BELOW = 0.9
 
 
-@dataclass(frozen=True, slots=True)
-class Figures:
-    """One value per compared arm. To first order, its error is the sum of its column of `influence`."""
-
-    value: Floats
-    influence: Floats
-    centred: bool = False
-    """Whether the values are gaps from the arms' average."""
-
-
 class Comparison:
-    """Linked arms, compared within each session among those that it could have got.
+    """Linked arms that have enough sessions. Arrays follow the order of `arms`."""
 
-    C(i) subtracts from a vector its mean over the arms eligible for session i and zeroes the rest.
-    L+ is the pseudo-inverse of the sum of all C(i). Every sum and mean over sessions is weighted by
-    their importance. Arrays follow the order of `arms`.
-    """
-
-    def __init__(self, fit: Fit, arms: list[int], weight: Floats) -> None:
-        self.fit = fit
-        self.arms = arms
-        eligible = fit.chances.eligible[:, arms]
-        self.rows = np.flatnonzero(eligible.any(axis=1))
-        """The sessions of the study that the rows of every influence stand for."""
-        self._eligible = eligible[self.rows].astype(np.float64)
-        self._share = self._eligible / self._eligible.sum(axis=1, keepdims=True)
-        importance = fit.study.importance[self.rows]
-        self._portion = importance / importance.sum()
-        self._counted = self._eligible * importance[:, None]
-        laplacian = np.diag(self._counted.sum(axis=0)) - self._share.T @ self._counted
-        # Linked arms leave only the constant vector in L's null space, so no cut-off need be guessed.
-        mean = np.full(laplacian.shape, 1 / len(arms))
-        self._inverse = np.linalg.inv(laplacian + len(self.rows) * mean) - mean / len(self.rows)
-        self._user = np.unique(fit.study.user[self.rows], return_inverse=True)[1]
-        own = [fit.study.arm == arm for arm in arms]
-        self.effective_sessions = np.array([effective_size(weight[got]) for got in own])
-        self.effective_users = np.array([effective_users(fit.study.user[got], weight[got]) for got in own])
+    def __init__(self, fit: Fit, arms: list[int], estimator: Estimator, support: Sequence[Support]) -> None:
+        self.fit, self.arms, self._estimator = fit, arms, estimator
+        self.rows = estimator.rows
+        """The sessions of the study for which one of the arms was eligible."""
+        self.effective_sessions = np.array([each.sessions for each in support])
+        self.effective_users = np.array([each.users for each in support])
 
     @property
     def chained(self) -> bool:
         """Whether the comparison leans on gaps between arms staying the same from period to period."""
-        return bool((self._portion @ self._eligible).min() < CHAINED_BELOW)
+        return bool(self._estimator.offered.min() < CHAINED_BELOW)
 
     def scores(self, outcome: int) -> Floats:
-        return np.column_stack([self.fit.scores(arm, outcome)[self.rows] for arm in self.arms])
+        """(rows, arms)."""
+        return self.fit.design.unsorted(self.fit.sorted_scores(outcome, self.arms), self.rows)
 
     def effect(self, outcome: int) -> Figures:
-        """t = L+ sum C(i) G(i), with influence f(i) = L+ C(i) (G(i) - t)."""
-        return self._effect(self.scores(outcome))
+        """The expected outcome under each arm, minus the average over the arms."""
+        return self._estimator.effect_and_level(outcome)[0]
 
     def level(self, outcome: int) -> Figures:
-        """t + the mean of a(i), where a(i) is the mean of G(i) - t over i's eligible arms."""
-        scores = self.scores(outcome)
-        effect = self._effect(scores)
-        baseline = (self._share * (scores - effect.value)).sum(axis=1)
-        mean = np.average(baseline, weights=self.fit.study.importance[self.rows])
-        common = self._portion * (baseline - mean) - effect.influence @ (self._portion @ self._share)
-        return Figures(effect.value + mean, effect.influence + common[:, None])
+        """The expected outcome under each arm."""
+        return self._estimator.effect_and_level(outcome)[1]
 
     def ratio(self, success: int, trigger: int) -> Figures:
-        """r = level(D) / level(T), with influence (f(D) - r f(T)) / level(T). NaN unless level(T) > 0."""
-        above, below = self.level(success), self.level(trigger)
-        rate = np.where(below.value > 0, below.value, np.nan)
-        value = above.value / rate
-        return Figures(value, (above.influence - value * below.influence) / rate)
+        return self._estimator.ratio(success, trigger)
 
-    def covariance(self, figures: Figures) -> Floats:
-        """U / (U - 1) times the sum over the U users of the outer product of their summed influence."""
-        by_user = np.column_stack([np.bincount(self._user, column) for column in figures.influence.T])
-        return np.asarray(by_user.T @ by_user * len(by_user) / (len(by_user) - 1))
+    def difference(self, whole: int, part: int) -> Figures:
+        return self._estimator.difference(whole, part)
 
     def standard_error(self, figures: Figures) -> Floats:
-        return np.sqrt(np.diag(self.covariance(figures)))
+        return np.sqrt(np.diag(figures.covariance))
 
     def margin(self, figures: Figures, span: float) -> Floats:
         """Half the 95% interval, for an outcome whose extremes lie `span` apart.
@@ -105,43 +67,65 @@ class Comparison:
             floor = np.maximum((len(floor) - 1) * floor, others) / len(floor)
         return np.asarray(np.maximum(quantile * self.standard_error(figures), floor))
 
-    def _effect(self, scores: Floats) -> Figures:
-        value = self._inverse @ self._centred(scores).sum(axis=0)
-        return Figures(value, self._centred(scores - value) @ self._inverse, centred=True)
 
-    def _centred(self, values: Floats) -> Floats:
-        return np.asarray(self._counted * (values - (self._share * values).sum(axis=1, keepdims=True)))
+Compared = tuple[Comparison | None, dict[int, Refusal]]
 
 
-def compare(
-    fit: Fit, among: Iterable[int] | None = None, trigger: int | None = None
-) -> tuple[Comparison | None, dict[int, Refusal]]:
-    """Compares the arms that pass every check, and gives the reason for each of the others.
+class Comparisons:
+    """Those of one fit. Each is made once, and those of the same arms share their figures."""
 
-    With `trigger`, an outcome column, an arm needs enough sessions in which that is not zero.
-    """
-    study, weight = fit.study, fit.weight
-    if trigger is not None:
-        weight = np.where(study.outcomes[:, trigger] > 0, weight, 0.0)
-    refusals, passing = {}, []
-    for arm in range(study.arm_count) if among is None else among:
-        got = study.arm == arm
-        if refusal := fit.refusals.get(arm) or too_thin(study.user[got], weight[got]):
-            refusals[arm] = refusal
-        else:
-            passing.append(arm)
-    linked = _largest_linked_group(fit, passing, weight)
-    for arm in passing:
-        if arm not in linked:
-            refusals[arm] = Refusal("no_shared_period", limit=MIN_SHARED_SESSIONS)
-    return Comparison(fit, linked, weight) if linked else None, refusals
+    def __init__(self, fit: Fit, among: Iterable[int] | None = None) -> None:
+        self._fit, self._among = fit, list(range(fit.study.arm_count) if among is None else among)
+        self._made: dict[int | None, Compared] = {}
+        self._estimators: dict[tuple[int, ...], Estimator] = {}
+
+    def given(self, trigger: int | None = None) -> Compared:
+        """Compares the arms that pass every check, and gives the reason for each of the others.
+
+        With `trigger`, an outcome column, an arm needs enough sessions in which that is not zero.
+        """
+        if trigger not in self._made:
+            counts = None if trigger is None else self._fit.study.outcomes[:, trigger] > 0
+            self._made[trigger] = (
+                self.given() if counts is not None and counts.all() else self._compared(counts)
+            )
+        return self._made[trigger]
+
+    def _compared(self, counts: Mask | None) -> Compared:
+        fit, weight = self._fit, self._fit.weight
+        if counts is not None:
+            weight *= counts
+        refusals, support = {}, {}
+        for arm in self._among:
+            if arm in fit.refusals:
+                refusals[arm] = fit.refusals[arm]
+                continue
+            own = Support.of(fit.study.user[fit.members[arm]], weight[fit.members[arm]])
+            if refusal := own.refusal:
+                refusals[arm] = refusal
+            else:
+                support[arm] = own
+        linked = _largest_linked_group(fit, list(support), weight)
+        for arm in support:
+            if arm not in linked:
+                refusals[arm] = Refusal("no_shared_period", limit=MIN_SHARED_SESSIONS)
+        if not linked:
+            return None, refusals
+        if (key := tuple(linked)) not in self._estimators:
+            self._estimators[key] = Estimator(fit, linked)
+        return Comparison(fit, linked, self._estimators[key], [support[arm] for arm in linked]), refusals
+
+
+def compare(fit: Fit, among: Iterable[int] | None = None, trigger: int | None = None) -> Compared:
+    return Comparisons(fit, among).given(trigger)
 
 
 def _largest_linked_group(fit: Fit, arms: list[int], weight: Floats) -> list[int]:
-    if len(arms) < 2:
+    eligible = fit.chances.eligible.T[arms]
+    if len(arms) < 2 or eligible.all():
         return arms
-    eligible = fit.chances.eligible[:, arms]
-    shared = np.array([eligible[(fit.study.arm == arm) & (weight > 0)].sum(axis=0) for arm in arms])
+    counted = (rows[weight[rows] > 0] for rows in (fit.members[arm] for arm in arms))
+    shared = np.array([np.count_nonzero(eligible.take(rows, axis=1), axis=1) for rows in counted])
     _, group = connected_components(np.minimum(shared, shared.T) >= MIN_SHARED_SESSIONS, directed=False)
     sessions = np.where(np.bincount(group) > 1, np.bincount(group, np.diag(shared)), 0)
     # When no two arms ever met, none has a better claim than the others to be estimated.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
-from netlift_estimator._stats.comparison import Comparison, Figures
+from netlift_estimator._stats.comparison import Comparison
+from netlift_estimator._stats.influence import Figures
 from netlift_estimator._stats.ranks import gap_errors
 from netlift_estimator._stats.sequential import stretch
 from netlift_estimator._stats.study import Floats
@@ -29,7 +30,7 @@ class Gaps:
         sessions, users = comparison.effective_sessions, comparison.effective_users
         return Gaps(
             figures.value[:, None] - figures.value,
-            gap_errors(comparison.covariance(figures)),
+            gap_errors(figures.covariance),
             np.minimum.outer(users, users) - 1,
             np.add.outer(sessions, sessions),
             span / np.minimum.outer(sessions, sessions),

@@ -36,10 +36,10 @@ def robustness_value(pair: Comparison, outcome: int, gap: float) -> float:
     (sqrt(g^4 + 4 g^2) - g^2) / 2, with g = |gap| / sqrt(mean (Y - m)^2 x mean (1/p(a) + 1/p(b))).
     """
     study, rows = pair.fit.study, pair.rows
-    errors = np.zeros(len(rows))
-    for arm in pair.arms:
+    errors, predicted = np.zeros(len(rows)), pair.fit.predictions(outcome, pair.arms)[rows]
+    for at, arm in enumerate(pair.arms):
         got = study.arm[rows] == arm
-        errors[got] = (study.outcomes[rows, outcome] - pair.fit.predictions[arm][rows, outcome])[got]
+        errors[got] = (study.outcomes[rows, outcome] - predicted[:, at])[got]
     importance = study.importance[rows]
     inverse = (1 / pair.fit.chances.probability[:, pair.arms][rows]).sum(axis=1)
     unexplained = np.average(errors**2, weights=importance * np.isin(study.arm[rows], pair.arms))

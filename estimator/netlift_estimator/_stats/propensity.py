@@ -1,18 +1,26 @@
 """The chance that each session had of each arm."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from netlift_estimator._stats.columns import Standardised, chunks
+from netlift_estimator._stats.groups import members, patterns, renumbered
 from netlift_estimator._stats.periods import live_arms
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask, Study
+from netlift_estimator._stats.subsample import subsample
 from netlift_estimator._stats.trees import Trees, grow
 
 INVERSE_PENALTY = 0.1
 FEWEST_FOR_REGRESSION = 30
 ELIGIBLE_FROM = 0.01
 MOST_SEARCHED = 20
+MOST_PER_ARM = 10_000
+"""Sessions that a regression learns from."""
+PREDICTED_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +37,7 @@ class Propensities:
     """Whether the probabilities use them."""
 
 
-def propensities(study: Study, covariates: Floats, flexible: Ints) -> Propensities:
+def propensities(study: Study, covariates: Standardised, flexible: Ints) -> Propensities:
     """Logged probabilities, or one multinomial logistic regression per period with the same live arms.
 
     The regressions also get the leaves of trees on the `flexible` covariates, if they then fit better.
@@ -37,8 +45,11 @@ def propensities(study: Study, covariates: Floats, flexible: Ints) -> Propensiti
     Some logs hold only the probability of the arm that the session got. That is all that the weight
     needs, but eligibility must not depend on which arm came up, so there the regression decides it.
     """
-    unknown = np.isnan(study.logged)
-    offered = np.where(unknown, 0.0, study.logged) > 0
+    # Column by column in memory, as reductions along a short row are slow.
+    unknown, offered = np.isnan(study.logged, order="F"), np.greater(study.logged, 0, order="F")
+    if not unknown.any():
+        eligible = np.greater_equal(study.logged, ELIGIBLE_FROM, order="F")
+        return Propensities(study.logged, offered, eligible, _weight(study, study.logged, eligible))
     randomised = study.randomised
     periods = []
     for rows in (np.flatnonzero(~randomised), np.flatnonzero(randomised & unknown.any(axis=1))):
@@ -47,29 +58,30 @@ def propensities(study: Study, covariates: Floats, flexible: Ints) -> Propensiti
     estimated = _cross_fitted(study, periods, offered, covariates)
 
     rows = np.flatnonzero(unknown.any(axis=1) & (offered.sum(axis=1) > 1))
-    got = study.arm[rows, None] == np.arange(study.arm_count)
-    arms = _searched(got.sum(axis=0))
-    trees = grow(study, covariates, flexible, rows, estimated[:, arms], (got - estimated[rows])[:, arms])
+    arms = _searched(np.bincount(study.arm[rows], minlength=study.arm_count))
+    fitted = estimated.T[arms].T
+    trees = grow(study, covariates, flexible, rows, fitted, (study.arm[rows, None] == arms) - fitted[rows])
     improved = False
     if trees:
         refitted = _cross_fitted(study, periods, offered, covariates, trees)
         if improved := _log_loss(study, rows, refitted) < _log_loss(study, rows, estimated):
             estimated = refitted
 
-    eligible = np.where(unknown.any(axis=1, keepdims=True), estimated, study.logged) >= ELIGIBLE_FROM
-    probability = np.where(unknown, estimated, study.logged)
-    own = (np.arange(len(study.arm)), study.arm)
-    weight = np.divide(1.0, probability[own], out=np.zeros(len(study.arm)), where=eligible[own])
-    return Propensities(probability, offered, eligible, weight, trees, improved)
+    eligible = np.greater_equal(study.logged, ELIGIBLE_FROM, order="F")
+    np.copyto(eligible, estimated >= ELIGIBLE_FROM, where=unknown.any(axis=1, keepdims=True))
+    np.copyto(estimated, study.logged, where=~unknown)
+    return Propensities(estimated, offered, eligible, _weight(study, estimated, eligible), trees, improved)
 
 
 def periods_of(rows: Ints, offered: Mask) -> list[Ints]:
     """`rows`, grouped by the arms that they were `offered`."""
-    if not len(rows):
-        return []
-    packed = np.packbits(offered[rows], axis=1)
-    _, period = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
-    return [rows[period == each] for each in range(period.max() + 1)]
+    period = patterns(offered.T.take(rows, axis=1).T)
+    return [rows[each] for each in members(period, int(period.max(initial=-1)) + 1)]
+
+
+def _weight(study: Study, probability: Floats, eligible: Mask) -> Floats:
+    own = (np.arange(len(study.arm)), study.arm)
+    return np.divide(1.0, probability[own], out=np.zeros(len(study.arm)), where=eligible[own])
 
 
 def _searched(sessions: Ints) -> Ints:
@@ -85,34 +97,55 @@ def _log_loss(study: Study, rows: Ints, probability: Floats) -> float:
 
 
 def _cross_fitted(
-    study: Study, periods: list[Ints], offered: Mask, covariates: Floats, trees: Trees | None = None
+    study: Study, periods: list[Ints], offered: Mask, covariates: Standardised, trees: Trees | None = None
 ) -> Floats:
     """(n, K), and 0 outside the `periods`."""
-    probability = np.zeros(offered.shape)
-    for fold in range(FOLDS):
-        design = covariates
-        if trees:
-            design = np.hstack([covariates, trees.columns(fold)])
-        for rows in periods:
-            held_out, training = rows[study.fold[rows] == fold], rows[study.fold[rows] != fold]
-            if offered[rows[0]].sum() == 1:
-                probability[held_out] = offered[held_out]
-            elif len(held_out) and len(training):
-                seen, predicted = _predicted(study, training, design[training], design[held_out])
-                probability[np.ix_(held_out, seen)] = predicted
+
+    def design(fold: int, rows: Ints) -> Floats:
+        return np.hstack([covariates.at(rows), trees.columns(fold, rows)]) if trees else covariates.at(rows)
+
+    probability = np.zeros(offered.shape, order="F")
+    for rows in periods:
+        if offered[rows[0]].sum() == 1:
+            probability[rows] = offered[rows[0]]
+            continue
+        folds = study.fold[rows]
+        for fold in range(FOLDS):
+            held_out, training = rows[folds == fold], rows[folds != fold]
+            if len(held_out) and len(training):
+                seen = np.flatnonzero(np.bincount(study.arm[training]))
+                probability[np.ix_(held_out, seen)] = _predicted(
+                    study, partial(design, fold), training, held_out
+                )
     return probability
 
 
-def _predicted(study: Study, training: Ints, known: Floats, unseen: Floats) -> tuple[Ints, Floats]:
-    """The arms that the `training` sessions got, and their probabilities."""
-    seen, place = np.unique(study.arm[training], return_inverse=True)
-    importance, varies = study.importance[training], np.ptp(known, axis=0) > 0
-    if len(seen) == 1 or len(place) < FEWEST_FOR_REGRESSION or not varies.any():
-        return seen, np.bincount(place, importance) / importance.sum()
-    return seen, _regression(known[:, varies], place, importance, unseen[:, varies])
+def _predicted(study: Study, design: Callable[[Ints], Floats], training: Ints, held_out: Ints) -> Floats:
+    """The probabilities of the arms that the `training` sessions got."""
+    training, importance = _bounded(study, training)
+    place, known = renumbered(study.arm[training]), design(training)
+    varies = np.ptp(known, axis=0) > 0
+    if not place.any() or len(place) < FEWEST_FOR_REGRESSION or not varies.any():
+        return np.asarray(np.bincount(place, importance) / importance.sum())
+    predict = _regression(known if varies.all() else known[:, varies], place, importance)
+    parts = chunks(len(held_out), PREDICTED_AT_ONCE)
+    return np.vstack([predict(design(held_out[part])[:, varies]) for part in parts])
 
 
-def _regression(covariates: Floats, arm: Ints, importance: Floats, unseen: Floats) -> Floats:
+def _bounded(study: Study, rows: Ints) -> tuple[Ints, Floats]:
+    """A sample of each arm's `rows`, and weights with which it stands for all of them."""
+    if len(rows) <= MOST_PER_ARM:
+        return rows, study.importance[rows]
+    weight = np.zeros(len(study.arm))
+    for own in (rows[each] for each in members(study.arm[rows], study.arm_count) if len(each)):
+        drawn = subsample(own, study.time, MOST_PER_ARM)
+        importance = study.importance[drawn]
+        weight[drawn] = importance * (study.importance[own].sum() / importance.sum())
+    kept = np.flatnonzero(weight)
+    return kept, weight[kept]
+
+
+def _regression(covariates: Floats, arm: Ints, importance: Floats) -> Callable[[Floats], Floats]:
     # Importing scikit-learn takes about a second, which randomised and small studies need not pay.
     from sklearn.linear_model import LogisticRegression
 
@@ -123,4 +156,4 @@ def _regression(covariates: Floats, arm: Ints, importance: Floats, unseen: Float
         # A fit that has not converged shows in the balance check, in words that a user can act on.
         warnings.simplefilter("ignore", UserWarning)
         model = LogisticRegression(**penalty, max_iter=200).fit(covariates, arm, sample_weight=importance)
-    return np.asarray(model.predict_proba(unseen), dtype=np.float64)
+    return lambda unseen: np.asarray(model.predict_proba(unseen), dtype=np.float64)

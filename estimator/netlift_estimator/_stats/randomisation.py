@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from netlift_estimator._stats.scores import RIDGE_PENALTY
+from netlift_estimator._stats.ridge import RIDGE_PENALTY
 from netlift_estimator._stats.study import Floats, Mask, standardised
 
 REDRAWS = 1999

@@ -7,7 +7,7 @@ from math import sqrt
 import numpy as np
 from scipy.special import stdtrit
 
-from netlift_estimator._stats.study import Floats, Ints, effective_size
+from netlift_estimator._stats.study import Floats, Ints, effective_size, effective_users
 
 FEWEST_CLUSTERS = 5
 IMAGINED = 2
@@ -27,18 +27,18 @@ def plain_rate(amount: Floats, per: Floats, user: Ints, scale: tuple[float, floa
     """sum(amount) / sum(per), for `per` above 0 and rates that lie within `scale`.
 
     The variance is the larger of the session-level and the user-clustered one. The imagined sessions
-    keep the interval open on a tiny or constant sample, and fade as real ones accrue.
+    keep the interval open on a tiny or constant sample, and fade as real ones accrue. The cost grows with
+    the highest number in `user`.
     """
     low, high = scale
-    value = float(amount.sum() / per.sum())
-    typical = float(per.mean())
-    total = per.sum() + 2 * IMAGINED * typical
-    centre = (amount.sum() + IMAGINED * typical * (low + high)) / total
+    whole, base = float(amount.sum()), float(per.sum())
+    value, typical = whole / base, base / len(per)
+    total = base + 2 * IMAGINED * typical
+    centre = (whole + IMAGINED * typical * (low + high)) / total
     residual = amount - centre * per
     squares, units = residual @ residual, effective_size(per)
 
-    user = np.unique(user, return_inverse=True)[1]
-    users = effective_size(np.bincount(user, per).astype(np.float64))
+    users = effective_users(user, per)
     clustered = round(users, 6) >= FEWEST_CLUSTERS
     if clustered:
         by_user = np.bincount(user, residual)
@@ -51,7 +51,7 @@ def plain_rate(amount: Floats, per: Floats, user: Ints, scale: tuple[float, floa
         value,
         min(value, max(low, float(centre - margin))),
         max(value, min(high, float(centre + margin))),
-        these_users_only=not clustered and int(user.max()) + 1 < len(user),
+        these_users_only=not clustered and bool(np.bincount(user).max() > 1),
     )
 
 

@@ -1,12 +1,23 @@
 """Whether the sessions can carry an estimate for an arm, and if not, why."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from netlift_estimator._stats.balance import balance
+from netlift_estimator._stats.columns import Standardised
+from netlift_estimator._stats.groups import members
 from netlift_estimator._stats.propensity import Propensities
-from netlift_estimator._stats.study import Floats, Ints, Study, effective_size, effective_users, moments
+from netlift_estimator._stats.study import (
+    Floats,
+    Ints,
+    Mask,
+    Study,
+    effective_size,
+    effective_users,
+)
+from netlift_estimator._stats.trees import Trees
 
 MIN_SESSIONS = 100
 MIN_USERS = 30
@@ -37,40 +48,84 @@ class Refusal:
     """The column most to blame, if any."""
 
 
-def too_thin(user: Ints, weight: Floats) -> Refusal | None:
-    """Judges the sessions of one arm by their effective number, and that of their users."""
-    # Rounded, since a hundred equal weights may come to 99.99999999999999.
-    if (sessions := round(effective_size(weight), 6)) < MIN_SESSIONS:
-        return Refusal("few_sessions", sessions, MIN_SESSIONS)
-    return _too_few_users(user, weight)
+class Support(NamedTuple):
+    """The effective number of one arm's sessions, and that of their users."""
+
+    sessions: float
+    users: float
+
+    @staticmethod
+    def of(user: Ints, weight: Floats) -> "Support":
+        return Support(effective_size(weight), effective_users(user, weight))
+
+    @property
+    def refusal(self) -> Refusal | None:
+        # Rounded, since a hundred equal weights may come to 99.99999999999999.
+        if (sessions := round(self.sessions, 6)) < MIN_SESSIONS:
+            return Refusal("few_sessions", sessions, MIN_SESSIONS)
+        return _too_few_users(self.users)
 
 
-def check_arm(study: Study, covariates: Floats, chances: Propensities, arm: int) -> Refusal | None:
+def check_arms(study: Study, covariates: Standardised, chances: Propensities) -> dict[int, Refusal]:
     """The most basic fault comes first, so that nobody is told to wait for sessions that cannot help."""
-    got = study.arm == arm
-    if not got.any():
-        return Refusal("few_sessions", 0, MIN_SESSIONS)
-    eligible, weight = chances.eligible[:, arm], (chances.weight * study.importance)[got]
-    return (
-        _too_few_users(study.user[got], study.importance[got])
-        or _mismatch(study, chances, arm)
-        or _no_overlap(covariates, study.importance, chances, arm)
-        or too_thin(study.user[got], weight)
-        or _imbalance(covariates[eligible], study.importance[eligible], covariates[got], weight)
-    )
+    checked = _Checked(study, covariates, chances.trees)
+    lone = np.flatnonzero(study.randomised & np.isnan(study.logged, order="F").any(axis=1))
+    refusals, sessions = {}, {}
+    for arm, got in enumerate(members(study.arm, study.arm_count)):
+        user, importance = study.user[got], study.importance[got]
+        support = Support.of(user, chances.weight[got] * importance)
+        if not len(got):
+            refusals[arm] = Refusal("few_sessions", 0, MIN_SESSIONS)
+        elif refusal := (
+            _too_few_users(effective_users(user, importance))
+            or _mismatch(study, chances, arm, lone)
+            or _no_overlap(checked, study.importance, chances, arm)
+            or support.refusal
+        ):
+            refusals[arm] = refusal
+        else:
+            sessions[arm] = support.sessions
+    if sessions and checked.sources:
+        for arm, gaps, noise in zip(
+            sessions, *balance(study, checked.at, chances, list(sessions)), strict=True
+        ):
+            if refusal := _imbalance(np.abs(gaps), noise, sessions[arm], checked.sources):
+                refusals[arm] = refusal
+    return dict(sorted(refusals.items()))
 
 
-def _too_few_users(user: Ints, weight: Floats) -> Refusal | None:
-    users = round(effective_users(user, weight), 6)
+class _Checked:
+    """The covariates, and what the routing's trees predict."""
+
+    def __init__(self, study: Study, covariates: Standardised, trees: Trees | None) -> None:
+        self._parts = [covariates]
+        self.sources = list(range(covariates.width))
+        """For each column, the covariate to blame."""
+        if trees:
+            self._parts.append(Standardised(trees.found, study.importance))
+            self.sources += [trees.covariate] * trees.found.shape[1]
+
+    def at(self, rows: Ints) -> Floats:
+        parts = [part.at(rows) for part in self._parts]
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+    def mean(self, among: Mask) -> Floats:
+        rows = np.flatnonzero(among)
+        return np.array([part.column(at, rows).mean() for part in self._parts for at in range(part.width)])
+
+
+def _too_few_users(effective: float) -> Refusal | None:
+    users = round(effective, 6)
     return Refusal("few_users", users, MIN_USERS) if users < MIN_USERS else None
 
 
-def _mismatch(study: Study, chances: Propensities, arm: int) -> Refusal | None:
+def _mismatch(study: Study, chances: Propensities, arm: int, lone: Ints) -> Refusal | None:
     """True probabilities make [got the arm] / p average 1. If it does not, they cannot serve as weights.
 
-    This is for rows that log their own arm's probability alone. The `mismatch` module judges the others.
+    This is for the `lone` rows, which log their own arm's probability alone. The `mismatch` module judges
+    the others.
     """
-    rows = study.randomised & chances.eligible[:, arm] & np.isnan(study.logged).any(axis=1)
+    rows = lone[chances.eligible[lone, arm]]
     importance = study.importance[rows]
     excess = importance * (np.where(study.arm[rows] == arm, chances.weight[rows], 0.0) - 1)
     by_user = np.bincount(study.user[rows], excess)
@@ -79,35 +134,29 @@ def _mismatch(study: Study, chances: Propensities, arm: int) -> Refusal | None:
     return None
 
 
-def _no_overlap(covariates: Floats, importance: Floats, chances: Propensities, arm: int) -> Refusal | None:
+def _no_overlap(checked: _Checked, importance: Floats, chances: Propensities, arm: int) -> Refusal | None:
     offered, eligible = chances.offered[:, arm], chances.eligible[:, arm]
+    if not (shut_out := offered & ~eligible).any():
+        return None
     share = float(np.average(eligible[offered], weights=importance[offered]))
     if share >= MIN_ELIGIBLE_SHARE:
         return None
     culprit = None
-    if share > 0 and covariates.shape[1]:
-        gaps = np.abs(covariates[eligible].mean(axis=0) - covariates[offered & ~eligible].mean(axis=0))
-        culprit = int(gaps.argmax()) if gaps.max() > 0.5 else None
+    if share > 0 and checked.sources:
+        gaps = np.abs(checked.mean(eligible) - checked.mean(shut_out))
+        culprit = checked.sources[gaps.argmax()] if gaps.max() > 0.5 else None
     return Refusal("no_overlap", share, MIN_ELIGIBLE_SHARE, culprit)
 
 
-def _imbalance(eligible: Floats, importance: Floats, own: Floats, weight: Floats) -> Refusal | None:
+def _imbalance(gaps: Floats, noise: Floats, sessions: float, sources: list[int]) -> Refusal | None:
     """Weighted, an arm's own sessions must resemble all those that could have got it.
 
     The limit is 0.1 standard deviations, or four standard errors if that is more. 1 / sqrt(ESS) is
     the standard error only while weights are unrelated to the covariate: a rare category that holds
     the heaviest weights is noisier, so each covariate's own standard error counts as well.
     """
-    varies = np.ptp(eligible, axis=0) > 0
-    if not varies.any():
-        return None
-    mean, deviation = moments(eligible, importance)
-    deviations = (own - mean) / np.where(varies, deviation, np.inf)
-    share = weight / weight.sum()
-    gaps = share @ deviations
-    noise = np.sqrt(share**2 @ (deviations - gaps) ** 2)
-    limits = np.maximum(0.1, 4 * np.maximum(noise, effective_size(weight) ** -0.5))
-    worst = int((np.abs(gaps) / limits).argmax())
-    if abs(gaps[worst]) > limits[worst]:
-        return Refusal("imbalance", abs(float(gaps[worst])), float(limits[worst]), worst)
+    limits = np.maximum(0.1, 4 * np.maximum(noise, sessions**-0.5))
+    worst = int((gaps / limits).argmax())
+    if gaps[worst] > limits[worst]:
+        return Refusal("imbalance", float(gaps[worst]), float(limits[worst]), sources[worst])
     return None

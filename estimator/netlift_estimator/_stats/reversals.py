@@ -1,6 +1,7 @@
 """Leads that the latest sessions, or those that two arms shared, clearly contradict."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -22,16 +23,20 @@ def reversals(comparison: Comparison, outcome: int) -> Floats:
     """
     effect, scores = comparison.effect(outcome).value, comparison.scores(outcome)
     study, weight, count = comparison.fit.study, comparison.fit.weight, len(comparison.arms)
-    eligible = comparison.fit.chances.eligible[:, comparison.arms][comparison.rows]
+    eligible = comparison.fit.chances.eligible.T[comparison.arms].take(comparison.rows, axis=1).T
     found, parts = np.zeros((count, count)), list(_parts(comparison))
     leads = np.argwhere(effect[:, None] > effect).tolist()
+    spread = cache(partial(_spread, scores, eligible))
     for part in parts:
+        # [a, b]: the sum of a's scores where b was eligible too.
+        offered = eligible.T.take(part, axis=1)
+        sums = (scores.take(part, axis=0).T * offered * study.importance[comparison.rows[part]]) @ offered.T
         for first, second in leads:
+            if sums[first, second] >= sums[second, first]:
+                continue
             shared = part[eligible[part, first] & eligible[part, second]]
             rows, gaps = comparison.rows[shared], scores[shared, first] - scores[shared, second]
             importance, user = study.importance[rows], study.user[rows]
-            if importance @ gaps >= 0:
-                continue
             got = [study.arm[rows] == comparison.arms[at] for at in (first, second)]
             users = min(effective_users(user[each], weight[rows][each]) for each in got)
             if min(each.sum() for each in got) < MIN_SHARED_SESSIONS or users < 2:
@@ -40,7 +45,7 @@ def reversals(comparison: Comparison, outcome: int) -> Floats:
             influence = importance * (gaps - gap) / importance.sum()
             error = max(np.linalg.norm(influence), np.linalg.norm(np.bincount(user, influence)))
             # A rare outcome may happen not to vary in a short part.
-            error = max(error, _spread(scores, eligible, first, second) / np.sqrt(effective_size(importance)))
+            error = max(error, spread(first, second) / np.sqrt(effective_size(importance)))
             excess = effect[first] - effect[second] - gap
             if excess > stdtrit(users - 1, 1 - ALPHA / (len(leads) * len(parts))) * error:
                 found[first, second] = max(found[first, second], excess)

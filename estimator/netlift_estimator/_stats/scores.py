@@ -1,30 +1,33 @@
 """Cross-fitted doubly robust (AIPW) scores: what each session says of each arm."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
+from netlift_estimator._stats.columns import Standardised
+from netlift_estimator._stats.groups import members
 from netlift_estimator._stats.propensity import Propensities, propensities
-from netlift_estimator._stats.refusals import Refusal, check_arm
-from netlift_estimator._stats.study import FOLDS, Floats, Ints, Study, standardised
+from netlift_estimator._stats.refusals import Refusal, check_arms
+from netlift_estimator._stats.ridge import Design, Ridge
+from netlift_estimator._stats.study import Floats, Ints, Study
 from netlift_estimator._stats.trees import Trees, grow
 
-RIDGE_PENALTY = 50.0
 WORTHWHILE_SHARE = 0.02
 """Of an outcome's variance. In a randomised study trees remove no bias, so they must buy precision."""
 ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Fit:
-    """Every arm is either in `refusals` or in `predictions`."""
+    """An outcome is regressed when it is asked for, under arms that are not among the `refusals`."""
 
     study: Study
     chances: Propensities
     refusals: dict[int, Refusal]
-    predictions: dict[int, Floats]
-    """By arm, (n, outcomes): the outcomes expected under that arm, from the other folds."""
+    regressions: Mapping[int, Ridge] = field(default_factory=dict)
+    """By outcome. Empty if every arm is refused."""
     flexible: tuple[int, ...] = ()
     """The outcomes whose predictions use trees."""
 
@@ -33,17 +36,39 @@ class Fit:
         """(n,) what each session weighs among those of its own arm."""
         return self.chances.weight * self.study.importance
 
+    @property
+    def design(self) -> Design:
+        return self.regressions[0].design
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        """The sessions of each arm."""
+        return members(self.study.arm, self.study.arm_count)
+
+    @cached_property
+    def _sorted_weight(self) -> Floats:
+        return self.chances.weight[self.design.order]
+
     def refusing(self, refusals: dict[int, Refusal]) -> "Fit":
         """With these in place of the arms' own, unless the log is at fault, which bears on every arm."""
         wrong_log = {arm: each for arm, each in self.refusals.items() if each.code == "probability_mismatch"}
-        predictions = {arm: each for arm, each in self.predictions.items() if arm not in refusals}
-        return replace(self, refusals=self.refusals | refusals | wrong_log, predictions=predictions)
+        return replace(self, refusals=self.refusals | refusals | wrong_log)
 
-    def scores(self, arm: int, outcome: int) -> Floats:
-        """G = m + [got the arm] (Y - m) / p. It has a meaning only where the arm is eligible."""
-        predicted = self.predictions[arm][:, outcome]
-        weight = np.where(self.study.arm == arm, self.chances.weight, 0.0)
-        return predicted + weight * (self.study.outcomes[:, outcome] - predicted)
+    def predictions(self, outcome: int, arms: Sequence[int]) -> Floats:
+        """(n, `arms`): the outcome expected under each, from the other folds."""
+        values = self.study.outcomes[self.design.order, outcome]
+        return self.design.unsorted(self.regressions[outcome].predictions(values, arms))
+
+    def sorted_scores(self, outcome: int, arms: Sequence[int]) -> Floats:
+        """(n, `arms`) in the design's order: G = m + [got the arm] (Y - m) / p, where the arm is eligible."""
+        values = self.study.outcomes[:, outcome].take(self.design.order)
+        scores = self.regressions[outcome].predictions(values, arms)
+        for blocks in self.design.blocks:
+            for at, arm in enumerate(arms):
+                rows = blocks[arm]
+                own = scores[rows, at]
+                own += self._sorted_weight[rows] * (values[rows] - own)
+        return scores
 
 
 def cross_fit(study: Study, leading: Sequence[int] = (0,), linear: Collection[int] = ()) -> Fit:
@@ -51,83 +76,55 @@ def cross_fit(study: Study, leading: Sequence[int] = (0,), linear: Collection[in
 
     No tree splits on the `linear` covariates.
     """
-    covariates = standardised(study.covariates, study.importance)
-    flexible = np.setdiff1d(np.flatnonzero(covariates.any(axis=0)), np.array(list(linear), dtype=np.intp))
+    covariates = Standardised(study.covariates, study.importance)
+    flexible = np.array([at for at in np.flatnonzero(covariates.varies) if at not in linear], dtype=np.intp)
     chances = propensities(study, covariates, flexible)
-    checked, source = covariates, np.arange(covariates.shape[1])
-    if trees := chances.trees:
-        checked = np.hstack([covariates, standardised(trees.found, study.importance)])
-        source = np.append(source, [trees.covariate] * trees.found.shape[1])
-    refusals = {}
-    for arm in range(study.arm_count):
-        if refusal := check_arm(study, checked, chances, arm):
-            blamed = None if refusal.covariate is None else int(source[refusal.covariate])
-            refusals[arm] = replace(refusal, covariate=blamed)
-    arms = [arm for arm in range(study.arm_count) if arm not in refusals]
-    predictions = _ridge_predictions(study, covariates, arms, study.outcomes)
-    routing = [trees] if trees and chances.flexible else []
-    improved = _improve(study, covariates, flexible, routing, leading, predictions) if arms else ()
-    return Fit(study, chances, refusals, predictions, improved)
+    refusals = check_arms(study, covariates, chances)
+    if not (arms := [arm for arm in range(study.arm_count) if arm not in refusals]):
+        return Fit(study, chances, refusals)
+    straight = Ridge(Design(study, covariates), arms)
+    routing = [chances.trees] if chances.trees and chances.flexible else []
+    outcomes = range(study.outcomes.shape[1])
+    improved: dict[int, Ridge] = {}
+    for outcome in leading:
+        if better := _with_trees(study, covariates, flexible, routing, straight, outcome):
+            others = [each for each in outcomes if each not in leading and outcome == leading[0]]
+            improved |= dict.fromkeys([outcome, *others], better)
+    return Fit(
+        study, chances, refusals, dict.fromkeys(outcomes, straight) | improved, tuple(sorted(improved))
+    )
 
 
-def _improve(
+def _with_trees(
     study: Study,
-    covariates: Floats,
+    covariates: Standardised,
     flexible: Ints,
     routing: list[Trees],
-    leading: Sequence[int],
-    predictions: dict[int, Floats],
-) -> tuple[int, ...]:
-    """Replaces the `predictions` that trees make better out of fold, and tells which outcomes those are."""
-    rows = np.flatnonzero(np.isin(study.arm, list(predictions)))
-    importance = study.importance[rows]
+    straight: Ridge,
+    outcome: int,
+) -> Ridge | None:
+    """A regression with trees, if it predicts the `outcome` better out of fold than the `straight` one."""
+    design, arms = straight.design, straight.arms
+    rows = np.flatnonzero(np.isin(np.arange(study.arm_count), arms)[study.arm])
+    values = study.outcomes[design.order, outcome]
+    fitted, errors = _fitted_and_errors(straight, values)
+    errors = errors[rows]
+    if np.abs(errors).max() <= ROUNDING * np.abs(values).max():
+        return None
     least_share = WORTHWHILE_SHARE if study.randomised.all() else 0.0
-    others = [each for each in range(study.outcomes.shape[1]) if each not in leading]
-    improved = []
-    for outcome in leading:
-        errors = _errors(study, outcome, {arm: each[:, outcome] for arm, each in predictions.items()})[rows]
-        if np.abs(errors).max() <= ROUNDING * np.abs(study.outcomes[:, outcome]).max():
-            continue
-        fitted = np.mean([each[:, [outcome]] for each in predictions.values()], axis=0)
-        own = grow(study, covariates, flexible, rows, fitted, errors[:, None], least_share)
-        if trees := routing + ([own] if own else []):
-            group = [outcome, *(others if outcome == leading[0] else ())]
-            refitted = _ridge_predictions(
-                study, covariates, list(predictions), study.outcomes[:, group], trees
-            )
-            left = _errors(study, outcome, {arm: each[:, 0] for arm, each in refitted.items()})[rows]
-            if importance @ left**2 < importance @ errors**2:
-                improved += group
-                for arm, each in refitted.items():
-                    predictions[arm][:, group] = each
-    return tuple(sorted(improved))
+    own = grow(study, covariates, flexible, rows, fitted[:, None], errors[:, None], least_share)
+    if not (trees := routing + ([own] if own else [])):
+        return None
+    refitted, importance = Ridge(design, arms, trees), study.importance[rows]
+    left = _fitted_and_errors(refitted, values)[1][rows]
+    return refitted if importance @ left**2 < importance @ errors**2 else None
 
 
-def _errors(study: Study, outcome: int, predicted: dict[int, Floats]) -> Floats:
-    """Y - m, under each session's own arm."""
-    errors = study.outcomes[:, outcome].copy()
-    for arm, each in predicted.items():
-        errors -= np.where(study.arm == arm, each, 0.0)
-    return errors
-
-
-def _ridge_predictions(
-    study: Study, covariates: Floats, arms: list[int], outcomes: Floats, trees: Sequence[Trees] = ()
-) -> dict[int, Floats]:
-    """Solves (X'WX + penalty) b = X'WY once per fold and arm for all outcomes, leaving the intercept free."""
-    predictions = {arm: np.zeros_like(outcomes) for arm in arms}
-    design = base = np.column_stack([np.ones(len(covariates)), covariates])
-    for fold in range(FOLDS if arms else 0):
-        if trees:
-            design = np.hstack([base, *(each.columns(fold) for each in trees)])
-        penalty = np.diag([0.0] + [RIDGE_PENALTY] * (design.shape[1] - 1))
-        held_out = study.fold == fold
-        unseen = design[held_out]
-        for arm in arms:
-            training = (study.arm == arm) & ~held_out
-            if training.any():
-                known = design[training]
-                weighted = known.T * study.importance[training]
-                coefficients = np.linalg.solve(weighted @ known + penalty, weighted @ outcomes[training])
-                predictions[arm][held_out] = unseen @ coefficients
-    return predictions
+def _fitted_and_errors(ridge: Ridge, values: Floats) -> tuple[Floats, Floats]:
+    """In the study's order: the mean of m over the arms, and Y - m under each session's own."""
+    predicted, errors = ridge.predictions(values, ridge.arms), values.copy()
+    for blocks in ridge.design.blocks:
+        for at, arm in enumerate(ridge.arms):
+            errors[blocks[arm]] -= predicted[blocks[arm], at]
+    mean = predicted @ np.full(len(ridge.arms), 1 / len(ridge.arms))
+    return ridge.design.unsorted(mean), ridge.design.unsorted(errors)

@@ -7,6 +7,8 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
+from netlift_estimator._stats.columns import Matrix, Standardised
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
@@ -20,9 +22,9 @@ class Study:
 
     arm: Ints
     """(n,) in 0..K-1."""
-    outcomes: Floats
+    outcomes: Matrix
     """(n, outcomes), all finite."""
-    covariates: Floats
+    covariates: Matrix
     """(n, covariates), all finite, on any scale."""
     logged: Floats
     """(n, K) probabilities of assignment. NaN where unknown, so a row of NaN was not randomised."""
@@ -41,6 +43,8 @@ class Study:
 
     @property
     def randomised(self) -> Mask:
+        if not np.isnan(self.logged, order="F").any():
+            return np.ones(len(self.arm), dtype=bool)
         return np.asarray(~np.isnan(self.logged[np.arange(len(self.arm)), self.arm]))
 
 
@@ -49,8 +53,8 @@ def stable_hash(key: str) -> int:
     return int.from_bytes(blake2b(key.encode(errors="replace"), digest_size=7).digest())
 
 
-def folds_of(keys: Iterable[str]) -> Ints:
-    return np.array([stable_hash(key) % FOLDS for key in keys], dtype=np.intp)
+def hashes_of(keys: Iterable[str]) -> Ints:
+    return np.fromiter(map(stable_hash, keys), np.intp)
 
 
 def moments(values: Floats, importance: Floats) -> tuple[Floats, Floats]:
@@ -60,11 +64,8 @@ def moments(values: Floats, importance: Floats) -> tuple[Floats, Floats]:
     return mean, np.sqrt(share @ (values - mean) ** 2)
 
 
-def standardised(covariates: Floats, importance: Floats) -> Floats:
-    """Mean 0 and deviation 1. A constant column becomes exactly 0, so that columns keep their places."""
-    mean, deviation = moments(covariates, importance)
-    varies = (np.ptp(covariates, axis=0) > 0) & (deviation > 0)
-    return np.where(varies, (covariates - mean) / np.where(varies, deviation, 1), 0.0)
+def standardised(covariates: Matrix, importance: Floats) -> Floats:
+    return Standardised(covariates, importance).at(np.arange(len(importance)))
 
 
 def effective_size(weights: Floats) -> float:
@@ -74,4 +75,4 @@ def effective_size(weights: Floats) -> float:
 
 
 def effective_users(user: Ints, weights: Floats | None = None) -> float:
-    return effective_size(np.bincount(user, weights).astype(np.float64))
+    return effective_size(np.bincount(user, weights).astype(np.float64, copy=False))

@@ -10,13 +10,20 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtri
 
+from netlift_estimator._stats.columns import Standardised
+from netlift_estimator._stats.groups import renumbered
 from netlift_estimator._stats.screening import suspects
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Study, moments, standardised
+from netlift_estimator._stats.subsample import subsample
 
 FEWEST_SESSIONS = 300
 MOST_TRAINING_SESSIONS = 30_000
+MOST_SCREENED = 100_000
+MOST_SCREENED_FOR_SHARE = 30_000
+"""A pattern that has to explain a share of the variance shows in fewer sessions."""
 MOST_INDICES = 2
 ROUNDS = 3
 MOST_LEAVES = 24
@@ -29,27 +36,43 @@ WILDEST_FACTOR = 3.0
 """In standard deviations."""
 
 
+class Leaves(NamedTuple):
+    """Of one tree."""
+
+    leaf: NDArray[np.uint8]
+    """Each session's."""
+    shares: Floats
+    """Each leaf's, of the sessions."""
+
+    @staticmethod
+    def of(node: Ints) -> "Leaves":
+        leaf = renumbered(node)
+        return Leaves(leaf.astype(np.uint8), np.bincount(leaf) / len(leaf))
+
+    def columns(self, rows: Ints) -> Floats:
+        return np.asarray(LEAF_SCALE * (np.eye(len(self.shares)) - self.shares)).take(self.leaf[rows], axis=0)
+
+
 @dataclass(frozen=True, slots=True)
 class Trees:
     """One set for each fold, grown without it."""
 
     products: Floats
     """(n, pairs) of the covariates that the trees split on, as steps follow a smooth curve only roughly."""
-    leaves: list[list[Ints]]
-    """By fold and tree, each session's leaf."""
+    leaves: list[list[Leaves]]
+    """By fold and tree."""
     found: Floats
     """(n, targets): the sum of the trees of the session's fold."""
     covariate: int
     """The one that has most to do with what they found."""
 
-    def columns(self, fold: int) -> Floats:
-        members = [leaf[:, None] == np.unique(leaf) for leaf in self.leaves[fold]]
-        return np.hstack([self.products, *(LEAF_SCALE * (each - each.mean(axis=0)) for each in members)])
+    def columns(self, fold: int, rows: Ints) -> Floats:
+        return np.hstack([self.products[rows], *(tree.columns(rows) for tree in self.leaves[fold])])
 
 
 def grow(
     study: Study,
-    covariates: Floats,
+    covariates: Standardised,
     among: Ints,
     rows: Ints,
     fitted: Floats,
@@ -66,14 +89,26 @@ def grow(
     # A rule may cut a sum of covariates, which splits on one at a time would only approach.
     leading = np.argsort(-fitted[rows].var(axis=0), kind="stable")[:MOST_INDICES]
     straight = standardised(fitted[:, leading], study.importance)
-    candidates = np.hstack([covariates[:, among], straight])
-    pairs = suspects(candidates[rows], residuals, importance, least_share)
+    most = MOST_SCREENED_FOR_SHARE if least_share else MOST_SCREENED
+    screened = subsample(np.arange(len(rows)), study.time[rows], most)
+    candidates = np.hstack([covariates.at(rows[screened])[:, among], straight[rows[screened]]])
+    pairs = suspects(candidates, residuals[screened], importance[screened], least_share)
     if not len(pairs):
         return None
-    own = pairs[(pairs < len(among)).all(axis=1)]
-    products = np.clip(candidates[:, own], -WILDEST_FACTOR, WILDEST_FACTOR).prod(axis=2)
-    values = candidates[:, np.unique(pairs[pairs < len(among)])]
-    terms = np.column_stack([np.ones(len(values)), values, straight, products])
+    del candidates
+
+    def candidate(at: int) -> Floats:
+        return covariates.column(among[at]) if at < len(among) else straight[:, at - len(among)]
+
+    own, named = pairs[(pairs < len(among)).all(axis=1)], np.unique(pairs[pairs < len(among)])
+    terms = np.ones((len(fitted), 1 + len(named) + len(leading) + len(own)), order="F")
+    _, values, lines, products = np.split(terms, np.cumsum([1, len(named), len(leading)]), axis=1)
+    lines[:] = straight
+    for column, at in zip(values.T, named, strict=True):
+        column[:] = candidate(at)
+    for column, pair in zip(products.T, own, strict=True):
+        for at in pair:
+            column *= np.clip(candidate(at), -WILDEST_FACTOR, WILDEST_FACTOR)
     deviation = moments(residuals, importance)[1]
     scale = np.where(deviation > 0, deviation, 1)
     observed, residuals = (fitted[rows] + residuals) / scale, residuals / scale
@@ -90,9 +125,10 @@ def grow(
         # alone takes fewer leaves than what a line leaves of it.
         starts = product((values, indices), (observed[drawn], residuals[drawn]))
         trees = list(_boosted(starts, values, training, importance[drawn]))
-        leaves.append([tree.leaf for tree in trees])
+        leaves.append([Leaves.of(tree.leaf) for tree in trees])
         found[held_out] = sum(tree.predicted[held_out] for tree in trees)
-    likeness = np.abs(candidates[:, pairs[0, 0]] @ candidates[:, : len(among)])
+    clearest = candidate(pairs[0, 0])
+    likeness = np.abs([clearest @ candidate(at) for at in range(len(among))])
     return Trees(standardised(products, study.importance), leaves, found, int(among[likeness.argmax()]))
 
 
