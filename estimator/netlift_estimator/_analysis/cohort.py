@@ -90,6 +90,7 @@ class Cohort:
         self._outcomes = Recent[str, Floats](KEPT_COLUMNS)
         self._known: dict[str, Mask] = {}
         self._all: Mask = np.ones(len(table), dtype=bool)
+        self._all.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.table)

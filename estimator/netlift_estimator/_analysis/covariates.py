@@ -15,6 +15,7 @@ from netlift_estimator._analysis.history import history_of
 from netlift_estimator._model.column import Coded, commonest_first
 from netlift_estimator._model.table import SessionTable
 from netlift_estimator._outcomes.scores import LANGUAGE, TOPIC
+from netlift_estimator._stats.groups import run_starts
 from netlift_estimator._stats.refusals import MIN_SESSIONS
 from netlift_estimator._stats.shares import MOST_STRETCHES, steady_stretches
 from netlift_estimator._stats.study import Floats, Ints, Mask
@@ -119,7 +120,7 @@ def covariates_of(
     covariates.add_labels("project", table.project)
     covariates.add_labels("classifier version", table.classifier)
     # Ranks, so that one session with a wrong clock does not squeeze all others into an instant.
-    covariates.add_numbers(TIME, np.where(np.isnan(time), np.nan, _ranks(time)))
+    covariates.add_numbers(TIME, np.where(np.isnan(time), np.nan, run_starts(time)))
     covariates.add_stretches(time, routed, user)
     if history:
         scores = table.outcome("score")
@@ -128,13 +129,6 @@ def covariates_of(
         covariates.add_numbers(EARLIER_SESSIONS, sessions)
         covariates.add_numbers(EARLIER_SCORES, score)
     return covariates
-
-
-def _ranks(time: Floats) -> Ints:
-    """How many sessions began strictly earlier. `time` ascends."""
-    place = np.arange(len(time))
-    place[1:] *= time[1:] != time[:-1]
-    return np.maximum.accumulate(place)
 
 
 def _steers(member: Mask, arm: Ints) -> bool:

@@ -58,6 +58,12 @@ class FittedCohort:
         weight = self.fit.chances.weight[own] * self.fit.study.importance[own]
         return round(effective_size(weight), 1) if weight.any() else None
 
+    def forget(self) -> None:
+        """Frees the largest of what can be worked out again."""
+        self.sessions.forget()
+        if self.fit and self.fit.regressions:
+            self.fit.design.forget()
+
     def refused_for(self, code: str) -> list[int]:
         refusals = self.fit.refusals if self.fit else {}
         return [arm for at, arm in enumerate(self.arms) if at in refusals and refusals[at].code == code]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from netlift_estimator._stats.groups import in_order_of, members, renumbered
+from netlift_estimator._stats.groups import in_order_of, members, renumbered, run_starts
 from netlift_estimator._stats.refusals import MIN_USERS
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask
 
@@ -19,10 +19,9 @@ def history_of(user: Ints, time: Floats, score: Floats, counts: Mask) -> tuple[F
         return sessions, mean
     rows = rows[in_order_of(user[rows])]
     user, time, score = user[rows], time[rows], score[rows]
-    place, another = np.arange(len(rows)), np.append(True, user[1:] != user[:-1])
-    first = np.maximum.accumulate(place * another)
-    first_at_once = np.maximum.accumulate(place * (another | np.append(True, time[1:] != time[:-1])))
-    starts = np.flatnonzero(another)
+    first = run_starts(user)
+    first_at_once = np.maximum(first, run_starts(time))
+    starts = np.flatnonzero(first == np.arange(len(rows)))
     sizes, known = np.diff(starts, append=len(rows)), ~np.isnan(score)
     scored = np.cumsum(known) - known
     scored = scored[first_at_once] - scored[first]

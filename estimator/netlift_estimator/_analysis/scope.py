@@ -67,22 +67,28 @@ class Scope:
         """By metric name, with the headline's basis first."""
         keep = [each for each in metrics if each.decides or each.kind == "effect"] if keep is None else keep
         found = self._by_metric(keep)
-        self.estimates = [estimate for metric in metrics for estimate in found[metric.name]]
+        self.estimates = [estimate for metric in metrics for estimate in found[metric]]
 
-    def _by_metric(self, keep: Collection[Metric]) -> dict[str, list[Estimate]]:
+    def _by_metric(self, keep: Collection[Metric]) -> dict[Metric, list[Estimate]]:
         """Metrics that are known for the same sessions share their fits, so they come one after another."""
         alike: defaultdict[bytes, list[Metric]] = defaultdict(list)
         # So do those that share a column, while it is at hand.
         for metric in sorted(self.metrics, key=lambda each: each.per or each.outcome):
             alike[self._key(metric)].append(metric)
-        found: dict[str, list[Estimate]] = {}
+        found: dict[Metric, list[Estimate]] = {}
         for key in sorted(alike, key=lambda key: any(each in keep for each in alike[key])):
-            found |= {metric.name: self._estimates(metric, key) for metric in alike[key]}
+            found |= {metric: self._estimates(metric, key) for metric in alike[key]}
             self._selection(key).forget()
             if not any(each in keep for each in alike[key]):
                 del self._selections[key]
                 self._trials.pop(key, None)
         return found
+
+    def forget(self) -> None:
+        """Makes room for other fits. All that is freed can be worked out again."""
+        for trials in self._trials.values():
+            for trial in trials.values():
+                trial.forget()
 
     def headline_findings(self, metric: Metric) -> Findings | None:
         return next(iter(self.findings.get(metric.name, {}).values()), None)

@@ -16,7 +16,7 @@ from netlift_estimator._analysis.scope import Scope
 from netlift_estimator._model.column import Coded, commonest_first
 from netlift_estimator._model.metric import Metric
 from netlift_estimator._model.results import ALL_TASKS, SESSION_SCORE, Estimate, Harm
-from netlift_estimator._model.table import Feature, SessionTable
+from netlift_estimator._model.table import SessionTable
 from netlift_estimator._model.where import key_of
 from netlift_estimator._outcomes.scores import LANGUAGE, TOPIC
 from netlift_estimator._stats.forecast import DAY
@@ -96,8 +96,8 @@ def unasked_segments(cohort: Cohort, metric: Metric) -> list[Segment]:
     features = cohort.table.features
     own = [
         key_of(name)
-        for name, each in features.items()
-        if not name.startswith("message.") and len(np.unique(each.numbers)) <= MOST_SEGMENTS
+        for name in features
+        if not name.startswith("message.") and len(np.unique(features[name].numbers)) <= MOST_SEGMENTS
     ]
     known = _keys(cohort.table)
     found: list[list[Segment]] = []
@@ -202,12 +202,13 @@ def _keys(table: SessionTable) -> dict[str, Callable[[], Labels]]:
             key_of(name): partial(Coded.map, own, lambda each: each or None)
             for name, own in (built_in | arms).items()
         }
-        | {key_of(short.get(name, name)): partial(_labels, own) for name, own in table.features.items()}
+        | {key_of(short.get(name, name)): partial(_labels, table, name) for name in table.features}
     )
 
 
-def _labels(feature: Feature) -> Labels:
+def _labels(table: SessionTable, name: str) -> Labels:
     """A number with many values comes in bands of about equal size."""
+    feature = table.features[name]
     known = np.isfinite(feature.numbers)
     numbers = feature.numbers[known]
     edges = np.unique(numbers)

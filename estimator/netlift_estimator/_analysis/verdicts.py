@@ -69,6 +69,7 @@ def _verdict(scope: Scope, metric: Metric, cut: float | None, segments: Sequence
         return Verdict(*about, None, text, standing, unit=metric.unit, basis=lead.basis, sessions=sessions)
     harmed: tuple[Harm, ...] = ()
     if standing != "undirected":
+        scope.forget()
         searched = unasked_segments(cohort, metric) if segments is None else segments
         harmed = harms(
             searched, metric, lead.arms[0], lead.arms[1:], lasting=lead.lasting, too=lead.rivals[:1]

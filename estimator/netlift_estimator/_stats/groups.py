@@ -1,8 +1,10 @@
 """Groups of rows with the same small whole number, found by counting, which is quicker than sorting."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from netlift_estimator._model.column import ranked
 from netlift_estimator._stats.study import Ints, Mask
@@ -22,6 +24,13 @@ def first_rows(codes: Ints) -> Ints:
     first = np.full(codes.max(initial=0) + 1, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     return first[codes]
+
+
+def run_starts(values: NDArray[Any]) -> Ints:
+    """For each row, where its run of equal `values` begins. If they ascend, that is how many are lower."""
+    place = np.arange(len(values))
+    place[1:] *= values[1:] != values[:-1]
+    return np.maximum.accumulate(place)
 
 
 def in_order_of(codes: Ints) -> Ints:

@@ -5,6 +5,7 @@ Distances are counted in sessions, not seconds, so that a quiet night is not tak
 
 import numpy as np
 
+from netlift_estimator._stats.groups import members, run_starts
 from netlift_estimator._stats.study import Floats, Ints, Mask
 
 NEIGHBOURS = 10
@@ -21,6 +22,8 @@ def live_arms(arm: Ints, time: Floats, user: Ints, arm_count: int) -> Mask:
 
     A user's sessions with one arm and time stamp, such as the trials of a table's row, are one sighting.
     """
+    if (time[1:] > time[:-1]).all():
+        return _live_arms(arm, time, arm_count)
     order = np.lexsort((arm, user, time))
     fresh = np.ones(len(arm), dtype=bool)
     fresh[1:] = np.any([each[order[1:]] != each[order[:-1]] for each in (arm, user, time)], axis=0)
@@ -30,20 +33,20 @@ def live_arms(arm: Ints, time: Floats, user: Ints, arm_count: int) -> Mask:
 
 
 def _live_arms(arm: Ints, time: Floats, arm_count: int) -> Mask:
-    live = np.zeros((len(arm), arm_count), dtype=bool)
+    live = np.zeros((len(arm), arm_count), dtype=bool, order="F")
     undated = np.isnan(time)
     live[np.ix_(undated, np.unique(arm[undated]))] = True
 
     dated = np.flatnonzero(~undated)
     order = dated[np.argsort(time[dated], kind="stable")]
     # Sessions with the same time stamp (a bare date, say) share their period.
-    opens = np.searchsorted(time[order], time[order], side="left")
-    closes = np.searchsorted(time[order], time[order], side="right")
-    counts = np.bincount(arm[order], minlength=arm_count)
+    opens, closes = run_starts(time[order]), len(order) - run_starts(time[order[::-1]])[::-1]
+    sightings = members(arm[order], arm_count)
+    counts = np.array([len(each) for each in sightings])
     boundaries = {0, len(order)}
     # The commonest arms date a change best, so the others adopt their boundaries.
     for k in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
-        seen = arm[order] == k
+        seen = sightings[k]
         for start, stop, lead, trail in _stretches(opens[seen], closes[seen]):
             start = _widened(start, -lead, 0, boundaries)
             stop = _widened(stop, trail, len(order), boundaries)

@@ -1,6 +1,5 @@
 """The chance that each session had of each arm."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,7 @@ import numpy as np
 
 from netlift_estimator._stats.columns import Standardised, chunks
 from netlift_estimator._stats.groups import members, patterns, renumbered
+from netlift_estimator._stats.multinomial import Multinomial
 from netlift_estimator._stats.periods import live_arms
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Mask, Study
 from netlift_estimator._stats.subsample import subsample
@@ -18,7 +18,7 @@ INVERSE_PENALTY = 0.1
 FEWEST_FOR_REGRESSION = 30
 ELIGIBLE_FROM = 0.01
 MOST_SEARCHED = 20
-MOST_PER_ARM = 10_000
+MOST_PER_ARM = 30_000
 """Sessions that a regression learns from."""
 PREDICTED_AT_ONCE = 20_000
 
@@ -102,7 +102,11 @@ def _cross_fitted(
     """(n, K), and 0 outside the `periods`."""
 
     def design(fold: int, rows: Ints) -> Floats:
-        return np.hstack([covariates.at(rows), trees.columns(fold, rows)]) if trees else covariates.at(rows)
+        columns = np.empty((len(rows), covariates.width + (trees.width(fold) if trees else 0)), order="F")
+        covariates.at(rows, out=columns)
+        if trees:
+            trees.fill(columns[:, covariates.width :], fold, rows)
+        return columns
 
     probability = np.zeros(offered.shape, order="F")
     for rows in periods:
@@ -127,9 +131,11 @@ def _predicted(study: Study, design: Callable[[Ints], Floats], training: Ints, h
     varies = np.ptp(known, axis=0) > 0
     if not place.any() or len(place) < FEWEST_FOR_REGRESSION or not varies.any():
         return np.asarray(np.bincount(place, importance) / importance.sum())
-    predict = _regression(known if varies.all() else known[:, varies], place, importance)
+    known[:, ~varies] = 0
+    model = Multinomial.fitted(known, place, importance, 1 / INVERSE_PENALTY)
+    del known
     parts = chunks(len(held_out), PREDICTED_AT_ONCE)
-    return np.vstack([predict(design(held_out[part])[:, varies]) for part in parts])
+    return np.vstack([model.probabilities(design(held_out[part])) for part in parts])
 
 
 def _bounded(study: Study, rows: Ints) -> tuple[Ints, Floats]:
@@ -143,17 +149,3 @@ def _bounded(study: Study, rows: Ints) -> tuple[Ints, Floats]:
         weight[drawn] = importance * (study.importance[own].sum() / importance.sum())
     kept = np.flatnonzero(weight)
     return kept, weight[kept]
-
-
-def _regression(covariates: Floats, arm: Ints, importance: Floats) -> Callable[[Floats], Floats]:
-    # Importing scikit-learn takes about a second, which randomised and small studies need not pay.
-    from sklearn.linear_model import LogisticRegression
-
-    # scikit-learn 1.10 replaces C with its inverse.
-    newer = "alpha" in LogisticRegression().get_params()
-    penalty = {"alpha": 1 / INVERSE_PENALTY} if newer else {"C": INVERSE_PENALTY}
-    with warnings.catch_warnings():
-        # A fit that has not converged shows in the balance check, in words that a user can act on.
-        warnings.simplefilter("ignore", UserWarning)
-        model = LogisticRegression(**penalty, max_iter=200).fit(covariates, arm, sample_weight=importance)
-    return lambda unseen: np.asarray(model.predict_proba(unseen), dtype=np.float64)

@@ -25,9 +25,24 @@ class Design:
         """By fold and arm."""
         self.folds = [slice(own[0].start, own[-1].stop) for own in self.blocks]
         self.importance = study.importance[self.order]
-        self.columns = np.ones((1 + covariates.width, len(self.order)))
+        self._study = study
+        self._columns: Floats | None = self._made(covariates)
+
+    @property
+    def columns(self) -> Floats:
         """A row for the intercept, and one for each covariate."""
-        covariates.at(self.order, out=self.columns[1:].T)
+        if self._columns is None:
+            self._columns = self._made(Standardised(self._study.covariates, self._study.importance))
+        return self._columns
+
+    def forget(self) -> None:
+        """Frees the `columns` until they are next read."""
+        self._columns = None
+
+    def _made(self, covariates: Standardised) -> Floats:
+        columns = np.ones((1 + covariates.width, len(self.order)))
+        covariates.at(self.order, out=columns[1:].T)
+        return columns
 
     def unsorted(self, values: Floats, rows: Rows = slice(None)) -> Floats:
         """Those of the study's `rows`."""
@@ -41,14 +56,17 @@ class Ridge:
 
     def __init__(self, design: Design, arms: list[int], trees: Sequence[Trees] = ()) -> None:
         self.design, self.arms = design, arms
-        products = [each.products[design.order].T for each in trees if each.products.size]
-        self._parts = [design.columns, *products]
+        self._products = [each.products[design.order].T for each in trees if each.products.size]
         self._leaves = [_Leaves.of(design, trees, fold) for fold in range(FOLDS)]
         squares = np.array([[self._squares(own[arm]) for arm in arms] for own in design.blocks])
         self._inverses = [
             _penalised_inverse(self._with_leaves(each, fold))
             for fold, each in enumerate(np.tensordot(_OTHER_FOLDS, squares, 1))
         ]
+
+    @property
+    def _parts(self) -> list[Floats]:
+        return [self.design.columns, *self._products]
 
     def predictions(self, values: Floats, arms: Sequence[int]) -> Floats:
         """(n, `arms`): what is expected of `values` under each arm, from the other folds."""
@@ -57,7 +75,7 @@ class Ridge:
             coefficients, own = every[places].T, predicted[rows]
             width = len(self.design.columns)
             np.matmul(self.design.columns[:, rows].T, coefficients[:width], out=own)
-            for part in self._parts[1:]:
+            for part in self._products:
                 own += part[:, rows].T @ coefficients[width : width + len(part)]
                 width += len(part)
             if leaves:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtri
 
+from netlift_estimator._stats.groups import in_order_of, renumbered, run_starts
 from netlift_estimator._stats.periods import live_arms
 from netlift_estimator._stats.propensity import periods_of
 from netlift_estimator._stats.study import Floats, Ints
@@ -18,6 +19,8 @@ BURST_GAP = 50
 BURST_WEIGHT = 5
 """In sessions. A burst is one choice, however long it lasts."""
 BLOCK = 25
+MOST_SINGLE = 30_000
+"""In a period with more sessions, a change is dated only to within the shortest stretch."""
 
 
 def steady_stretches(arm: Ints, time: Floats, user: Ints) -> list[list[Ints]]:
@@ -27,12 +30,12 @@ def steady_stretches(arm: Ints, time: Floats, user: Ints) -> list[list[Ints]]:
     """
     if len(arm) < 2 * SHORTEST_STRETCH:
         return []
-    place = np.searchsorted(time, time)
+    place = run_starts(time)
     weight = np.minimum(1.0, BURST_WEIGHT / _burst_sizes(arm, place, user))
     found = []
     for rows in periods_of(np.arange(len(arm)), live_arms(arm, time, user, int(arm.max()) + 1)):
         if len(rows) >= 2 * SHORTEST_STRETCH and np.ptp(arm[rows]):
-            together = rows[np.lexsort((user[rows], place[rows]))]
+            together = rows[np.argsort(place[rows] * (user.max() + 1) + user[rows], kind="stable")]
             leaves = _leaves(arm[together], place[together], weight[together])
             changes = np.flatnonzero(np.diff(leaves)) + 1
             if len(changes):
@@ -42,7 +45,8 @@ def steady_stretches(arm: Ints, time: Floats, user: Ints) -> list[list[Ints]]:
 
 def _burst_sizes(arm: Ints, place: Ints, user: Ints) -> Ints:
     """For each session, the length of the run in which its user kept working with that arm."""
-    order = np.lexsort((arm, place, user))
+    order = np.argsort(place * (arm.max() + 1) + arm, kind="stable")
+    order = order[in_order_of(user[order])]
     ends = (np.diff(user[order]) != 0) | (np.diff(arm[order]) != 0) | (np.diff(place[order]) > BURST_GAP)
     burst = np.empty(len(arm), dtype=np.intp)
     burst[order] = np.concatenate([[0], np.cumsum(ends)])
@@ -54,7 +58,7 @@ def _leaves(arm: Ints, place: Ints, weight: Floats) -> Ints:
     # Importing scikit-learn takes about a second, which randomised and small studies need not pay.
     from sklearn.tree import DecisionTreeClassifier
 
-    arm = np.unique(arm, return_inverse=True)[1]
+    arm = renumbered(arm)
     deviance = chdtri(arm.max(), FALSE_ALARM / len(arm)) * _dispersion(arm, weight)
     tree = DecisionTreeClassifier(
         criterion="entropy",
@@ -63,6 +67,12 @@ def _leaves(arm: Ints, place: Ints, weight: Floats) -> Ints:
         ccp_alpha=deviance / (2 * math.log(2) * weight.sum()),
         random_state=0,
     )
+    if len(arm) > MOST_SINGLE:
+        step = renumbered(np.minimum(run_starts(place), len(arm) - SHORTEST_STRETCH) // SHORTEST_STRETCH)
+        sums = np.bincount(step * (arm.max() + 1) + arm, weight)
+        steps, arms = np.divmod(np.flatnonzero(sums), arm.max() + 1)
+        tree.set_params(min_samples_leaf=1).fit(steps[:, None], arms, sample_weight=sums[sums > 0])
+        return np.asarray(tree.apply(np.arange(step[-1] + 1)[:, None])[step])
     return np.asarray(tree.fit(place[:, None], arm, sample_weight=weight).apply(place[:, None]))
 
 

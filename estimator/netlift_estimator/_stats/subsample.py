@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from netlift_estimator._stats.groups import run_starts
 from netlift_estimator._stats.study import Floats, Ints
 
 
@@ -16,9 +17,8 @@ def subsample(rows: Ints, time: Floats, most: int) -> Ints:
 
 def _tickets(time: Floats) -> NDArray[np.uint64]:
     """A hash of each session's start, and of its place among its neighbours with that start."""
-    bits, place = time.astype(np.float64).view(np.uint64), np.arange(len(time), dtype=np.uint64)
-    opens = np.append(True, bits[1:] != bits[:-1])
-    return _mixed(_mixed(bits) + place - np.maximum.accumulate(place * opens))
+    bits = time.astype(np.float64).view(np.uint64)
+    return _mixed(_mixed(bits) + (np.arange(len(time)) - run_starts(bits)).astype(np.uint64))
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:

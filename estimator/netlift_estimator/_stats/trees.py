@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,9 @@ from netlift_estimator._stats.groups import renumbered
 from netlift_estimator._stats.screening import suspects
 from netlift_estimator._stats.study import FOLDS, Floats, Ints, Study, moments, standardised
 from netlift_estimator._stats.subsample import subsample
+
+if TYPE_CHECKING:
+    from sklearn.tree import DecisionTreeRegressor
 
 FEWEST_SESSIONS = 300
 MOST_TRAINING_SESSIONS = 30_000
@@ -49,9 +52,6 @@ class Leaves(NamedTuple):
         leaf = renumbered(node)
         return Leaves(leaf.astype(np.uint8), np.bincount(leaf) / len(leaf))
 
-    def columns(self, rows: Ints) -> Floats:
-        return np.asarray(LEAF_SCALE * (np.eye(len(self.shares)) - self.shares)).take(self.leaf[rows], axis=0)
-
 
 @dataclass(frozen=True, slots=True)
 class Trees:
@@ -66,8 +66,18 @@ class Trees:
     covariate: int
     """The one that has most to do with what they found."""
 
-    def columns(self, fold: int, rows: Ints) -> Floats:
-        return np.hstack([self.products[rows], *(tree.columns(rows) for tree in self.leaves[fold])])
+    def width(self, fold: int) -> int:
+        return int(self.products.shape[1]) + sum(len(tree.shares) for tree in self.leaves[fold])
+
+    def fill(self, columns: Floats, fold: int, rows: Ints) -> None:
+        """Writes the products and the fold's centred leaves into `columns`, of which there are `width`."""
+        start = self.products.shape[1]
+        columns[:, :start] = self.products[rows]
+        for leaf, shares in self.leaves[fold]:
+            own = columns[:, start : start + len(shares)].T
+            np.subtract(leaf[rows] == np.arange(len(shares))[:, None], shares[:, None], out=own)
+            own *= LEAF_SCALE
+            start += len(shares)
 
 
 def grow(
@@ -91,7 +101,7 @@ def grow(
     straight = standardised(fitted[:, leading], study.importance)
     most = MOST_SCREENED_FOR_SHARE if least_share else MOST_SCREENED
     screened = subsample(np.arange(len(rows)), study.time[rows], most)
-    candidates = np.hstack([covariates.at(rows[screened])[:, among], straight[rows[screened]]])
+    candidates = np.hstack([covariates.at(rows[screened]).T[among].T, straight[rows[screened]]])
     pairs = suspects(candidates, residuals[screened], importance[screened], least_share)
     if not len(pairs):
         return None
@@ -125,20 +135,27 @@ def grow(
         # alone takes fewer leaves than what a line leaves of it.
         starts = product((values, indices), (observed[drawn], residuals[drawn]))
         trees = list(_boosted(starts, values, training, importance[drawn]))
-        leaves.append([Leaves.of(tree.leaf) for tree in trees])
-        found[held_out] = sum(tree.predicted[held_out] for tree in trees)
+        leaves.append([Leaves.of(tree.node) for tree in trees])
+        found[held_out] = sum(tree.values[tree.node[held_out]] for tree in trees)
     clearest = candidate(pairs[0, 0])
     likeness = np.abs([clearest @ candidate(at) for at in range(len(among))])
     return Trees(standardised(products, study.importance), leaves, found, int(among[likeness.argmax()]))
 
 
-class _Tree(NamedTuple):
+class _Candidate(NamedTuple):
     loss: float
     """With a price for each leaf."""
-    leaf: Ints
-    predicted: Floats
+    model: "DecisionTreeRegressor"
+    inputs: Floats
     left: Floats
     """The errors in training."""
+
+
+class _Tree(NamedTuple):
+    node: Ints
+    """Each session's leaf."""
+    values: Floats
+    """By node, its prediction."""
 
 
 def _boosted(
@@ -148,24 +165,23 @@ def _boosted(
     for _ in range(ROUNDS if len(training) >= 2 * SMALLEST_LEAF else 0):
         grown = [_tree(inputs, training, targets, weight) for inputs, targets in starts if inputs.size]
         best = min(grown, key=attrgetter("loss"), default=None)
-        if best is None or not np.ptp(best.leaf):
+        if best is None or best.model.get_n_leaves() == 1:
             return
-        yield best
+        yield _Tree(best.model.apply(best.inputs), best.model.tree_.value[:, :, 0])
         starts = [(values, best.left)]
 
 
-def _tree(inputs: Floats, training: Ints, targets: Floats, weight: Floats) -> _Tree:
+def _tree(inputs: Floats, training: Ints, targets: Floats, weight: Floats) -> _Candidate:
     """It is grown and then pruned, since an interaction shows only at its second split."""
     # Importing scikit-learn takes about a second, which studies that a line fits need not pay.
     from sklearn.tree import DecisionTreeRegressor
 
     width = targets.shape[1]
     price = float(chdtri(width, SPLIT_BY_CHANCE) / width / weight.sum())
+    known = inputs[training].astype(np.float32)
     tree = DecisionTreeRegressor(
         max_leaf_nodes=MOST_LEAVES, min_samples_leaf=SMALLEST_LEAF * width, ccp_alpha=price, random_state=0
-    ).fit(inputs[training], targets, sample_weight=weight)
-    leaf = tree.apply(inputs)
-    predicted = tree.tree_.value[leaf, :, 0]
-    left = targets - predicted[training]
+    ).fit(known, targets, sample_weight=weight)
+    left = targets - tree.tree_.value[tree.apply(known), :, 0]
     loss = np.average(left**2, axis=0, weights=weight).mean() + price * tree.get_n_leaves()
-    return _Tree(float(loss), leaf, predicted, left)
+    return _Candidate(float(loss), tree, inputs, left)
