@@ -215,7 +215,7 @@ def _strayed(table: SessionTable, component: str) -> Mask:
     lotteries = Coded.of(map(_lottery, assignments.values))
     arm = Coded.of(each.arm for each in assignments.values).codes[assignments.codes[rows]]
     draw = first_rows(
-        table.user.wide().codes[rows] * len(lotteries.values) + lotteries.codes[assignments.codes[rows]]
+        table.user.codes[rows] * len(lotteries.values) + lotteries.codes[assignments.codes[rows]]
     )
     other = arm != arm[draw]
     departure = np.full(len(rows), len(table))

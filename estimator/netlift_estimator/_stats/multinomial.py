@@ -1,12 +1,13 @@
 """Multinomial logistic regression, with scikit-learn's objective and stopping rule and less overhead."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from netlift_estimator._stats.study import Floats, Ints
 
-_STOPPING = {"maxiter": 200, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
+_STOPPING: Any = {"maxiter": 200, "maxls": 50, "gtol": 1e-4, "ftol": 64 * np.finfo(float).eps}
 """A fit that has not converged shows in the balance check, in words that a user can act on."""
 
 
