@@ -51,6 +51,7 @@ def _table(agent: str, sessions: Scores, young: Mask, crowds: Crowds) -> Session
         turn_seconds=sessions.turn_seconds,
         active_at_horizon=sessions.active_at_horizon,
         young=young,
+        id_hash=sessions.id_hash,
     )
 
 
