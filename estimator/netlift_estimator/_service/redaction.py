@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import orjson
@@ -11,6 +11,7 @@ from netlift import attributes
 from netlift._shared.privacy import REDACTED, UNCUT, redact
 from netlift_estimator._model.span import LOG_BODY, Attributes, Span
 from netlift_estimator._readers.traces.registry import SESSION_KEYS, USER_KEYS
+from netlift_estimator._service.screening import suspects
 
 _IDS = frozenset({*SESSION_KEYS, *USER_KEYS})
 _OWN_TEXT = (LOG_BODY, attributes.FAILURE_TEMPLATE)
@@ -30,20 +31,23 @@ _QUOTED_LABEL = re.compile(
 )
 _SHORT = 200
 _DEEPEST = 100
+# Their text is copied for the search.
+_SCREENED_AT_ONCE = 2048
 
 
 def redact_spans(spans: list[Span]) -> None:
     """In place."""
-    for pairs in {id(span.resource): span.resource for span in spans}.values():
-        _redact_attributes(pairs)
+    maps = list({id(span.resource): span.resource for span in spans}.values())
     for span in spans:
-        _redact_attributes(span.attributes)
+        maps.append(span.attributes)
         if span.status_message:
             span.status_message = _text(span.status_message, 0)
         span.name = _span_name(span.name) if len(span.name) <= _SHORT else _text(span.name, 0)
         for event in span.events:
             event.name = _value("name", event.name, 0)
-            _redact_attributes(event.attributes)
+            maps.append(event.attributes)
+    for at in range(0, len(maps), _SCREENED_AT_ONCE):
+        _redact_attributes(maps[at : at + _SCREENED_AT_ONCE])
 
 
 @lru_cache(maxsize=4096)
@@ -52,23 +56,31 @@ def _span_name(name: str) -> str:
     return name if name.count(" ") < 2 and all(map(_is_handle, name.split(" "))) else _text(name, 0)
 
 
-def _redact_attributes(pairs: Attributes) -> None:
-    keys, labelled = _text_keys(tuple(pairs))
-    values = [value for key in keys if not isinstance(value := pairs[key], int | float)]
-    if not labelled and all(type(value) is str for value in values):
-        # Most spans hold no secret, which one search of all their text shows sooner.
-        together = "\n".join(values)
-        if redact(together, UNCUT) == together and not _may_hide_secret(together):
-            return
-    for key in keys:
-        pairs[key] = _value(key, pairs[key], 0)
+def _redact_attributes(maps: list[Attributes]) -> None:
+    """A text that recurs, as a system prompt does, is searched and redacted once."""
+    keyed = [(pairs, *_text_keys(tuple(pairs))) for pairs in maps]
+    suspect = suspects(
+        {text for pairs, plain, _ in keyed for key in plain if type(text := pairs[key]) is str}
+    )
+    redacted = cache(_value)
+    for pairs, plain, labelled in keyed:
+        for key in plain:
+            value = pairs[key]
+            if type(value) is str:
+                if value in suspect:
+                    pairs[key] = redacted(key, value, 0)
+            elif type(value) is not int:
+                pairs[key] = _value(key, value, 0)
+        for key in labelled:
+            pairs[key] = _value(key, pairs[key], 0)
 
 
 @lru_cache(maxsize=256)
-def _text_keys(keys: tuple[str, ...]) -> tuple[list[str], bool]:
-    """Those that may hold text, and whether one of them says that its value is secret."""
+def _text_keys(keys: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Of those that may hold text: the plain ones, and those that say that their value is secret."""
     found = [key for key in keys if key in _OWN_TEXT or not (key in _IDS or key.startswith("netlift."))]
-    return found, any(_names_secret(key[-_SHORT:]) for key in found)
+    labelled = {key: _names_secret(key[-_SHORT:]) for key in found}
+    return [key for key in found if not labelled[key]], [key for key in found if labelled[key]]
 
 
 def _value(key: str, value: Any, depth: int) -> Any:
