@@ -82,3 +82,28 @@ def test_a_span_without_an_id_is_refused_or_set_aside():
     rejected = []
     assert spans_from_protobuf(request, rejected) == [span(1)]
     assert len(rejected) == 1
+
+
+def test_a_refused_span_leaves_the_others_their_own_attributes():
+    spans = [span(number, attributes={"n": number, "same": "x"}) for number in (1, 0, 2)]
+    spans.append(span(3, service="desk", attributes={"same": "x", "user.email": "ann@example.com"}))
+    read = spans_from_protobuf(request_from_spans(spans).SerializeToString(), [])
+    assert [each.attributes for each in read] == [{"n": 1, "same": "x"}, {"n": 2, "same": "x"}, {"same": "x"}]
+
+
+@pytest.mark.parametrize(
+    ("pair", "added"),
+    [
+        ({"key": "bare"}, {}),
+        ({"key": "empty", "value": {}}, {}),
+        ({"key": "a", "value": {}}, {}),
+        ({"value": {"int_value": 3}}, {"": 3}),
+        ({}, {}),
+        ({"key": "a", "value": {"int_value": 3}}, {"a": 3}),
+    ],
+)
+def test_an_attribute_that_lacks_a_part_or_comes_twice_shifts_no_other(pair, added):
+    request = request_from_spans([span(1, attributes={"a": "1"}), span(2, attributes={"b": "2"})])
+    request.resource_spans[0].scope_spans[0].spans[0].attributes.add(**pair)
+    read = spans_from_protobuf(request.SerializeToString())
+    assert [each.attributes for each in read] == [{"a": "1"} | added, {"b": "2"}]

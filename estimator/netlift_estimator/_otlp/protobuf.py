@@ -1,7 +1,9 @@
 """OTLP's binary encoding. Bytes values become base64 text, as they are in OTLP/JSON and ClickHouse."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
@@ -15,6 +17,7 @@ from opentelemetry.proto.trace.v1 import trace_pb2
 from netlift_estimator._model.span import Attributes, Event, Span
 from netlift_estimator._otlp.limits import Quota, check_protobuf_weight
 from netlift_estimator._otlp.logs import LogRecord, span_from_log
+from netlift_estimator._otlp.pairs import span_pairs
 from netlift_estimator._otlp.rules import (
     EMAIL,
     NO_SPAN,
@@ -31,18 +34,26 @@ _Request = TypeVar("_Request", bound=Message)
 
 _KINDS = trace_pb2.Span.SpanKind.values()
 
+# `span_pairs` holds several copies of a request.
+_SMALL_BYTES = 8 << 20
+
 
 def spans_from_protobuf(
     request: ExportTraceServiceRequest | bytes, rejected: list[str] | None = None, quota: Quota | None = None
 ) -> list[Span]:
     """The spans of a request, parsed or not. See `decode_each` for `rejected`."""
+    parsed = _parsed(request, ExportTraceServiceRequest, quota)
+    pairs = (
+        span_pairs(request, _value) if isinstance(request, bytes) and len(request) <= _SMALL_BYTES else None
+    )
+    decode = partial(_span, pairs)
     spans = []
-    for group in _parsed(request, ExportTraceServiceRequest, quota).resource_spans:
+    for group in parsed.resource_spans:
         resource = _attributes(group.resource.attributes)
         service = take_service(resource)
         for scoped in group.scope_spans:
             origin = (service, resource, scoped.scope.name)
-            spans += decode_each(scoped.spans, _span, origin, rejected, quota)
+            spans += decode_each(scoped.spans, decode, origin, rejected, quota)
     return spans
 
 
@@ -85,10 +96,19 @@ def _log(log: logs_pb2.LogRecord, service: str, resource: Attributes, scope: str
     return span_from_log(record, service, resource, scope)
 
 
-def _span(span: trace_pb2.Span, service: str, resource: Attributes, scope: str) -> Span:
+def _span(
+    pairs: Iterator[tuple[str, Any]] | None,
+    span: trace_pb2.Span,
+    service: str,
+    resource: Attributes,
+    scope: str,
+) -> Span:
+    # A span that is refused takes its pairs too, or the next would get them.
+    attributes = _attributes(span.attributes) if pairs is None else dict(islice(pairs, len(span.attributes)))
+    attributes.pop(EMAIL, None)
     trace_id, span_id, parent_id = span.trace_id.hex(), span.span_id.hex(), span.parent_span_id.hex()
     check_ids(trace_id, span_id, parent_id)
-    start = span.start_time_unix_nano
+    start, end = span.start_time_unix_nano, span.end_time_unix_nano
     status, events, kind = span.status, span.events, span.kind
     return Span(
         service,
@@ -97,8 +117,8 @@ def _span(span: trace_pb2.Span, service: str, resource: Attributes, scope: str) 
         "" if parent_id == NO_SPAN else parent_id,
         span.name,
         start,
-        checked_time(max(start, span.end_time_unix_nano)),
-        _attributes(span.attributes),
+        checked_time(end if end > start else start),
+        attributes,
         status.code == STATUS_ERROR,
         status.message,
         scope,
@@ -118,7 +138,7 @@ def _attributes(pairs: RepeatedCompositeFieldContainer[KeyValue]) -> Attributes:
     # A slice is made in one call, while iterating ends by raising IndexError.
     for pair in pairs[:]:
         holder = pair.value
-        value = holder.string_value or _value(holder)
+        value = holder.string_value or holder.int_value or _value(holder)
         if value is not None:
             attributes[pair.key] = value
     attributes.pop(EMAIL, None)
