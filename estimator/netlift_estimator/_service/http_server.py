@@ -76,18 +76,31 @@ class HttpServer:
         self._listener.setblocking(False)
         while True:
             try:
-                connection, _ = await asyncio.get_running_loop().sock_accept(self._listener)
+                connection, _ = self._listener.accept()
+            except BlockingIOError:
+                await self._await_connection()
+                continue
             except ConnectionError:
                 continue
             except OSError as error:
                 logger.warning("Connections cannot be accepted: %s.", error.strerror)
                 await asyncio.sleep(1)
                 continue
+            connection.setblocking(False)
             handshake = asyncio.create_task(self._hand_over(await self._peers.admit(connection)))
             self._handshakes.add(handshake)
             handshake.add_done_callback(self._handshakes.discard)
             # Accepting does not yield while connections are waiting.
             await asyncio.sleep(0)
+
+    async def _await_connection(self) -> None:
+        """asyncio's `sock_accept` logs a traceback if it is cancelled just as a connection arrives."""
+        loop, waiting = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._listener, waiting.set)
+        try:
+            await waiting.wait()
+        finally:
+            loop.remove_reader(self._listener)
 
     async def _hand_over(self, peer: Peer) -> None:
         protocol = partial(H11Protocol, self._server.config, self._server.server_state, {"peer": peer})
