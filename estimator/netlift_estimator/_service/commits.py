@@ -12,7 +12,7 @@ import pyarrow as pa
 logger = logging.getLogger(__name__)
 
 # The longest that a commit waits for requests which are still being decoded.
-_LINGER_SECONDS = 0.2
+_LINGER_SECONDS = 0.5
 
 
 class Unavailable(Exception):
