@@ -67,11 +67,11 @@ def test_they_are_read_redacted_and_forgotten(tmp_path, labels_only):
 
 def test_rows_that_format_1_stored_without_knowing_the_keys_are_read_as_whole_sessions(tmp_path, monkeypatch):
     folder = unpack_format_1(tmp_path)
-    with monkeypatch.context() as patch:
-        # Only the release's own columns are then worked out, with its formulas.
-        patch.setattr(embedded, "_ADDED_COLUMNS", {"Commit": embedded._ADDED_COLUMNS["Commit"]})
-        with closing(embedded.EmbeddedStore(folder / STORE, tmp_path / "damaged")) as store:
-            store.insert([rows_from_spans(spans_of_both())])
+    with closing(embedded.EmbeddedStore(folder / STORE, tmp_path / "damaged")) as store:
+        store.insert([rows_from_spans(spans_of_both())])
+        # Only the release's own columns are left, worked out with its formulas.
+        for column in (embedded._SESSION_ID, embedded._ROLE):
+            store._engine.writer.command(f"ALTER TABLE otel.otel_traces DROP COLUMN {column}")
     monkeypatch.setattr(batching, "BATCH_SPANS", 1)
     with closing(embedded.EmbeddedStore(folder / STORE, tmp_path / "damaged")) as store:
         found = [

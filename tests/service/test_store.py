@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
-from netlift_estimator._backends.clickhouse import batching
+from netlift_estimator._backends.clickhouse import batching, embedded, roles
 from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import SECOND, Event, Span
+from tests.readers.traces import captured
 from tests.service import traffic
 
 DAY = 86400 * SECOND
@@ -126,6 +127,29 @@ def test_a_frameworks_constant_id_does_not_join_netlifts_sessions_into_one_batch
         own = replace(span("own", EDGE + n, n), attributes={"session.id": f"s{n}", "netlift.status": "ok"})
         store.insert([rows_from_spans([own, span("other", EDGE + n, n, "thread")])])
     assert changed(store)[0] == [["other", "own"]] * 2
+
+
+def test_the_session_and_role_that_an_insert_brings_are_those_of_the_formulas(store):
+    turn = {"netlift.status": "ok", "gen_ai.operation.name": "invoke_agent"}
+    odd = [
+        {},
+        {"langfuse.session.id": "last", "session.id": "first"},
+        {"session.id": "", "conversation.id": 7},
+        {"session.id": ["a", 1.5], "aim": "x"},
+        {"session.id": False, "ai.x": ""},
+        *(turn | {"netlift.subagent": value} for value in (True, False, "TRUE", "no", 1)),
+        turn,
+        {"gen_ai.operation.name": "invoke_agent"},
+    ]
+    spans = [
+        replace(span(name, EDGE), attributes=pairs)
+        for name in ("work", "netlift.assign", "llm.call")
+        for pairs in odd
+    ]
+    spans += [each for name in captured.NAMES for each in captured.spans(name)]
+    store.insert([rows_from_spans(spans)])
+    same = f"countIf({embedded._SESSION} = {roles.SESSION} AND {embedded._ROLE} = {roles.ROLE})"
+    assert store._number(same) == len(spans)
 
 
 def left_after(store, moment, cursor=None, latest=EDGE + 9 * DAY):

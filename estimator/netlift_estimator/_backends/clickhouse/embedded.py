@@ -16,6 +16,7 @@ from netlift_estimator._backends.clickhouse import roles
 from netlift_estimator._backends.clickhouse.decoding import span_columns, span_from_row
 from netlift_estimator._backends.clickhouse.engine import SPANS, Engine
 from netlift_estimator._backends.clickhouse.reading import TIME, Reader, Table
+from netlift_estimator._backends.clickhouse.rows import ROLE_COLUMN, SESSION_ID_COLUMN
 from netlift_estimator._backends.clickhouse.table import OLD_PARTS_SECONDS, TABLE
 from netlift_estimator._model.errors import Damaged, InputError
 from netlift_estimator._model.notes import Notes
@@ -24,10 +25,11 @@ from netlift_estimator._model.span import DAY, Span
 NAME = "embedded store"
 
 # Named after their formulas: when a release changes one, ClickHouse works it out afresh for older rows.
-_SESSION = f"Session{zlib.crc32(roles.SESSION.encode())}"
+_SESSION_ID = f"SessionId{zlib.crc32(roles.SESSION_ID.encode())}"
+_SESSION = roles.hashed(_SESSION_ID)
 _ROLE = f"Role{zlib.crc32(roles.ROLE.encode())}"
 _ADDED_COLUMNS = {
-    _SESSION: f"UInt64 MATERIALIZED {roles.SESSION}",
+    _SESSION_ID: f"String MATERIALIZED {roles.SESSION_ID} CODEC(ZSTD(3))",
     _ROLE: f"UInt8 MATERIALIZED {roles.ROLE}",
     # Rises with each insert, whatever the clock does. The cursors of format 1 were times of ingest.
     "Commit": "Int64 DEFAULT toUnixTimestamp64Nano(IngestedAt)",
@@ -63,6 +65,7 @@ class EmbeddedStore:
     def insert(self, batches: Sequence[pa.RecordBatch], arrived: int | None = None) -> None:
         """Returns once the rows are synced to disk."""
         rows = pa.Table.from_batches(batches).combine_chunks()
+        rows = rows.rename_columns({SESSION_ID_COLUMN: _SESSION_ID, ROLE_COLUMN: _ROLE})
         stamp = pa.scalar(time.time_ns() if arrived is None else arrived, pa.timestamp("ns", "UTC"))
         rows = rows.append_column("IngestedAt", pa.repeat(stamp, len(rows)))
         with self._inserting:
@@ -71,7 +74,8 @@ class EmbeddedStore:
             payload = pa.BufferOutputStream()
             with pa.ipc.new_stream(payload, rows.schema) as stream:
                 stream.write_table(rows)
-            block = payload.getvalue().to_pybytes()
+            block = cast(bytes, memoryview(payload.getvalue()))
+            # chdb's own `send_insert` is faster, but it reports success on a full disk.
             with self._engine.confirmed():
                 self._engine.writer.raw_insert(SPANS, rows.schema.names, block, fmt="ArrowStream")
 

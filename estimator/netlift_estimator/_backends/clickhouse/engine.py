@@ -23,16 +23,24 @@ from netlift_estimator._model.errors import Damaged, InputError
 
 SPANS = f"{DATABASE}.{TABLE}"
 _CONFIGURATION = Path(__file__).with_name("embedded.xml")
-_FAILED_WRITES = (
-    "SELECT sum(value) FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
-)
+# It has no row until a write fails.
+_FAILED_WRITES = "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
 
 # The engine's overall limit counts Python's memory too, so a large run would make inserts fail under
 # a low one. Each query is bounded instead.
 _QUERY_LIMITS = {"max_memory_usage": 2 << 30, "max_threads": 2}
 
-# An import of old logs can touch any number of days, and each day is a partition.
-_WRITER_SETTINGS = {"async_insert": 0, "max_partitions_per_insert_block": 0}
+_WRITER_SETTINGS = {
+    "async_insert": 0,
+    # An import of old logs can touch any number of days, and each day is a partition.
+    "max_partitions_per_insert_block": 0,
+    # The rows bring the values of the columns that have formulas, so that none has to be planned.
+    "insert_allow_materialized_columns": 1,
+    "input_format_defaults_for_omitted_fields": 0,
+    # Waking more threads costs more than they save.
+    "max_threads": 1,
+    "max_insert_threads": 1,
+}
 
 _CLIENT_SETTINGS = {
     # Blocks are small, because with captured content one span can be large.
@@ -170,7 +178,7 @@ class Engine:
             return True
 
     def _count_failed_writes(self) -> int:
-        return int(self.writer.raw_query(_FAILED_WRITES))
+        return int(self.writer.raw_query(_FAILED_WRITES) or 0)
 
     def _watch(self) -> None:
         """Merges go on between inserts, and the parts that they replace are soon deleted."""

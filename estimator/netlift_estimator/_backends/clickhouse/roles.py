@@ -1,9 +1,10 @@
 """What SQL can tell of a row without the dialects: its session, and what else it must be read with."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from netlift import attributes
-from netlift_estimator._model.span import IMPORT_SCOPE
+from netlift_estimator._model.span import IMPORT_SCOPE, Span
 from netlift_estimator._readers.excerpts import CALL_BYTES
 from netlift_estimator._readers.traces.native import OWN_KEYS
 from netlift_estimator._readers.traces.registry import NAMESPACES, SESSION_KEYS
@@ -15,6 +16,8 @@ TURN = 2
 FOREIGN = 4
 """Another instrumentation's record of an agent, perhaps."""
 
+_FOREIGN_PREFIXES = tuple(f"{each}." for each in NAMESPACES)
+
 
 def _listed(constants: Iterable[str]) -> str:
     return "[" + ", ".join(f"'{constant}'" for constant in constants) + "]"
@@ -22,11 +25,18 @@ def _listed(constants: Iterable[str]) -> str:
 
 def session_of(pairs: str) -> str:
     """A hash of the session id in the column `pairs`, or 0."""
-    # A lookup for each key would make a formula that is slow to plan, which every insert does.
+    return hashed(_session_id_of(pairs))
+
+
+def hashed(session_id: str) -> str:
+    return f"bitXor(cityHash64({session_id}), cityHash64(''))"
+
+
+def _session_id_of(pairs: str) -> str:
+    # A lookup for each key would make a formula that is slow to plan.
     keys = _listed(SESSION_KEYS)
     ids = f"mapFilter((key, id) -> key IN {keys} AND id != '', {pairs})"
-    first = f"mapValues(mapSort((key, _) -> indexOf({keys}, key), {ids}))[1]"
-    return f"bitXor(cityHash64({first}), cityHash64(''))"
+    return f"mapValues(mapSort((key, _) -> indexOf({keys}, key), {ids}))[1]"
 
 
 def is_foreign(pairs: str, name: str) -> str:
@@ -42,8 +52,32 @@ _IS_TURN = (
     f"AND lower(SpanAttributes['{attributes.SUBAGENT}']) != 'true'"
 )
 _IS_FOREIGN = is_foreign("SpanAttributes", "SpanName")
-SESSION = session_of("SpanAttributes")
+SESSION_ID = _session_id_of("SpanAttributes")
+SESSION = hashed(SESSION_ID)
 ROLE = f"if({_IS_OWN}, if({_IS_TURN}, {OWN | TURN}, {OWN}), if({_IS_FOREIGN}, {FOREIGN}, 0))"
+
+
+def session_id_and_role(span: Span) -> tuple[str, int]:
+    """What `SESSION_ID` and `ROLE` give for its row."""
+    session_keys, role = _by_keys(tuple(span.attributes))
+    if span.name == attributes.ASSIGN_SPAN:
+        role = OWN
+    elif not role and span.name.startswith(_FOREIGN_PREFIXES):
+        role = FOREIGN
+    if role == OWN and span.text(attributes.OPERATION) == attributes.INVOKE_AGENT:
+        role = OWN if span.flag(attributes.SUBAGENT) else OWN | TURN
+    for key in session_keys:
+        if id := span.text(key):
+            return id, role
+    return "", role
+
+
+@lru_cache(maxsize=256)
+def _by_keys(keys: tuple[str, ...]) -> tuple[list[str], int]:
+    session_keys = [key for key in SESSION_KEYS if key in keys]
+    if not OWN_KEYS.isdisjoint(keys):
+        return session_keys, OWN
+    return session_keys, FOREIGN if any(key.startswith(_FOREIGN_PREFIXES) for key in keys) else 0
 
 
 def with_calls_cut_short(role: str) -> str:

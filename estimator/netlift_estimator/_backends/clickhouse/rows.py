@@ -7,9 +7,13 @@ from itertools import accumulate, chain
 import orjson
 import pyarrow as pa
 
+from netlift_estimator._backends.clickhouse.roles import session_id_and_role
 from netlift_estimator._backends.clickhouse.table import KINDS
 from netlift_estimator._model.span import Attributes, Span
 from netlift_estimator._otlp.rules import SERVICE_NAME
+
+SESSION_ID_COLUMN, ROLE_COLUMN = "SessionId", "Role"
+"""What `roles.SESSION_ID` and `roles.ROLE` give. ClickHouse would plan both formulas anew for each insert."""
 
 _TEXT = pa.string()
 _TIME = pa.timestamp("ns", "UTC")
@@ -22,6 +26,7 @@ def rows_from_spans(spans: Sequence[Span]) -> pa.RecordBatch:
     resources = [{SERVICE_NAME: span.service, **span.resource} for span in examples.values()]
     events = [event for span in spans for event in span.events]
     per_span = partial(pa.ListArray.from_arrays, _offsets([span.events for span in spans]))
+    marks = list(map(session_id_and_role, spans))
     columns = {
         "Timestamp": pa.array([span.start for span in spans], _TIME),
         "TraceId": pa.array([span.trace_id for span in spans], _TEXT),
@@ -40,6 +45,8 @@ def rows_from_spans(spans: Sequence[Span]) -> pa.RecordBatch:
         "Events.Name": per_span(pa.array([event.name for event in events], _TEXT)),
         "Events.Attributes": per_span(_maps([event.attributes for event in events])),
         "DroppedAttributes": pa.array([span.dropped_attributes for span in spans], pa.uint32()),
+        SESSION_ID_COLUMN: pa.array([id for id, _ in marks], _TEXT),
+        ROLE_COLUMN: pa.array([role for _, role in marks], pa.uint8()),
     }
     return pa.record_batch(columns)
 
