@@ -5,8 +5,9 @@ import multiprocessing
 import random
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -16,15 +17,17 @@ from urllib.parse import urlsplit
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from benchmarks.measure import Figure, side_by_side
+from benchmarks.measure import Figure, cpu_seconds, side_by_side
 from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._otlp.protobuf import request_from_spans
 from netlift_estimator._service import Service, Settings
 from netlift_estimator._store.stopped import read_folder
 
-_BATCH = 512
+BATCH = 512
 _REQUESTS = 20
 _ROUNDS = 5
+_SUSTAINED_REQUESTS = 500
+_QUIET_SECONDS = 0.2
 _SPANS_PER_TURN = 8
 # As many as one Collector's queue has consumers by default.
 _SENDERS = 10
@@ -33,40 +36,71 @@ _WORDS = "the a fix test build file error please run why does this not work agai
 
 
 def figures() -> Iterator[Figure]:
-    rng = random.Random(0)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process,
-    ):
-        bodies = [_request(rng) for _ in range(_REQUESTS)]
-        ports: dict[str, Any] = {"port": 0, "otlp_grpc_port": 0, "otlp_http_port": 0}
-        settings = Settings(data=Path(scratch), interval=timedelta(days=1), **ports)
-        with Service(settings) as service:
-            service.refresh()
-
-            def ingest(senders: int) -> None:
-                other_process.submit(_send, service.otlp_http_url, bodies, senders).result()
-
+    bodies = requests(_REQUESTS)
+    spans = BATCH * _REQUESTS
+    with tempfile.TemporaryDirectory() as scratch:
+        with receiving(Path(scratch)) as ingest:
             cases = {
                 "decode": partial(_decode, bodies),
-                "many": partial(ingest, _SENDERS),
-                "one": partial(ingest, 1),
+                "many": partial(ingest, bodies, _SENDERS),
+                "one": partial(ingest, bodies, 1),
             }
             timings = side_by_side(cases, _ROUNDS)
-        spans = _BATCH * _REQUESTS
         stored = len({span.span_id for span in read_folder(Path(scratch))})
     if stored != spans:
         raise RuntimeError(f"The store holds {stored} of {spans} spans.")
     yield Figure("only decoding", spans / timings.seconds("decode"), "spans/s")
-    for case, name, target in (("many", f"{_SENDERS} senders", 0.3), ("one", "one sender", None)):
+    for case, name, target in (("many", f"{_SENDERS} senders", 0.6), ("one", "one sender", 0.3)):
         yield Figure(f"durable ingest, {name}", spans / timings.seconds(case), "spans/s")
         yield Figure(
             f"{name}, against only decoding", timings.ratio("decode", case), "times", at_least=target
         )
+    yield from _sustained()
+
+
+def _sustained() -> Iterator[Figure]:
+    """The larger merges are too rare to show in a median of rounds."""
+    bodies = requests(_SUSTAINED_REQUESTS)
+    spans = BATCH * len(bodies)
+    for name, senders in ((f"{_SENDERS} senders", _SENDERS), ("one sender", 1)):
+        with tempfile.TemporaryDirectory() as scratch, receiving(Path(scratch)) as ingest:
+            seconds = cpu_seconds(partial(ingest, bodies, senders))
+        yield Figure(f"{spans:,} spans with their merges, {name}", spans / seconds, "spans/s")
+
+
+@contextmanager
+def receiving(folder: Path) -> Iterator[Callable[[list[bytes], int], None]]:
+    """A service in this process, and a function that has so many senders in another bring it requests."""
+    ports: dict[str, Any] = {"port": 0, "otlp_grpc_port": 0, "otlp_http_port": 0}
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other_process,
+        Service(Settings(data=folder, interval=timedelta(days=1), **ports)) as service,
+    ):
+        service.refresh()
+
+        def ingest(bodies: list[bytes], senders: int) -> None:
+            other_process.submit(send, service.otlp_http_url, bodies, senders).result()
+            _await_merges()
+
+        yield ingest
+
+
+def _await_merges() -> None:
+    """Or they would count against the next case."""
+    while True:
+        before = time.process_time()
+        time.sleep(_QUIET_SECONDS)
+        if time.process_time() - before < _QUIET_SECONDS / 20:
+            return
+
+
+def requests(count: int) -> list[bytes]:
+    rng = random.Random(0)
+    return [_request(rng) for _ in range(count)]
 
 
 def _request(rng: random.Random) -> bytes:
-    spans = [span for _ in range(_BATCH // _SPANS_PER_TURN) for span in _turn(rng)]
+    spans = [span for _ in range(BATCH // _SPANS_PER_TURN) for span in _turn(rng)]
     return request_from_spans(spans).SerializeToString()
 
 
@@ -103,7 +137,7 @@ def _text(rng: random.Random, words: int) -> str:
     return " ".join(rng.choices(_WORDS.split(), k=words))
 
 
-def _send(url: str, bodies: list[bytes], senders: int) -> None:
+def send(url: str, bodies: list[bytes], senders: int) -> None:
     def send_share(first: int) -> None:
         connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
         for body in bodies[first::senders]:

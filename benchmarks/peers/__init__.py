@@ -1,1 +1,1 @@
-"""Other SDKs' tool decorators against the same bare span: `python -m benchmarks.peers`."""
+"""Other SDKs' tool decorators, and Phoenix's ingest: `python -m benchmarks.peers`."""

@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.peers import phoenix_server
 from benchmarks.peers.setups import PEERS
 
 _UV = (sys.executable, "-m", "uv", "--quiet")
 
 
 def main() -> None:
+    phoenix_server.main()
     for name, peer in PEERS.items():
         with TemporaryDirectory(prefix=f"netlift-{name}-") as folder:
             python = Path(folder, "bin", "python")
