@@ -5,6 +5,7 @@ from its store, and the spans of `unread` arrived after its last run.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -108,3 +109,7 @@ def test_a_migration_that_is_killed_at_any_step_loses_nothing(folder):
     for step in steps:
         assert subprocess.run([sys.executable, "-c", KILLED_AT, folder, step]).returncode == -9
     check_whole(folder)
+
+
+def test_a_copy_that_followed_links_opens_whole(folder):
+    check_whole(shutil.copytree(folder, folder.with_name("copy")))

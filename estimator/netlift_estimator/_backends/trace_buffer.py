@@ -9,16 +9,11 @@ from typing import IO, NamedTuple
 
 import pandas as pd
 
-from netlift import attributes
 from netlift_estimator._backends.clickhouse import batching, roles
 from netlift_estimator._backends.selection import without_sessions
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
-from netlift_estimator._readers.traces.native import is_own
-from netlift_estimator._readers.traces.registry import NAMESPACES, SESSION_KEYS
 from netlift_estimator._sessions.reading import Reading
-
-_FOREIGN_PREFIXES = tuple(f"{namespace}." for namespace in NAMESPACES)
 
 
 class Trace(NamedTuple):
@@ -98,18 +93,7 @@ def whole_sessions(traces: Iterable[Trace], since: int, notes: Notes) -> Iterato
 def _indexed(spans: list[Span], offset: int) -> Iterator[_IndexRow]:
     starts = defaultdict(list)
     for span in spans:
-        session = next(filter(None, map(span.text, SESSION_KEYS)), None)
-        starts[hash(session) if session else 0, hash(span.service), _role(span)].append(span.start)
+        session, role = roles.session_id_and_role(span)
+        starts[hash(session) if session else 0, hash(span.service), role].append(span.start)
     for (session_hash, service, role), times in starts.items():
         yield _IndexRow(offset, session_hash, service, len(times), min(times), max(times), role)
-
-
-def _role(span: Span) -> int:
-    if is_own(span):
-        is_turn = span.text(attributes.OPERATION) == attributes.INVOKE_AGENT
-        return roles.OWN | roles.TURN if is_turn and not span.flag(attributes.SUBAGENT) else roles.OWN
-    return (
-        roles.FOREIGN
-        if any(key.startswith(_FOREIGN_PREFIXES) for key in (span.name, *span.attributes))
-        else 0
-    )

@@ -71,6 +71,7 @@ class Engine:
             raise InputError(f"{path.parent}: the store cannot open a path with '?' in it. Choose another.")
         try:
             self._path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            mending.drop_copied_links(self._path)
             mending.drop_mutations(self._path)
             try:
                 self._open()

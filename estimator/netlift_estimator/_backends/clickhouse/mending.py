@@ -40,6 +40,19 @@ def write_definitions(store: Path) -> None:
             file.write_text("1")
 
 
+def drop_copied_links(store: Path) -> None:
+    """A copy that followed links has folders in their places. ClickHouse makes the links again."""
+    definition = store / "metadata" / f"{DATABASE}.sql"
+    for link in (store / "metadata" / DATABASE, store / "data" / DATABASE / TABLE):
+        if (
+            link.is_dir()
+            and not link.is_symlink()
+            and definition.is_file()
+            and any(store.glob(f"store/*/*/{TABLE}.sql"))
+        ):
+            shutil.rmtree(link)
+
+
 def drop_mutations(store: Path) -> None:
     """An empty one would keep the table from loading. Whoever began an unfinished one repeats it."""
     for file in store.glob("store/*/*/mutation_*.txt"):
