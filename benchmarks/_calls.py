@@ -1,6 +1,7 @@
 """The bare span and the tool that netlift and its peers are all measured with. Needs only the SDK."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
@@ -38,20 +39,27 @@ def delivered(
     flush: Callable[[], object],
     sink: Sink,
     within: Callable[[], AbstractContextManager[object]] = nullcontext,
+    in_calls: list[float] | None = None,
 ) -> Case:
-    """One round of calls, until the last span has been encoded, sent and acknowledged."""
+    """One round of calls, until the last span has been encoded, sent and acknowledged.
+
+    `in_calls` gets the CPU seconds of the calling thread alone, which does not encode or export during them.
+    """
 
     def case() -> None:
         with sink.expecting(CALLS):
             with within():
+                start = time.thread_time()
                 for number in range(CALLS):
                     call(number)
+                if in_calls is not None:
+                    in_calls.append(time.thread_time() - start)
             flush()
 
     return case
 
 
-def bare_span(sink: Sink) -> Case:
+def bare_span(sink: Sink, in_calls: list[float] | None = None) -> Case:
     """`search` inside the span that one would write by hand."""
     provider = TracerProvider(shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(f"{sink.url}/v1/traces")))
@@ -71,4 +79,4 @@ def bare_span(sink: Sink) -> Case:
         with tracer.start_as_current_span("execute_tool search", attributes=described):
             return search(query, limit)
 
-    return delivered(searches(by_hand), provider.force_flush, sink)
+    return delivered(searches(by_hand), provider.force_flush, sink, in_calls=in_calls)

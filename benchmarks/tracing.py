@@ -14,7 +14,7 @@ from contextlib import contextmanager, nullcontext
 import netlift
 from benchmarks._calls import CALLS, ROUNDS, Case, bare_span, delivered, forget_settings, search, searches
 from benchmarks._sink import Sink, running_sink
-from benchmarks.measure import Figure, side_by_side
+from benchmarks.measure import Figure, Timings, side_by_side
 
 _LARGE = 5_000_000
 _OUTAGE_CALLS = 1_000_000
@@ -39,14 +39,20 @@ def figures() -> Iterator[Figure]:
 
 
 def _cost(sink: Sink) -> Iterator[Figure]:
-    timings = side_by_side(_cases(sink), ROUNDS)
+    in_calls: dict[str, list[float]] = {"tool": [], "bare": []}
+    timings = side_by_side(_cases(sink, in_calls), ROUNDS)
     netlift.shutdown()
     yield Figure("bare SDK span with 8 attributes", timings.seconds("bare") / CALLS * 1e6, "µs")
+    on_thread = Timings({case: seconds[-ROUNDS:] for case, seconds in in_calls.items()})
+    yield Figure("the same, on the agent's thread", on_thread.seconds("bare") / CALLS * 1e6, "µs")
+    yield Figure(
+        "@tool, plain / bare span, on the agent's thread", on_thread.ratio("tool", "bare"), "times", 1.4
+    )
     for name, case, baseline, at_most in (
-        ("@tool, plain / bare span", "tool", "bare", 1.4),
+        ("@tool, plain / bare span", "tool", "bare", 1.2),
         ("@tool, shell / bare span", "shell", "bare", 1.4),
         ("@tool, shell, failing / bare span", "failing", "bare", None),
-        ("@turn, 200 characters / bare span", "turn", "bare", 6),
+        ("@turn, 200 characters / bare span", "turn", "bare", 4),
         ("@turn, 5 MB message / 200 characters", "large turn", "turn", 20),
         ("@tool, 5 MB result / small result", "large tool", "tool", 20),
         ("@tool, shell, 5 MB output / small output", "large shell", "shell", 20),
@@ -55,7 +61,7 @@ def _cost(sink: Sink) -> Iterator[Figure]:
         yield Figure(name, timings.ratio(case, baseline), "times", at_most)
 
 
-def _cases(sink: Sink) -> dict[str, Case]:
+def _cases(sink: Sink, in_calls: dict[str, list[float]]) -> dict[str, Case]:
     draws = random.Random(0)
     # No message or command comes twice, so that no cache can help.
     messages = iter([_prose(200, draws) for _ in range(CALLS * (ROUNDS + 1))])
@@ -77,8 +83,10 @@ def _cases(sink: Sink) -> dict[str, Case]:
 
         return lambda _: bash(f"grep -n refund src/orders_{next(serial)}.py")
 
-    def traced(call: Callable[[int], object], *, in_turn: bool = True) -> Case:
-        return delivered(call, lambda: netlift.flush(30), sink, lambda: _tracing(sink, in_turn))
+    def traced(
+        call: Callable[[int], object], *, in_turn: bool = True, timed: list[float] | None = None
+    ) -> Case:
+        return delivered(call, lambda: netlift.flush(30), sink, lambda: _tracing(sink, in_turn), timed)
 
     tool = searches(netlift.tool(search))
 
@@ -90,8 +98,8 @@ def _cases(sink: Sink) -> dict[str, Case]:
             tool(number)
 
     return {
-        "tool": traced(tool),
-        "bare": bare_span(sink),
+        "tool": traced(tool, timed=in_calls["tool"]),
+        "bare": bare_span(sink, in_calls["bare"]),
         "shell": traced(shell(0, "12:def refund(order):\n")),
         "failing": traced(shell(2, "", "grep: src/orders.py: No such file or directory\n")),
         "turn": traced(lambda _: answer(next(messages)), in_turn=False),

@@ -241,8 +241,8 @@ def test_a_short_script_waits_for_its_own_slow_work(start):
     code = """
     from netlift._export import otlp_http, setup
     setup._EXIT_SECONDS = 0
-    encode = otlp_http.encode_spans
-    otlp_http.encode_spans = lambda spans: time.sleep(0.5) or encode(spans)
+    encode = otlp_http.encode
+    otlp_http.encode = lambda spans: time.sleep(0.5) or encode(spans)
     netlift.init()
     work()
     """

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from opentelemetry import context
-from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace import ReadableSpan
 
 from netlift._export.sending import Answer, Sender
 from netlift._export.trouble import TroubleLog
@@ -31,7 +31,7 @@ _SLOWEST_ANSWER_SECONDS = 4.0
 _jitter = random.SystemRandom()
 
 
-class Delivery(SpanProcessor):
+class Delivery:
     """`on_end` takes no lock that it could wait for, since the garbage collector may end a span anywhere."""
 
     def __init__(
@@ -205,9 +205,9 @@ class Delivery(SpanProcessor):
 def _size(span: ReadableSpan) -> int:
     """No less than the span's encoded size, nor than the memory that its texts take."""
     values = span.attributes or {}
-    size = _SPAN_OVERHEAD_BYTES
-    for key in values:
-        size += len(key) + _value_size(values[key])
+    size = _SPAN_OVERHEAD_BYTES + len("".join(values))
+    for value in values.values():
+        size += 8 + len(value) if type(value) is str and value.isascii() else _value_size(value)
     return size
 
 

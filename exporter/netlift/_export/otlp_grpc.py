@@ -11,11 +11,11 @@ import grpc
 from google.protobuf.message import DecodeError
 from google.rpc.error_details_pb2 import RetryInfo
 from google.rpc.status_pb2 import Status
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.trace import ReadableSpan
 
 from netlift._export import variables
+from netlift._export.encoding import encode
 from netlift._export.sending import Answer, partial_success
 
 _METHOD = "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
@@ -38,7 +38,7 @@ class GrpcSender:
         self._channel: grpc.Channel | None = None
 
     def prepare(self, spans: Sequence[ReadableSpan]) -> Callable[[], Answer]:
-        return partial(self._call, encode_spans(spans).SerializeToString())
+        return partial(self._call, encode(spans))
 
     def close(self) -> None:
         channel, self._channel = self._channel, None

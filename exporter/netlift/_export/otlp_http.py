@@ -13,11 +13,11 @@ import requests
 from google.protobuf import json_format
 from google.protobuf.message import DecodeError, Message
 from google.rpc.status_pb2 import Status
-from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 from opentelemetry.sdk.trace import ReadableSpan
 
 from netlift._export import variables
+from netlift._export.encoding import encode
 from netlift._export.sending import Answer, partial_success
 
 _RETRYABLE = frozenset({429, 502, 503, 504})
@@ -47,7 +47,7 @@ class HttpSender:
             self._session.cert = (certificate, key) if key else certificate
 
     def prepare(self, spans: Sequence[ReadableSpan]) -> Callable[[], Answer]:
-        body = encode_spans(spans).SerializeToString()
+        body = encode(spans)
         return partial(self._post, body if self._compress is None else self._compress(body))
 
     def close(self) -> None:

@@ -14,7 +14,7 @@ from opentelemetry.trace import TracerProvider
 from netlift._arms import catalogue
 from netlift._shared.log import logger, report_failure
 from netlift._tracing import classifying, current, threads
-from netlift._tracing.runtime import Runtime
+from netlift._tracing.runtime import Runtime, Tracer
 
 if TYPE_CHECKING:
     from netlift._export.delivery import Delivery
@@ -24,8 +24,8 @@ _EXIT_SECONDS = 2.0
 _LONGEST_EXIT_SECONDS = 8.0
 _GLANCE_SECONDS = 0.05
 
-# One private provider per destination. An earlier one stays open for the calls still running on it.
-_private: dict[tuple[object, ...], tuple[TracerProvider, "Delivery"]] = {}
+# One private tracer per destination. An earlier one stays open for the calls still running on it.
+_private: dict[tuple[object, ...], tuple[Tracer, "Delivery"]] = {}
 _borrowed: TracerProvider | None = None
 _unsampled_at_flush = 0
 
@@ -56,7 +56,7 @@ def init(
 ) -> None:
     """Start tracing. Calling it again changes the settings, and never doubles a span.
 
-    Spans go where the standard `OTEL_*` variables say, through a private provider. The
+    Spans go where the standard `OTEL_*` variables say, through a private tracer. The
     application's global provider is never replaced; its spans inside a session get the session's id and arms.
 
     Args:
@@ -91,8 +91,12 @@ def init(
     if _switch(None, "OTEL_SDK_DISABLED"):
         return
     try:
-        provider = tracer_provider or _private_provider(agent, endpoint, max_value_bytes)
-        if provider is None:
+        tracer = (
+            _private_tracer(agent, endpoint, max_value_bytes)
+            if tracer_provider is None
+            else tracer_provider.get_tracer("netlift")
+        )
+        if tracer is None:
             return
         from netlift._tracing import propagation, stamping
 
@@ -101,7 +105,7 @@ def init(
             propagation.install()
         stamping.stamp(tracer_provider)
         current.runtime = Runtime(
-            tracer=provider.get_tracer("netlift"),
+            tracer=tracer,
             capture_content=_switch(capture_content, "NETLIFT_CAPTURE_CONTENT"),
             redactor=redact,
             max_value_bytes=max_value_bytes,
@@ -128,16 +132,12 @@ def _follow_prompts(
         report_failure("follow the prompt variants", error)
 
 
-def _private_provider(agent: str | None, endpoint: str | None, max_value_bytes: int) -> TracerProvider | None:
-    from opentelemetry.sdk import trace
-    from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-
+def _private_tracer(agent: str | None, endpoint: str | None, max_value_bytes: int) -> Tracer | None:
     from netlift._export import exits
     from netlift._export.delivery import Delivery
     from netlift._export.exporters import sender_factory
-    from netlift._export.ids import PrivateIds
-    from netlift._export.limits import LIMITS
     from netlift._export.resource import resource_of
+    from netlift._export.tracer import PrivateTracer
 
     settings = sorted(item for item in os.environ.items() if item[0].startswith("OTEL_"))
     key = (agent, endpoint, max_value_bytes, *settings)
@@ -145,19 +145,10 @@ def _private_provider(agent: str | None, endpoint: str | None, max_value_bytes: 
         new_sender = sender_factory(endpoint)
         if new_sender is None:
             return None
-        # Always on: an upstream sampler that drops single requests would tear sessions apart.
-        provider = trace.TracerProvider(
-            ALWAYS_ON,
-            resource_of(agent),
-            shutdown_on_exit=False,
-            id_generator=PrivateIds(),
-            span_limits=LIMITS,
-        )
         # From the first span on: a process that has none to lose is left as it is.
         guard = partial(exits.guard, _send_last_spans, _LONGEST_EXIT_SECONDS + 1)
         delivery = Delivery(new_sender, max_value_bytes, guard)
-        provider.add_span_processor(delivery)
-        _private[key] = provider, delivery
+        _private[key] = PrivateTracer(resource_of(agent), delivery.on_end), delivery
     return _private[key][0]
 
 

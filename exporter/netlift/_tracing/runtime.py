@@ -2,14 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from opentelemetry.context import Context
-from opentelemetry.trace import Span, Tracer, get_tracer_provider
+from opentelemetry.trace import Span, get_tracer_provider
 
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import redact
 from netlift._tracing.hash_key import hash_key
-from netlift._tracing.state import Frame
+from netlift._tracing.state import Attributes, Frame
+
+
+class Tracer(Protocol):
+    """As much of OpenTelemetry's tracer as netlift uses."""
+
+    def start_span(
+        self,
+        name: str,
+        context: Context | None = None,
+        *,
+        attributes: Attributes,
+        start_time: int | None = None,
+    ) -> Span: ...
 
 
 @dataclass(slots=True)
