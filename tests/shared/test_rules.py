@@ -78,7 +78,7 @@ def test_weights_come_back_from_their_file():
     cue = [0.5] * len(HEADS)
     model = Model(packed([-1.0] * len(HEADS), {("words", "word"): weights, ("cues", "cue"): cue}))
     # "word" has no weight as an opening.
-    features = Features({"word", "unknown"}, {"word"}, {"cue"}, {})
+    features = Features({"word", "unknown"}, {"word"}, {"cue"})
     _, value = features.groups()["words"]
     expected = [1 / (1 + math.exp(1 - weight * value - 0.5)) for weight in weights]
     assert model.probabilities(features) == pytest.approx(dict(zip(HEADS, expected, strict=True)), abs=1e-3)

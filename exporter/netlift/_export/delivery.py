@@ -11,7 +11,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from opentelemetry import context
@@ -205,16 +205,17 @@ class Delivery:
 def _size(span: ReadableSpan) -> int:
     """No less than the span's encoded size, nor than the memory that its texts take."""
     values = span.attributes or {}
-    size = _SPAN_OVERHEAD_BYTES + len("".join(values))
-    for value in values.values():
-        size += 8 + len(value) if type(value) is str and value.isascii() else _value_size(value)
+    return _SPAN_OVERHEAD_BYTES + len("".join(values)) + _size_of_values(values.values())
+
+
+def _size_of_values(values: Iterable[object]) -> int:
+    size = 0
+    for value in values:
+        if isinstance(value, str):
+            size += 8 + (len(value) if value.isascii() else 4 * len(value))
+        else:
+            size += _size_of_values(value) if isinstance(value, tuple) else 16
     return size
-
-
-def _value_size(value: object) -> int:
-    if isinstance(value, str):
-        return 8 + (len(value) if value.isascii() else 4 * len(value))
-    return sum(map(_value_size, value)) if isinstance(value, tuple) else 16
 
 
 def _positive(variable: str, default: int) -> int:

@@ -75,8 +75,9 @@ class _Attributes(dict[tuple[str, Any, type], bytes]):
     def of(self, span: ReadableSpan) -> bytes | None:
         """None if a value is of a rare type, or cannot be sent."""
         given = span.attributes or {}
+        values = given.values()
         try:
-            return b"".join([self[key, value, type(value)] for key, value in given.items()])
+            return b"".join(map(self.__getitem__, zip(given, values, map(type, values), strict=True)))
         except (TypeError, ValueError):
             return None
 

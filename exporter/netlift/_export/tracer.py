@@ -48,17 +48,15 @@ class PrivateTracer:
         attributes: Mapping[str, Any],
         start_time: int | None = None,
     ) -> trace.Span:
+        """`attributes` are netlift's own, and need no checking."""
         parent = trace.get_current_span(context).get_span_context()
-        if parent.is_valid:
-            flags = _FLAGS[parent.trace_flags & _RANDOM]
-            own = SpanContext(parent.trace_id, _IDS.generate_span_id(), False, flags, parent.trace_state)
-            span = _Span(self, name, own, parent)
-        else:
+        began = time.time_ns() if start_time is None else start_time
+        if not parent.is_valid:
             own = SpanContext(_IDS.generate_trace_id(), _IDS.generate_span_id(), False, _FLAGS[_RANDOM])
-            span = _Span(self, name, own, None)
-        span.set_attributes(attributes)
-        span.began = time.time_ns() if start_time is None else start_time
-        return span
+            return _Span(self, name, own, None, dict(attributes), began)
+        flags = _FLAGS[parent.trace_flags & _RANDOM]
+        own = SpanContext(parent.trace_id, _IDS.generate_span_id(), False, flags, parent.trace_state)
+        return _Span(self, name, own, parent, dict(attributes), began)
 
     def unsent_span(self) -> Any:
         """A span of the SDK that is never exported."""
@@ -68,15 +66,18 @@ class PrivateTracer:
 class _Span(trace.Span):
     """The agent's code gets it from `get_current_span`, and may use it as it would the SDK's."""
 
-    began = 0
-    _ended: int | None = None
-    _status = _UNSET
-
     def __init__(
-        self, tracer: PrivateTracer, name: str, context: SpanContext, parent: SpanContext | None
+        self,
+        tracer: PrivateTracer,
+        name: str,
+        context: SpanContext,
+        parent: SpanContext | None,
+        attributes: dict[str, Any],
+        began: int,
     ) -> None:
         self._tracer, self._name, self._context, self._parent = tracer, name, context, parent
-        self._attributes: dict[str, Any] = {}
+        self._attributes, self._status, self._began = attributes, _UNSET, began
+        self._ended: int | None = None
         self._holders: list[Any] = []
 
     def __getattr__(self, name: str) -> Any:
@@ -152,7 +153,7 @@ class _Span(trace.Span):
             events,
             links,
             status=self._status,
-            start_time=self.began,
+            start_time=self._began,
             end_time=self._ended,
             instrumentation_scope=self._tracer.scope,
         )

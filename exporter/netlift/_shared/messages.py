@@ -39,6 +39,7 @@ _END_EVENT = re.compile(
     rf'|"finish_reason": ?"(?!{"|".join(_GOES_ON)})\w'
 )
 _END_SEARCHED = 500
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Said(NamedTuple):
@@ -151,8 +152,7 @@ def _fields(value: object) -> Mapping[str, Any]:
 def as_messages(role: str, text: str, limit: int) -> str:
     """One message in OpenTelemetry's GenAI form. The text is cut inside its JSON, which so stays valid."""
     while True:
-        message = {"role": role, "parts": [{"type": "text", "content": text}]}
-        content = json.dumps([message], ensure_ascii=False, separators=(",", ":"))
+        content = f'[{{"role":{_as_json(role)},"parts":[{{"type":"text","content":{_as_json(text)}}}]}}]'
         if (size := len(content.encode())) <= limit:
             return content
         text = fit(text, max(len(CUT), len(text.encode()) * (limit - 80) // size))

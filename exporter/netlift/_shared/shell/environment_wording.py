@@ -1,6 +1,7 @@
 """What is printed when the machine, the network or a service is at fault, in lower case."""
 
-from netlift._shared.shell.wording import STATUS, any_of
+from netlift._shared.patterns import Kinds, any_of
+from netlift._shared.shell.wording import STATUS
 
 _ALWAYS_INSTALLED = "(?:ls|cat|head|tail|grep|sed|tr|wc|sort|cut|mkdir|rm|dirname|basename|uname)"
 
@@ -16,8 +17,8 @@ START_UP = any_of(
     r"^(?:error: )?(?:gvm|nvm|rvm|sdkman)\w{0,12}:? .{0,80}(?:not set|not found|source)",
 )
 
-CAUSES = {
-    "network": any_of(
+CAUSES = Kinds(
+    network=any_of(
         r"(?:could not|couldn't|unable to|cannot) resolve (?:host|proxy)",
         r"name resolution|no such host|dns error",
         r"name or service not known|nodename nor servname|getaddrinfo|temporary failure resolving",
@@ -34,31 +35,31 @@ CAUSES = {
         r"connection to server (?:at|on) .{1,120} failed|failed to lookup address",
         r"unable to get local issuer|certificate_verify_failed|check your (?:internet|network) connection",
     ),
-    "quota": any_of(
+    quota=any_of(
         r"rate[ _]?limit(?:ed|error| exceeded| reached|_e)",
         r"(?:secondary|hit \w{1,4}|exceeded \w{1,4}) rate limit",
         r"too ?many ?requests|quota exceeded|exceeded your .{0,20}quota|insufficient[ _](?:quota|credits)",
         r"resource_exhausted|throttlingexception|usage limit|credit balance is too low",
         STATUS + r"429\b",
     ),
-    "outage": any_of(
+    outage=any_of(
         r"bad gateway|service (?:temporarily )?unavailable|gateway time-?out|internal server error",
         r"overloaded_error|is the docker daemon running|is the server running|daemon is not running",
         r"something went wrong while executing your query|database system is (?:starting up|shutting down)",
         STATUS + r"5(?:0[0234]|29)\b",
     ),
-    "resources": any_of(
+    resources=any_of(
         r"no space left|not enough space|out of memory|cannot allocate memory|too many open files",
         r"\b(?:enospc|enomem|emfile|oomkilled|memoryerror)\b|resource temporarily unavailable",
         r"disk quota exceeded|\bfork: retry|cannot fork|file watchers reached|inotify watch limit",
     ),
-    "sandbox": any_of(
+    sandbox=any_of(
         r"operation not permitted|read-only file system|\beperm\b|sandbox(?:-exec:| denied| violation)",
         r"(?:blocked|denied) by (?:the )?sandbox|cannot be launched inside another",
         r"a terminal is required|not a tty|(?:open|opening) (?:a new tty|/dev/tty)|/dev/tty: ",
         r"inappropriate ioctl for device|sudo: a password is required|no new privileges|^bwrap: ",
     ),
-    "login": any_of(
+    login=any_of(
         r"authentication (?:failed|required|error)|authentication_?error|permission denied \(publickey",
         r"(?:token|session|credentials?|login) (?:has |have |is )?(?:expired|invalid)|expiredtoken",
         r"not (?:logged in|authenticated|signed in)|bad credentials|(?:invalid|incorrect) api[ _-]key",
@@ -78,11 +79,11 @@ CAUSES = {
         r"(?:missing|no) (?:\w{1,20}[ _])?(?:api[ _-]?key|credentials|auth token)|please tell me who you are",
         STATUS + r"40[13]\b",
     ),
-    "timeout": any_of(
+    timeout=any_of(
         r"(?:command|operation|request|read) timed out",
         r"i/o timeout|deadline exceeded|timed out (?:after|waiting)",
     ),
-    "broken_install": any_of(
+    broken_install=any_of(
         r"library not loaded|error while loading shared libraries|glibc_[\d.]{1,8}' not found|bad cpu type",
         r"compiled against a different node|invalid active developer path|agreed to the xcode license",
         r"input/output error|stale file handle|missing dependencies to run browsers",
@@ -95,8 +96,8 @@ CAUSES = {
         r"node\.js version .{1,40} is required|is lower than the targeted go|rustup could not choose",
         r"unable to locate a java runtime|requires xcode, but|^graphql: .{1,80} deprecated",
     ),
-    "shell_setup": any_of(r"^mise error .{0,200}not trusted|running scripts is disabled on this system"),
-    "busy": any_of(
+    shell_setup=any_of(r"^mise error .{0,200}not trusted|running scripts is disabled on this system"),
+    busy=any_of(
         r"\.lock': file exists|could not get lock|database is locked|resource busy",
         r"address already in use|eaddrinuse|port is already allocated|being used by another process",
         r"git process seems to be running|may have crashed in this repository|text file busy|\bebusy\b",
@@ -105,23 +106,23 @@ CAUSES = {
         r"another (?:instance|process|\S{1,20} (?:\w{1,12} )?(?:process|server)) .{0,40}running",
         r"parallel golangci-lint is running|port \d{1,5} is already in use|server is already running",
     ),
-}
+)
 # Too common in ordinary output to outrank a stated mistake, but better than no cause at all.
-HINTS = {
-    "timeout": any_of(r"\btimed? ?out\b|timeouterror"),
-    "quota": any_of(r"rate.?limit|\bquota\b|\bbilling\b|\boverloaded\b"),
-    "login": any_of(
+HINTS = Kinds(
+    timeout=any_of(r"\btimed? ?out\b|timeouterror"),
+    quota=any_of(r"rate.?limit|\bquota\b|\bbilling\b|\boverloaded\b"),
+    login=any_of(
         r"authenticat|authoriz|\b(?:log|sign) ?in\b|credential|keychain|keyring|passphrase|\boauth",
         r"\bforbidden\b|\bexpired\b|(?:api[ _-]?key|token)\b.{0,40}(?:not set|missing|required|not found)",
     ),
-    "network": any_of(
+    network=any_of(
         r"\b(?:network|connection|unreachable|offline|dns|tls|ssl|proxy)\b|could not read from remote",
         r"(?:failed|unable) to (?:fetch|download)",
     ),
-    "sandbox": any_of(r"\bsandbox|\btty\b|not a terminal|raw mode is not supported|device not configured"),
-    "killed": any_of(r"\bkilled\b|\bsigkill\b"),
-    "outage": any_of(r"\bunavailable\b|try again later|(?:is|are) not running|\bserver error"),
-}
+    sandbox=any_of(r"\bsandbox|\btty\b|not a terminal|raw mode is not supported|device not configured"),
+    killed=any_of(r"\bkilled\b|\bsigkill\b"),
+    outage=any_of(r"\bunavailable\b|try again later|(?:is|are) not running|\bserver error"),
+)
 # A test may print any error, but these mean that the run itself was obstructed.
 OBSTRUCTED = any_of(
     r"operation not permitted|listen eperm|no space left|heap out of memory|cannot allocate memory",

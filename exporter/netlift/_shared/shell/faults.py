@@ -46,9 +46,9 @@ def failure_of(command: str, found: list[Step], exit_code: int | None, output: s
     if stopped := _stopped(exit_code, text):
         return stopped
     command = edges(command)
-    lines = [line for line in text.splitlines() if not wording.FROM_THE_HARNESS.within(line)]
+    lines = wording.FROM_THE_HARNESS.dropped_from(text.splitlines())
     # Start-up files complain before every command, so they are blamed only when nothing else is.
-    own = [line for line in lines if not environment.START_UP.within(line)]
+    own = environment.START_UP.dropped_from(lines)
     unasked = [line for line in own if not probes.is_answer(line, command, found)]
     said = "\n".join(_diagnostics(found, unasked))
     failure = _verdict(found, exit_code, said) or _stated_cause(found, said)
@@ -61,7 +61,7 @@ def failure_of(command: str, found: list[Step], exit_code: int | None, output: s
 
 
 def environment_cause(output: str) -> Failure | None:
-    kind = wording.first_kind(environment.CAUSES, output.lower())
+    kind = environment.CAUSES.first_in(output.lower())
     return Failure("environment", kind) if kind else None
 
 
@@ -104,14 +104,14 @@ def _verdict(found: list[Step], exit_code: int | None, text: str) -> Failure | N
     if environment.OBSTRUCTED.within(text) and (cause := environment_cause(text)):
         return cause
     ran = "passed" in text or "--- fail" in text
-    kind = None if ran else wording.first_kind(wording.NOT_RUN, text)
+    kind = None if ran else wording.NOT_RUN.first_in(text)
     return Failure("model", kind) if kind else _CHECK_FAILED
 
 
 def _stated_cause(found: list[Step], text: str) -> Failure | None:
     if cause := environment_cause(text):
         return cause
-    kind = wording.first_kind(wording.MODEL, text)
+    kind = wording.MODEL.first_in(text)
     if (
         kind in ("script_error", "syntax")
         and _ends_in_check(found)
@@ -121,9 +121,7 @@ def _stated_cause(found: list[Step], text: str) -> Failure | None:
     # A traceback or a refused request is only the messenger, and its last line has the message.
     if kind in ("script_error", "bad_request"):
         last_line = text.rstrip().rpartition("\n")[2]
-        if not wording.CODING_ERROR.within(last_line) and (
-            hint := wording.first_kind(environment.HINTS, last_line)
-        ):
+        if not wording.CODING_ERROR.within(last_line) and (hint := environment.HINTS.first_in(last_line)):
             return Failure("environment", hint)
     return Failure("model", kind) if kind else None
 
@@ -172,7 +170,7 @@ def _likely_cause(command: str, found: list[Step], exit_code: int | None, text: 
     if any(map(roles.runs_hooks, deciding)) and wording.HOOK_RUNNER.within(text):
         return _CHECK_FAILED
     if not all(map(roles.only_handles_text, found)):
-        if kind := wording.first_kind(environment.HINTS, text):
+        if kind := environment.HINTS.first_in(text):
             return Failure("environment", kind)
         if wording.REPORT.within(text):
             return _CHECK_FAILED

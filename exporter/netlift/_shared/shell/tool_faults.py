@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from http import HTTPStatus
 from typing import NamedTuple
 
+from netlift._shared.patterns import Phrases
 from netlift._shared.shell import tool_wording as known
 from netlift._shared.shell.faults import Failure, environment_cause
 from netlift._shared.shell.templates import without_colours
 from netlift._shared.shell.tool_results import failure_text, status_of_error
-from netlift._shared.shell.wording import Phrases
 
 CUSTOM_EXCEPTION = "custom_exception"
 

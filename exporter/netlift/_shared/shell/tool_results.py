@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
+from netlift._shared.patterns import any_of
 from netlift._shared.shell.results import as_json, edges, reader
-from netlift._shared.shell.wording import any_of
 
 PLAIN = frozenset({type(None), str, bytes, bool, int, float})
 

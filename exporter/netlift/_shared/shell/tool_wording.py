@@ -1,7 +1,7 @@
 """What the exceptions of tools are called, and what they say. In each table, the first match counts."""
 
+from netlift._shared.patterns import any_of
 from netlift._shared.shell.faults import Failure
-from netlift._shared.shell.wording import any_of
 
 TIMEOUT, NETWORK, QUOTA, OUTAGE, LOGIN, BUSY = (
     Failure("environment", kind) for kind in ("timeout", "network", "quota", "outage", "login", "busy")

@@ -1,27 +1,6 @@
 """What shells and programs print when they fail. Patterns are matched against lower-cased output."""
 
-import re
-from functools import cache, partial
-from typing import NamedTuple
-
-# Compiled at the first failure, so that importing the package does not pay for it.
-_compiled = cache(partial(re.compile, flags=re.MULTILINE))
-
-
-class Phrases(NamedTuple):
-    pattern: str
-
-    def within(self, text: str) -> bool:
-        return _compiled(self.pattern).search(text) is not None
-
-
-def any_of(*phrases: str) -> Phrases:
-    return Phrases("|".join(phrases))
-
-
-def first_kind(kinds: dict[str, Phrases], text: str) -> str | None:
-    return next((kind for kind, phrases in kinds.items() if phrases.within(text)), None)
-
+from netlift._shared.patterns import Kinds, any_of
 
 STATUS = r"\b(?:http(?:/[\d.]{1,3})?|status(?: code)?|error|code)[:= ]{1,3}e?"
 _SHELL = r"^(?:\(eval\)|-?(?:/[\w/]{1,30}/)?(?:ba|z|da|fi|k)?sh):"
@@ -46,15 +25,15 @@ COMPLAINT = any_of(
 )
 
 # A check that was never run, though its output may look like a failed one.
-NOT_RUN = {
-    "wrong_directory": any_of(
+NOT_RUN = Kinds(
+    wrong_directory=any_of(
         r"not a git repository|cannot find main module|go\.mod file not found|no go files in",
         r"does not contain main module|could not find `cargo\.toml`|could not locate gemfile",
         r"could not read package\.json|enoent.{0,200}package\.json|no_(?:importer_manifest|pkg_manifest)",
         r"(?:no|could(?: not|n't) find an?) `?(?:pyproject\.toml|package\.json)|no makefile found",
         r"no configuration file provided|must be run in a work tree|outside repository|no justfile found",
     ),
-    "missing_target": any_of(
+    missing_target=any_of(
         r"no rule to make target|missing script|script not found",
         r"no task .{1,60} found|does not contain recipe",
         r"no tests? (?:files )?(?:found|ran)|did not match any (?:test files|packages)|no test target named",
@@ -64,15 +43,16 @@ NOT_RUN = {
         r"did not match any test|no files were processed in the specified",
         r"^fork/exec .{1,300}exec format error",
     ),
-}
-MODEL = NOT_RUN | {
-    "missing_command": any_of(
+)
+MODEL = Kinds(
+    **NOT_RUN.phrases,
+    missing_command=any_of(
         r"command not found|sh: (?:\d{1,6}: )?\S{1,200}: not found",
         r"is not recognized as|executable file not found",
         r"failed to spawn|could not determine executable|spawn \S{1,80} enoent|^env: .{1,80}no such file",
         r"command \S{1,80} not found|exec format error|bad interpreter|no version is set for",
     ),
-    "syntax": any_of(
+    syntax=any_of(
         r"syntax ?error|unexpected eof|parse ?r?error|bad substitution|unterminated|indentationerror",
         r"unmatched [\"'`(\[{]|bad pattern|bad math|event not found|: =\S{0,80} not found|ambiguous redirect",
         r"(?:unary operator|integer expression) expected|invalid (?:regular expression|command code)",
@@ -80,7 +60,7 @@ MODEL = NOT_RUN | {
         r"not balanced|repetition-operator|unexpected token|not a valid identifier|^awk: line \d",
         r"not allowed in a regex",
     ),
-    "bad_flag": any_of(
+    bad_flag=any_of(
         r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unexpected|bad|no such) (?:shorthand |json )?"
         r"(?:option|flag|argument|(?:sub)?command|switch|choice|field|predicate|primary|file type|value)",
         r"flag provided but not defined|requires an argument|missing (?:\w{1,12} )?(?:operand|argument)",
@@ -90,24 +70,24 @@ MODEL = NOT_RUN | {
         r"must provide `?--|required flag|paths must precede|^try '.{1,60}--(?:help|usage)'|^find: invalid",
         r"^(?:global )?flags:$|^ {2,8}-\w, --\w|^go: -\w{1,20} requires|none of the others can be",
     ),
-    "bad_config": any_of(
+    bad_config=any_of(
         r"(?:can't|cannot|failed to|could not) (?:load|parse|read) config|invalid configuration",
         r"couldn't find an? (?:eslint\.config|configuration file)",
     ),
-    "permission": any_of(
+    permission=any_of(
         r"permission denied|eacces|access (?:is )?denied|are you root|must be (?:run as )?root",
         r"externally-managed-environment",
     ),
-    "missing_module": any_of(
+    missing_module=any_of(
         r"no module named|cannot find (?:module|package)|err_module_not_found|cannot load such file",
         r"no required module provides|no matching distribution|unable to locate package|no available formula",
     ),
-    "missing_file": any_of(
+    missing_file=any_of(
         r"no such file|not a directory|is a directory|can't cd|does not exist|did not match any|\benoent\b",
         r"no matches found: |cannot find (?:the )?(?:path|file)|file not found|can't open file",
         r"^zoxide: no match",
     ),
-    "git_state": any_of(
+    git_state=any_of(
         r"nothing (?:added )?to commit|no changes added to commit|would be overwritten|non-fast-forward",
         r"\[rejected\]|no upstream |unknown revision|bad revision|invalid reference|not a valid object",
         r"you have unstaged changes|divergent branches|ignored by one of your|couldn't find remote ref",
@@ -115,14 +95,12 @@ MODEL = NOT_RUN | {
         r"not possible to fast-forward|' is unmerged|needed a single revision|problem with the editor",
         r"note about fast-forwards|\[remote rejected\]",
     ),
-    "already_exists": any_of(r"already exists|file exists|directory not empty"),
-    "bad_request": any_of(
-        STATUS + r"4(?:0[0459]|22)\b", r"(?:^|failed: )graphql: |error response from daemon"
-    ),
-    "script_error": any_of(
+    already_exists=any_of(r"already exists|file exists|directory not empty"),
+    bad_request=any_of(STATUS + r"4(?:0[0459]|22)\b", r"(?:^|failed: )graphql: |error response from daemon"),
+    script_error=any_of(
         r"^traceback \(most recent|^\w{1,30}(?:error|exception): |^jq: error|^-e:\d|^panic: |unbound variable"
     ),
-}
+)
 
 TEST_REPORT = any_of(
     r"(?<!port )\b[1-9]\d{0,5} (?:tests? |specs? )?(?:failed|failing|fail$|failures?\b)|test result: failed",

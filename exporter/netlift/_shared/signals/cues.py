@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from netlift import attributes
+from netlift._shared.patterns import any_of
 
 CONCEDES, REPAIRS, REPEATS = "concedes", "repairs", "repeats"
 CUES = frozenset({CONCEDES, REPAIRS, REPEATS})
@@ -13,7 +14,7 @@ CUES = frozenset({CONCEDES, REPAIRS, REPEATS})
 _OPENING = 300
 _END = 500
 _REPLIES = {
-    CONCEDES: re.compile(
+    CONCEDES: any_of(
         r"you(?:'re| are) (?:\w+ )?(?:right|correct)\b|(?:good|great|nice|fair) (?:catch|point)"
         r"|my (?:mistake|bad|fault|error|oversight|apologies)"
         r"|i (?:missed|forgot|overlooked|misread|misunderstood|broke|introduced|was wrong)"
@@ -23,9 +24,9 @@ _REPLIES = {
         r"|你[说說][得的]?[对對]|我(?:漏|忘|搞[错錯]|[误誤][会會解]|的[错錯]|的疏)|抱歉"
         r"|você (?:tem razão|está cert)|erro meu"
     ),
-    REPAIRS: re.compile(
+    REPAIRS: any_of(
         r"(?:see|found|identified) (?:the|a|two|both) (?:\w+ )?(?:issue|problem|bug|cause|culprit)"
-        r"|the (?:\w+ )?(?:issue|problem|bug|culprit) (?:is|was)\b|root cause|^\W*(?:fixed|found it)"
+        r"|the (?:\w+ )?(?:issue|problem|bug|culprit) (?:is|was)\b|root cause|\A\W*(?:fixed|found it)"
         r"|(?:let me|i'll|i will) (?:fix|correct|revert|debug)|i(?:'ve| have)? (?:fixed|corrected|reverted)"
         r"|[问問][题題](?:出在|在[于於]|是|找到)|找到(?:了)?(?:[问問][题題]|原因)"
         r"|根因|根本原因|已修[复復正]|o problema (?:é|era)"
@@ -37,6 +38,9 @@ _FEWEST_WORDS = 5
 _ALIKE = 0.7
 # Words of five letters or more, which leaves out most of grammar, or pairs of Chinese characters.
 _STEM = re.compile(r"[\u4e00-\u9fff]{2}|(?<![^\W\d_])[^\W\d_]{5,6}")
+# In ASCII, the same words come many times quicker from blanking all else and splitting.
+_ONLY_WORDS = bytes(byte if chr(byte).isalnum() or chr(byte) == "_" else ord(" ") for byte in range(256))
+_ONLY_LETTERS = bytes(byte if chr(byte).isalpha() else ord(" ") for byte in range(256))
 _TURNS_KEPT = 3
 _STEPS = 20
 
@@ -67,8 +71,8 @@ class Thread:
         """Takes the next turn. Of what the agent said in it, the first and the last text are read."""
         asked = (message or "")[:_COMPARED].lower()
         said = [abridged(reply).lower().replace("’", "'") for reply in {*replies[:1], *replies[-1:]}]
-        cues = {cue for cue, pattern in _REPLIES.items() for one in said if pattern.search(one[:_OPENING])}
-        words, before = set(_WORD.findall(asked)), self._asked
+        cues = {cue for cue, pattern in _REPLIES.items() for one in said if pattern.within(one[:_OPENING])}
+        words, before = _words_in(asked), self._asked
         # Short messages recur anyway.
         if len(before) >= _FEWEST_WORDS and len(words & before) >= _ALIKE * len(words | before):
             cues.add(REPEATS)
@@ -76,7 +80,7 @@ class Thread:
             # A retry takes the place of the try that failed.
             self._stems.pop()
         self._asked, self._failed = words, failed
-        return Context(frozenset(cues), self._continuity(set(_STEM.findall(" ".join([asked, *said])))))
+        return Context(frozenset(cues), self._continuity(_stems_in(" ".join([asked, *said]))))
 
     def _continuity(self, stems: set[str]) -> float | None:
         known: set[str] = set().union(*list(self._stems)[-_TURNS_KEPT:])
@@ -85,6 +89,18 @@ class Thread:
             return None
         # A few words say little, so they are drawn towards a third. The steps prevent a fingerprint.
         return round(_STEPS * (len(stems & known) + 1) / (min(len(stems), len(known)) + 3)) / _STEPS
+
+
+def _words_in(text: str) -> set[str]:
+    return set(
+        text.encode().translate(_ONLY_WORDS).decode().split() if text.isascii() else _WORD.findall(text)
+    )
+
+
+def _stems_in(text: str) -> set[str]:
+    if not text.isascii():
+        return set(_STEM.findall(text))
+    return {word[:6] for word in text.encode().translate(_ONLY_LETTERS).decode().split() if len(word) >= 5}
 
 
 def pieces_of(gist: str) -> list[str]:

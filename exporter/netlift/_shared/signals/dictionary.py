@@ -15,6 +15,10 @@ from netlift._shared.signals.spelling import Spelling
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
+Hint = tuple[int, int, str]
+"""The start and end of telling words, and their kind."""
+
+
 class Match(NamedTuple):
     labels: frozenset[str]
     start: int
@@ -26,6 +30,8 @@ class _Node:
     following: dict[str, "_Node"] = field(default_factory=dict)
     labels: dict[str, frozenset[str]] = field(default_factory=dict)
     """By the place in a clause where the phrase counts: anywhere, opening or alone."""
+    anywhere: tuple[str, ...] = ()
+    """The labels that count anywhere, sorted."""
 
 
 class Dictionary:
@@ -59,52 +65,45 @@ class Dictionary:
             words = self.spelling.read(word for clause in clauses_of(phrase) for word in clause.words)
             _add(self._own, words, signal, "anywhere")
 
-    def hints(self, words: Sequence[str]) -> list[tuple[int, int, str]]:
-        """The kind of every telling word, after its start and end."""
-        return [(start, end, hint) for kinds, start, end in _every(self._hints, words) for hint in kinds]
+    def hints(self, words: Sequence[str]) -> list[Hint]:
+        return _every(self._hints, words)
 
-    def find_own(
-        self, clauses: Sequence[Clause]
-    ) -> Iterator[tuple[list[str], tuple[str, ...], tuple[str, ...]]]:
-        """Each of the team's phrases as its signals, its words, and the words before it in its clause."""
+    def find_own(self, clauses: Sequence[Clause]) -> Iterator[tuple[str, tuple[str, ...], tuple[str, ...]]]:
+        """Each of the team's phrases as its signal, its words, and the words before it in its clause."""
         if not self._own.following:
             return
         # A team's phrase may hold a comma, so it is sought across clauses.
         words = [word for clause in clauses for word in clause.words]
         places = [place for clause in clauses for place in range(len(clause.words))]
-        for signals, start, end in _every(self._own, words):
-            yield signals, tuple(words[start:end]), tuple(words[start - places[start] : start])
+        for start, end, signal in _every(self._own, words):
+            yield signal, tuple(words[start:end]), tuple(words[start - places[start] : start])
 
-    def find(self, words: tuple[str, ...]) -> Iterator[Match]:
+    def find(self, words: tuple[str, ...]) -> list[Match]:
         """The longest phrases from left to right, never overlapping."""
-        start, opening = 0, True
-        first_words = self._root.following
-        while start < len(words):
-            match = self._longest(words, start, opening) if words[start] in first_words else None
-            if match:
-                yield match
+        found, free, opening, count = [], 0, True, len(words)
+        for start, node in enumerate(map(self._root.following.get, words)):
+            if start < free:
+                continue
+            longest, end = None, start
+            while node is not None:
+                end += 1
+                if node.labels and (labels := self._labels_at(node, words, end, opening)):
+                    longest, free = labels, end
+                node = node.following.get(words[end]) if end < count else None
+            if longest:
+                found.append(Match(longest, start, free))
                 # "Thanks now add a test" has no comma, yet a request opens after the thanks.
-                opening = opening and "praise" in match.labels
-                start = match.end
-            else:
-                opening = opening and words[start] in self.fillers
-                start += 1
+                opening = opening and "praise" in longest
+            elif opening:
+                opening = words[start] in self.fillers
+        return found
 
-    def _longest(self, words: tuple[str, ...], start: int, opening: bool) -> Match | None:
-        node, best = self._root, None
-        for end in range(start + 1, len(words) + 1):
-            child = node.following.get(words[end - 1])
-            if child is None:
-                break
-            node = child
-            labels = node.labels.get("anywhere")
-            if opening:
-                labels = node.labels.get("opening", labels)
-                if "alone" in node.labels and self._ends_thought(words, end):
-                    labels = node.labels["alone"]
-            if labels:
-                best = Match(labels, start, end)
-        return best
+    def _labels_at(
+        self, node: _Node, words: tuple[str, ...], end: int, opening: bool
+    ) -> frozenset[str] | None:
+        if opening and "alone" in node.labels and self._ends_thought(words, end):
+            return node.labels["alone"]
+        return node.labels.get("opening" if opening and "opening" in node.labels else "anywhere")
 
     def _word_set(self, text: str) -> frozenset[str]:
         return frozenset(self.spelling.read(word for part in text.split() for word in words_of(part)))
@@ -125,20 +124,25 @@ def built_in() -> Dictionary:
     return load({})
 
 
-def _every(root: _Node, words: Sequence[str]) -> Iterator[tuple[list[str], int, int]]:
-    """All the phrases of a tree, overlapping or not, each as its sorted labels, its start and its end."""
+def _every(root: _Node, words: Sequence[str]) -> list[tuple[int, int, str]]:
+    """All the phrases of a tree, overlapping or not: the start and the end, for each label."""
+    found = []
     for start, node in enumerate(map(root.following.get, words)):
-        end = start + 1
-        while node:
-            if node.labels:
-                yield sorted(node.labels["anywhere"]), start, end
-            node, end = node.following.get(words[end]) if end < len(words) else None, end + 1
+        end = start
+        while node is not None:
+            end += 1
+            for label in node.anywhere:
+                found.append((start, end, label))
+            node = node.following.get(words[end]) if end < len(words) else None
+    return found
 
 
 def _add(node: _Node, words: Sequence[str], label: str, place: str) -> None:
     for word in words:
         node = node.following.get(word) or node.following.setdefault(word, _Node())
     node.labels[place] = node.labels.get(place, frozenset()) | {label}
+    if place == "anywhere":
+        node.anywhere = tuple(sorted(node.labels[place]))
 
 
 def _expand(pattern: str, groups: Mapping[str, Any]) -> list[str]:

@@ -1,14 +1,14 @@
 """What the trained model sees of a message. Any change here needs `make classifier`."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import pairwise
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from netlift._shared.signals import phrases
-from netlift._shared.signals.dictionary import Dictionary
-from netlift._shared.signals.prose import Clause, Prose
+from netlift._shared.signals.dictionary import Dictionary, Hint
+from netlift._shared.signals.prose import Clause, Prose, words_in
 
 _STEM = 5
 _UNQUOTED = {phrases.ANSWER, phrases.HARMLESS, "_", "the", "a", "an", "is", "are"}
@@ -28,7 +28,6 @@ _GRIEVANCES = {
     )
 }
 _OPENING = 8
-_LENGTHS = [(bound, f"typed:{bound}") for bound in (40, 80, 160, 320, 640, 1500)]
 _MARKS = re.compile(r"\?\?|!!|\.\.\.|\[Image|://|#(?=\d)|@")
 _OFFER_TO_SHIP = re.compile(r"(?:commit|push|merge|deploy| pr\b|pull request|提交|推送)[^.?？。]{0,60}[?？]")
 _ANSWER_READ = 500
@@ -78,6 +77,21 @@ _ANSWER_MARKS = [(mark, f"answer:{kind}") for kind, marks in _ANSWER_KINDS.items
 _NUMBER = re.compile(r"#\d+")
 
 
+class _Scale:
+    """A cue for each bound that a count exceeds."""
+
+    def __init__(self, name: str, *bounds: int) -> None:
+        self._bounds, self._cues = bounds, [f"{name}:{bound}" for bound in bounds]
+
+    def passed(self, count: int) -> list[str]:
+        return self._cues[: bisect_left(self._bounds, count)]
+
+
+_LENGTH = _Scale("typed", 40, 80, 160, 320, 640, 1500)
+_VARIETY = _Scale("longer", 2, 5, 10, 20)
+_GRIEVANCE_COUNT = _Scale("grievances", 0, 1, 2, 3)
+
+
 class Features(NamedTuple):
     words: set[str]
     """Words, their stems and their pairs."""
@@ -85,14 +99,14 @@ class Features(NamedTuple):
     """The first few words, where a verdict usually stands."""
     cues: set[str]
     """Everything that holds across wordings and languages."""
-    evidence: dict[tuple[str, ...], str]
-    """The words that a reason may quote, each with the feature that carries its weight."""
+    evidence: Callable[[], dict[tuple[str, ...], str]] = dict
+    """Gives the words that a reason may quote, each with the feature that carries its weight."""
 
     def groups(self) -> dict[str, tuple[set[str], float]]:
         """Each group's features and their value, which falls so that long texts do not weigh more."""
-        bags = {"words": self.words, "opening": self.opening}
         return {
-            **{group: (names, 3 * (len(names) + 4) ** -0.5) for group, names in bags.items()},
+            "words": (self.words, 3 * (len(self.words) + 4) ** -0.5),
+            "opening": (self.opening, 3 * (len(self.opening) + 4) ** -0.5),
             "cues": (self.cues, 1.0),
         }
 
@@ -105,71 +119,93 @@ def features_of(
     dictionary: Dictionary,
 ) -> Features:
     """`clauses` are those of `prose` in standard spelling, and `signals` those of the phrases."""
-    words: set[str] = set()
+    in_order = words_in(clauses)
+    distinct = set(in_order)
+    stems = {word[:_STEM] for word in distinct if len(word) >= _STEM}
+    words = {f"{stem}~" for stem in stems} | distinct
     cues = {f"phrase:{signal}" for signal in signals}
-    evidence: dict[tuple[str, ...], str] = {}
-    approved, only_asks = False, True
-    for position, clause in enumerate(clauses):
-        words.update(clause.words, map(" ".join, pairwise(("^", *clause.words))))
-        words.update([word[:_STEM] + "~" for word in clause.words if len(word) >= _STEM])
-        # Endings stand in for grammar: "not ~ed" and "is ~ing" describe, whatever the verb.
-        words.update(
-            [f"{first} ~{word[-2:]}" for first, word in pairwise(clause.words) if word.endswith(_ENDINGS)]
-        )
-        mood = "asked" if phrases.asks(clause, dictionary) else "stated"
-        only_asks = only_asks and mood == "asked"
-        if not (hints := dictionary.hints(clause.words)):
-            continue
-        evidence.update({clause.words[start:end]: f"any:{hint}" for start, end, hint in hints})
-        kinds = {hint for _, _, hint in hints}
-        cues.update([f"{mood}:{kind}" for kind in kinds], [f"any:{kind}" for kind in kinds])
-        cues.update([f"{'opens' if position else 'first'}:{hint}" for start, _, hint in hints if start == 0])
-        words.update([f"{first}+{second}" for (_, _, first), (_, _, second) in pairwise(hints)])
-        if not position:
-            cues.update([f"begins:{kind}" for kind in kinds])
-        if approved and "contrast" in kinds:
-            cues.add("approves:but")
-        approved = approved or "approves" in kinds
+    hints = [dictionary.hints(clause.words) for clause in clauses]
+    asking = [phrases.asks(clause, dictionary) for clause in clauses]
+    _add_pairs(words, clauses)
+    _add_hints(words, cues, hints, asking)
     if clauses:
         words.add(f"^^ {clauses[0].words[0]}")
         cues.add(f"ends_asking:{clauses[-1].asks}")
-    in_order = [word for clause in clauses for word in clause.words]
-    distinct = set(in_order)
-    if clauses and only_asks:
+    if clauses and all(asking):
         cues.add(f"only_asks:{len(distinct) > 10}")
-    cues.update([cue for bound, cue in _LENGTHS if len(prose.typed) > bound])
-    cues.update([f"mark:{mark}" for mark in _MARKS.findall(prose.typed)])
+    cues.update(_LENGTH.passed(len(prose.typed)), _VARIETY.passed(len(distinct)))
+    cues.update(_GRIEVANCE_COUNT.passed(len(cues & _GRIEVANCES)))
+    for mark in _MARKS.findall(prose.typed):
+        cues.add(f"mark:{mark}")
     if prose.command:
         cues.add("has:command")
-    cues.update(f"longer:{bound}" for bound in (2, 5, 10, 20) if len(distinct) > bound)
-    grievances = len(cues & _GRIEVANCES)
-    cues.update(f"grievances:{bound}" for bound in range(min(grievances, 4)))
     if prose.has_code:
         cues.add("has:code")
     if previous:
-        # Of the answer's own words only these few count, or an agent's style would move its users' signals.
-        answer = previous[-_ANSWER_READ:].lower()
-        end = answer[-_ANSWER_END:]
-        cues.update(_overlap(distinct, answer))
-        cues.add(f"answer_asks:{phrases.ends_in_question(previous)}")
-        cues.update([cue for mark, cue in _ANSWER_MARKS if mark in end])
-        if "mark:#" in cues:
-            cues.add(f"numbers_known:{all(number in answer for number in _NUMBER.findall(prose.typed))}")
-        if (
-            "answer_asks:True" in cues
-            and _OFFER_TO_SHIP.search(end)
-            and not cues & {"any:denial", "any:forbids"}
-        ):
-            cues.add(f"offer_to_ship:{'first:assents' in cues}")
-    quotable = {(word,): word for word in distinct - _UNQUOTED}
-    return Features(words, set(in_order[:_OPENING]), cues, quotable | evidence)
+        _add_answer(cues, previous, prose, stems)
+    return Features(words, set(in_order[:_OPENING]), cues, partial(_evidence, distinct, clauses, hints))
 
 
-def _overlap(words: set[str], answer: str) -> tuple[str, ...]:
-    """A message that takes up the answer's words stays with its task, and one with many others leaves it."""
-    stems = {word[:_STEM] for word in words if len(word) >= _STEM}
-    shared = sum(map(answer.__contains__, stems))
-    return _overlap_cues(shared, len(stems))
+def _add_pairs(words: set[str], clauses: Sequence[Clause]) -> None:
+    for clause in clauses:
+        before = clause.words[0]
+        words.add(f"^ {before}")
+        for word in clause.words[1:]:
+            words.add(f"{before} {word}")
+            # Endings stand in for grammar: "not ~ed" and "is ~ing" describe, whatever the verb.
+            if word.endswith(_ENDINGS):
+                words.add(f"{before} ~{word[-2:]}")
+            before = word
+
+
+def _add_hints(words: set[str], cues: set[str], hints: list[list[Hint]], asking: list[bool]) -> None:
+    """`hints` and `asking` are by clause."""
+    approved = False
+    for position, found in enumerate(hints):
+        asks, earlier, approves = asking[position], None, False
+        for start, _, kind in found:
+            cues |= _hint_cues(kind, asks, not position, not start)
+            if earlier is not None:
+                words.add(f"{earlier}+{kind}")
+            if approved and kind == "contrast":
+                cues.add("approves:but")
+            earlier, approves = kind, approves or kind == "approves"
+        approved = approved or approves
+
+
+def _evidence(
+    distinct: set[str], clauses: Sequence[Clause], hints: list[list[Hint]]
+) -> dict[tuple[str, ...], str]:
+    quotable: dict[tuple[str, ...], str] = {(word,): word for word in distinct - _UNQUOTED}
+    for (words, _), found in zip(clauses, hints, strict=True):
+        for start, end, kind in found:
+            quotable[words[start:end]] = f"any:{kind}"
+    return quotable
+
+
+@cache
+def _hint_cues(kind: str, asks: bool, in_first_clause: bool, opens: bool) -> frozenset[str]:
+    places = ["any", "asked" if asks else "stated"]
+    if in_first_clause:
+        places.append("begins")
+    if opens:
+        places.append("first" if in_first_clause else "opens")
+    return frozenset(f"{place}:{kind}" for place in places)
+
+
+def _add_answer(cues: set[str], previous: str, prose: Prose, stems: set[str]) -> None:
+    """Of the answer's own words only these few count, or an agent's style would move its users' signals."""
+    answer = previous[-_ANSWER_READ:].lower()
+    end = answer[-_ANSWER_END:]
+    asks = phrases.ends_in_question(previous)
+    # A message that takes up the answer's words stays with its task, and one with many others leaves it.
+    cues.update(_overlap_cues(sum(map(answer.__contains__, stems)), len(stems)))
+    cues.add(f"answer_asks:{asks}")
+    cues.update([cue for mark, cue in _ANSWER_MARKS if mark in end])
+    if "mark:#" in cues:
+        cues.add(f"numbers_known:{all(number in answer for number in _NUMBER.findall(prose.typed))}")
+    if asks and _OFFER_TO_SHIP.search(end) and not cues & {"any:denial", "any:forbids"}:
+        cues.add(f"offer_to_ship:{'first:assents' in cues}")
 
 
 @lru_cache(maxsize=1024)

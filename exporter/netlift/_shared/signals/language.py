@@ -45,7 +45,7 @@ _COMMON_WORDS = {
 
 def language_of(prose: Prose) -> str:
     """An ISO 639 code. Pasted code and logs do not count."""
-    words = [word for clause in prose.clauses for word in clause.words if word[0].isalpha()][:_WORDS_READ]
+    words = [word for word in prose.words if word[0].isalpha()][:_WORDS_READ]
     if "".join(words).isascii():
         return _by_common_words(words)
     scripts = Counter(_script(word[-1]) for word in words)
@@ -69,7 +69,10 @@ def _script(letter: str) -> str | None:
 
 def _by_common_words(words: list[str]) -> str:
     distinct = set(words)
-    hits = {language: len(distinct & common) for language, common in _common_words().items()}
+    hits = dict.fromkeys(_COMMON_WORDS, 0)
+    for languages in filter(None, map(_languages_of_words().get, distinct)):
+        for language in languages:
+            hits[language] += 1
     best = max(hits, key=hits.__getitem__)
     if hits[best] >= 2 or (hits[best] and best == "en"):
         return best
@@ -83,6 +86,15 @@ def _by_common_words(words: list[str]) -> str:
 
 def _is_telling(word: str) -> bool:
     return len(word) > _SHORT or word == "não"
+
+
+@cache
+def _languages_of_words() -> dict[str, list[str]]:
+    languages: dict[str, list[str]] = {}
+    for language, words in _common_words().items():
+        for word in words:
+            languages.setdefault(word, []).append(language)
+    return languages
 
 
 @cache

@@ -89,7 +89,7 @@ def log_odds(verdict: Verdict, head: str) -> float:
 
 def keys_of(prose: Prose) -> list[int]:
     """Words and their pairs. Outside ASCII, where words join or change their endings, runs of letters too."""
-    words = [word for clause in prose.clauses for word in clause.words][:_WORDS_READ]
+    words = prose.words[:_WORDS_READ]
     pieces = {*words, *map(" ".join, pairwise(("^", *words)))}
     if not (text := " ".join(words)[: 4 * _WORDS_READ]).isascii():
         pieces.update(["~" + text[at : at + size] for size in _PIECES for at in range(len(text) - size + 1)])

@@ -37,13 +37,16 @@ class Model:
             key: int.from_bytes(_LANES.pack(*[_MIDDLE + step for step in steps]), "little") - _ZERO
             for key, *steps in _RECORD.iter_unpack(data[_HEADER.size :])
         }
+        # There are only some hundred cues, and none holds a user's words.
+        self._of_cue = cache(lambda name: self._weights.get(*_hashes([name], "cues")))
 
     def probabilities(self, features: Features) -> dict[str, float]:
         total = 0
         for group, (names, value) in features.groups().items():
-            total += round(value * _VALUE_STEPS) * sum(
-                map(self._weights.get, _hashes(names, group), repeat(0))
+            weights = (
+                map(self._of_cue, names) if group == "cues" else map(self._weights.get, _hashes(names, group))
             )
+            total += round(value * _VALUE_STEPS) * sum(filter(None, weights))
         return {
             head: chance_of(intercept + (lane - _MIDDLE) * _STEP / _VALUE_STEPS)
             for head, intercept, lane in zip(HEADS, self._intercepts, _lanes(total), strict=True)
@@ -52,9 +55,11 @@ class Model:
     def strongest(self, features: Features, head: str) -> list[tuple[str, ...]]:
         """Up to three words or phrases that speak for `head`, strongest first."""
         shift = 32 * HEADS.index(head)
-        ranked = []
-        for words, key in zip(features.evidence, _hashes(features.evidence.values(), "words"), strict=True):
-            if (weight := ((self._weights.get(key, 0) + _ZERO) >> shift & 0xFFFFFFFF) - _MIDDLE) > 0:
+        evidence, ranked = features.evidence(), []
+        for words, weights in zip(
+            evidence, map(self._weights.get, _hashes(evidence.values(), "words")), strict=True
+        ):
+            if weights and (weight := ((weights + _ZERO) >> shift & 0xFFFFFFFF) - _MIDDLE) > 0:
                 ranked.append((weight, words))
         return [words for _, words in sorted(ranked, reverse=True)[:3]]
 

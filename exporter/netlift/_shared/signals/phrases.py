@@ -28,8 +28,9 @@ def built_in_signals(
     early: set[str] = set()
     blanked = []
     for position, clause in enumerate(clauses):
-        words = list(clause.words)
-        for match in dictionary.find(clause.words):
+        matches = dictionary.find(clause.words)
+        words = list(clause.words) if matches else []
+        for match in matches:
             labels = _in_context(match, clause, dictionary)
             if "refusal" in labels and _only_answers(clauses, position, previous, dictionary):
                 words[match.start] = ANSWER
@@ -52,7 +53,7 @@ def built_in_signals(
             reason = f"{negated}phrase {quoted(clause.words[match.start : match.end])}"
             for label in labels - {"neutral"}:
                 found.setdefault("correction" if label == "refusal" else label, reason)
-        blanked.append(Clause(tuple(words), clause.asks))
+        blanked.append(Clause(tuple(words), clause.asks) if matches else clause)
         if position < _EARLY_CLAUSES:
             early.update(found)
     return found, early, blanked
@@ -61,15 +62,15 @@ def built_in_signals(
 def team_signals(clauses: Sequence[Clause], dictionary: Dictionary) -> dict[str, str]:
     return {
         signal: f"{TEAM_PHRASE} {quoted(words)}"
-        for signals, words, before in dictionary.find_own(clauses)
+        for signal, words, before in dictionary.find_own(clauses)
         if dictionary.negators.isdisjoint(before[-_NEGATION_REACH:])
-        for signal in signals
     }
 
 
 def quoted(words: Sequence[str]) -> str:
-    is_han = all(len(word) == 1 and not word.isascii() for word in words)
-    return '"' + ("" if is_han else " ").join(words) + '"'
+    spaced = " ".join(words)
+    is_han = not spaced.isascii() and all(len(word) == 1 and not word.isascii() for word in words)
+    return '"' + ("".join(words) if is_han else spaced) + '"'
 
 
 def asks(clause: Clause, dictionary: Dictionary) -> bool:

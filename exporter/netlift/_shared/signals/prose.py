@@ -1,7 +1,10 @@
 """Separates what a person wrote from what they pasted, and cuts it into clauses of words."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
+
+from netlift._shared.patterns import Phrases
 
 # People put their verdict before or after a long paste, and reading only the ends bounds the time.
 _HEAD = 2000
@@ -17,15 +20,19 @@ _ERROR_LINE = re.compile(
     r"|Segmentation fault",
     re.MULTILINE,
 )
+_ANY_ERROR = Phrases(_ERROR_LINE.pattern)
 _PASTED_LINE = re.compile(r"(?: {4}|\t|[>$] |  File \")(?![ \t]{0,16}[-*\d])")
 _QUOTED = re.compile(r"`[^`\n]{1,200}`|\"[^\"\n]{1,200}\"|“[^”\n]{1,200}”|https?://\S+")
 _COMMAND = re.compile(r"\s{0,8}/([A-Za-z][\w:-]{0,60})(?!\S)")
 _SOURCE_FILE = re.compile(r"\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|swift|sh|sql|css|vue|toml|ya?ml)\b")
 # Paths and dotted names stay one word, so that "errors.py" is not "errors". Han has no spaces.
 _TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+(?:[./-][^\W\u4e00-\u9fff]+)*|[^\w\s'()*]|\n")
+# The same for ASCII alone, where it is twice as quick.
+_ASCII_TOKEN = re.compile(r" ?(\w++(?:[./-]\w+)*|[^\w\s\x1c-\x1f'()*]|\n)", re.ASCII)
 _STOPS = frozenset(".!?;\n。！？；…")
 _PAUSES = frozenset(",:-–—，：、")
 _CONTRASTS = frozenset({"but", "however", "though", "although", "mas", "但"})
+_BREAKS = _STOPS | _PAUSES | _CONTRASTS
 _QUESTION_MARKS = frozenset("?？吗嗎")
 # Many who write Chinese type a space for a comma.
 _HAN_GAP = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
@@ -43,20 +50,20 @@ class Prose(NamedTuple):
     names_source_file: bool
     typed: str
     """The text without what was pasted."""
-
-    @property
-    def command(self) -> str:
-        """The name of the slash command that the message is, if it is one."""
-        found = _COMMAND.match(self.typed)
-        return found[1].lower() if found else ""
+    command: str
+    """The name of the slash command that the message is, if it is one."""
+    words: list[str]
+    """Those of all the clauses."""
 
 
 def read_prose(message: str) -> Prose:
     typed: list[str] = []
     has_code = has_error = fenced = False
-    for line in _ends(message).splitlines():
+    read = _ends(message)
+    may_have_error = _ANY_ERROR.may_be_within(read)
+    for line in read.splitlines():
         fences = line.count("```")
-        error = _ERROR_LINE.search(line)
+        error = _ERROR_LINE.search(line) if may_have_error else None
         has_error = has_error or bool(error)
         if fenced or fences or _PASTED_LINE.match(line):
             has_code = True
@@ -66,13 +73,26 @@ def read_prose(message: str) -> Prose:
         else:
             typed.append(line[: error.start()] if error else line)
     text = "\n".join(typed)
-    clauses = clauses_of(_QUOTED.sub(" _ ", text))
-    return Prose(clauses, has_code or "`" in text, has_error, bool(_SOURCE_FILE.search(text)), text)
+    may_quote = "`" in text or '"' in text or "“" in text or "://" in text
+    clauses = clauses_of(_QUOTED.sub(" _ ", text) if may_quote else text)
+    command = found[1].lower() if (found := _COMMAND.match(text)) else ""
+    names_source_file = bool(_SOURCE_FILE.search(text))
+    return Prose(
+        clauses, has_code or "`" in text, has_error, names_source_file, text, command, words_in(clauses)
+    )
 
 
 def words_of(text: str) -> list[str]:
     """Apostrophes are dropped, since half of all people type "dont"."""
-    return _TOKEN.findall(text.lower().replace("'", "").replace("’", ""))
+    text = text.lower().replace("'", "").replace("’", "")
+    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+
+
+def words_in(clauses: Iterable[Clause]) -> list[str]:
+    words: list[str] = []
+    for clause in clauses:
+        words += clause.words
+    return words
 
 
 def _ends(message: str) -> str:
@@ -87,12 +107,11 @@ def _ends(message: str) -> str:
 def clauses_of(text: str) -> list[Clause]:
     clauses: list[Clause] = []
     words: list[str] = []
-    for token in (*words_of(_HAN_GAP.sub(",", text)), "."):
-        if token not in _STOPS and token not in _PAUSES and token not in _CONTRASTS:
+    for token in (*words_of(text if text.isascii() else _HAN_GAP.sub(",", text)), "."):
+        if token not in _BREAKS:
             words.append(token)
-        elif words:
+            continue
+        if words:
             clauses.append(Clause(tuple(words), token in _QUESTION_MARKS or words[-1] in _QUESTION_MARKS))
-            words = []
-        if token in _CONTRASTS:
-            words.append(token)
+        words = [token] if token in _CONTRASTS else []
     return clauses

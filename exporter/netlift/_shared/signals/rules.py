@@ -9,7 +9,7 @@ from netlift._shared.signals.dictionary import Dictionary
 from netlift._shared.signals.features import Features, features_of
 from netlift._shared.signals.model import Model
 from netlift._shared.signals.phrases import asks
-from netlift._shared.signals.prose import Clause, Prose
+from netlift._shared.signals.prose import Clause, Prose, words_in
 
 __all__ = ["REVISION", "THRESHOLDS", "Reading", "Verdict", "asks", "decide", "read", "settle", "verdict"]
 
@@ -65,14 +65,17 @@ class Reading(NamedTuple):
     @property
     def blunt(self) -> bool:
         """A known phrase of objection, stated with little else, means the same after any answer."""
-        stated = not all(clause.asks for clause in self.clauses)
-        brief = stated and sum(len(clause.words) for clause in self.clauses) <= _PLAIN_WORDS
-        return brief and any(
-            self.certain.get(name, "").startswith("phrase") for name in _POLARITIES["negative"]
+        return (
+            len(words_in(self.clauses)) <= _PLAIN_WORDS
+            and not all(clause.asks for clause in self.clauses)
+            and any(self.certain.get(name, "").startswith("phrase") for name in _POLARITIES["negative"])
         )
 
     def tempered(self, probabilities: Mapping[str, float]) -> dict[str, float]:
-        return {**probabilities, **{head: min(probabilities[head], _SUPPRESSED) for head in self.unlikely}}
+        tempered = dict(probabilities)
+        for head in self.unlikely:
+            tempered[head] = min(tempered[head], _SUPPRESSED)
+        return tempered
 
     def standing(self, probabilities: Mapping[str, float]) -> list[str]:
         """The certain signals, less approval deep in a long message that the model takes for a chance."""
@@ -114,7 +117,7 @@ def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: M
 
 
 def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
-    clauses = [Clause(dictionary.spelling.read(clause.words), clause.asks) for clause in prose.clauses]
+    clauses = dictionary.spelling.clauses_of(prose)
     certain, early, clauses = phrases.built_in_signals(clauses, previous, dictionary)
     if len(clauses) == 2 and clauses[0].words == ("next",):
         certain.setdefault("request", 'phrase "next"')
@@ -145,9 +148,7 @@ def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
     features = features_of(prose, clauses, labels, previous, dictionary)
     # A model takes "use the staging database" for a likely correction, since corrections are worded like
     # that. Yet few messages this short object without a word of objection, and each guess lowers a score.
-    plain = sum(len(clause.words) for clause in clauses) <= _PLAIN_WORDS and _OBJECTING.isdisjoint(
-        features.cues
-    )
+    plain = len(prose.words) <= _PLAIN_WORDS and _OBJECTING.isdisjoint(features.cues)
     if announced or plain or (_CURIOUS.fullmatch(prose.typed.strip()) and not certain):
         unlikely.add("negative")
     return Reading(clauses, certain, features, unlikely)

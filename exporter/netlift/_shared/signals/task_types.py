@@ -24,6 +24,9 @@ _TECHNICAL = re.compile(
     r"|\.(?:md|json|html|lock|env|ini|[ch])\b|git(?:hub|lab)\.com/|localhost",
     re.ASCII,
 )
+# All of it but "localhost" shows one of these, for which `re` can skip ahead.
+_TECHNICAL_SIGN = re.compile(r"_|/|@|--|\(\)|\.[\da-z]")
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-z].)")
 _FORMULA = re.compile(
     r"\\(?:frac|sum|int|sqrt|math[a-z]{2,3}|times|cdot|circ|in|to|leq?|geq?)\b|\b[a-z]\^[\d{(]"
 )
@@ -53,33 +56,39 @@ class TaskTypes:
             self._lengths.setdefault(stems[0], set()).add(len(stems))
         self._general = ["coding", "work", "chat"]
         self._own = [name for name in extra if name not in self._general]
+        self._no_votes = dict.fromkeys((*self._own, *self._general), 0)
 
     def of(self, prose: Prose, stems: tuple[str, ...]) -> str:
         """`stems` are the `opening_stems` of `prose`."""
-        found = {
-            stems[start : start + length]
-            for start, stem in enumerate(stems)
-            if stem in self._lengths
-            for length in self._lengths[stem]
-        }
-        votes = dict.fromkeys((*self._own, *self._general), 0)
-        for name, weight in map(self._votes.__getitem__, found & self._votes.keys()):
+        found = set()
+        for start, lengths in enumerate(map(self._lengths.get, stems)):
+            if lengths:
+                for length in lengths:
+                    found.add(stems[start : start + length])
+        votes = self._no_votes.copy()
+        for name, weight in map(self._votes.__getitem__, self._votes.keys() & found):
             votes[name] += weight
         typed = prose.typed[:_TYPED_READ]
-        technical = bool(prose.command or _TECHNICAL.search(typed))
+        technical = bool(prose.command or _is_technical(typed))
         votes["coding"] += _SURE * (prose.has_error + prose.names_source_file + technical)
         # An indented or quoted line counts as code, and may be a formula or a letter.
         votes["coding"] += _SHARED * prose.has_code
         if ("\\" in typed or "^" in typed) and _FORMULA.search(typed):
             votes["chat"] += _SURE
         for names in (self._own, self._general):
-            if any(votes[name] for name in names):
+            if any(map(votes.__getitem__, names)):
                 return max(names, key=votes.__getitem__)
         return UNKNOWN
 
 
+def _is_technical(typed: str) -> bool:
+    if not (_TECHNICAL_SIGN.search(typed) or _INNER_CAPITAL.search(typed)):
+        return "localhost" in typed
+    return _TECHNICAL.search(typed) is not None
+
+
 def opening_stems(prose: Prose) -> tuple[str, ...]:
-    return stems_of([word for clause in prose.clauses for word in clause.words][:_WORDS_READ])
+    return stems_of(prose.words[:_WORDS_READ])
 
 
 def stems_of(words: Iterable[str]) -> tuple[str, ...]:
