@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from netlift._shared.clues import branches_of
 from netlift._shared.patterns import Kinds, Phrases, any_of
 from netlift._shared.shell import environment_wording, tool_results, tool_wording, wording
-from netlift._shared.signals import cues, prose
+from netlift._shared.signals import cues
 
 
 def phrases_in(value):
@@ -19,7 +19,7 @@ def phrases_in(value):
     return [one for one in table.values() if isinstance(one, Phrases)]
 
 
-MODULES = (wording, environment_wording, tool_wording, tool_results, cues, prose)
+MODULES = (wording, environment_wording, tool_wording, tool_results, cues)
 PATTERNS = sorted({one.pattern for m in MODULES for value in vars(m).values() for one in phrases_in(value)})
 
 

@@ -6,6 +6,7 @@ are written straight in protobuf's wire format, and whatever is out of the ordin
 
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
@@ -83,10 +84,13 @@ class _Attributes(dict[tuple[str, Any, type], bytes]):
 
     def __missing__(self, attribute: tuple[str, Any, type]) -> bytes:
         key, value, kind = attribute
-        field = _delimited(_ATTRIBUTE, _delimited(_KEY, key.encode()) + _delimited(_VALUE, _any_value(value)))
-        # These can be equal and still differ: (1,) and (True,), or 0.0 and -0.0.
-        if kind is not tuple and (kind is not float or value):
-            self[attribute] = field
+        if kind is tuple or (kind is float and not value):
+            # These can be equal and still differ, as (1,) and (True,) or 0.0 and -0.0 do.
+            attribute = key, repr(value), kind
+            if known := self.get(attribute):
+                return known
+        content = _delimited(_KEY, key.encode()) + _delimited(_VALUE, _any_value(value))
+        field = self[attribute] = _delimited(_ATTRIBUTE, content)
         return field
 
 
@@ -106,10 +110,10 @@ def _any_value(value: Any) -> bytes:
 
 
 def _delimited(tag: bytes, content: bytes) -> bytes:
-    size = len(content)
-    return tag + (size.to_bytes() if size < 0x80 else _varint(size)) + content
+    return tag + _varint(len(content)) + content
 
 
+@lru_cache(maxsize=4096)
 def _varint(number: int) -> bytes:
     groups = bytearray()
     while number >= 0x80:

@@ -50,6 +50,8 @@ class Said(NamedTuple):
 def find_message(arguments: dict[str, Any]) -> Said:
     """No message where there is none, or more than one candidate."""
     candidates = _by_usual_name(arguments)
+    if len(candidates) == 1:
+        return candidates[0]
     if not candidates:
         candidates = [said for value in arguments.values() for said in _by_usual_name(_fields(value))]
     if not candidates:
@@ -72,9 +74,13 @@ def find_previous(arguments: Mapping[str, Any]) -> str | None:
 
 def _by_usual_name(arguments: Mapping[str, Any]) -> list[Said]:
     for names in _USUAL_NAMES:
-        found = [said_in(arguments[name]) for name in names if name in arguments]
-        if readable := [said for said in found if said.message is not None]:
-            return [Said(said.message, said.previous or find_previous(arguments)) for said in readable]
+        readable = []
+        for name in names:
+            if name in arguments and (said := said_in(arguments[name])).message is not None:
+                previous = said.previous or find_previous(arguments)
+                readable.append(said if previous is said.previous else Said(said.message, previous))
+        if readable:
+            return readable
     return []
 
 

@@ -31,7 +31,7 @@ class Phrases:
 
     def may_be_within(self, text: str) -> bool:
         """If not, no part of `text` has a match."""
-        return any(clue in text for clue, _ in _clued(self.pattern))
+        return any(map(text.__contains__, _clues(self.pattern)))
 
     def dropped_from(self, lines: list[str]) -> list[str]:
         """The lines that have no match."""
@@ -47,6 +47,11 @@ def any_of(*phrases: str) -> Phrases:
 @cache
 def _clued(pattern: str) -> list[tuple[str, str]]:
     return [(clue, branch.pattern) for branch in branches_of(pattern) for clue in branch.clues]
+
+
+@cache
+def _clues(pattern: str) -> set[str]:
+    return {clue for clue, _ in _clued(pattern)}
 
 
 class _Candidate(NamedTuple):

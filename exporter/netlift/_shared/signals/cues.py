@@ -74,7 +74,8 @@ class Thread:
         cues = {cue for cue, pattern in _REPLIES.items() for one in said if pattern.within(one[:_OPENING])}
         words, before = _words_in(asked), self._asked
         # Short messages recur anyway.
-        if len(before) >= _FEWEST_WORDS and len(words & before) >= _ALIKE * len(words | before):
+        shared = len(words & before)
+        if len(before) >= _FEWEST_WORDS and shared >= _ALIKE * (len(words) + len(before) - shared):
             cues.add(REPEATS)
         if self._failed and words == before:
             # A retry takes the place of the try that failed.

@@ -7,19 +7,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import Any
 
 from netlift._shared.signals.prose import Clause, clauses_of, words_of
 from netlift._shared.signals.spelling import Spelling
 
 _CHOICE = re.compile(r"\{([^{}]*)\}")
-
+_END = ""
+"""Follows the last word, and is in no phrase."""
 
 Hint = tuple[int, int, str]
 """The start and end of telling words, and their kind."""
 
 
-class Match(NamedTuple):
+@dataclass(slots=True)
+class Match:
     labels: frozenset[str]
     start: int
     end: int
@@ -80,16 +82,16 @@ class Dictionary:
 
     def find(self, words: tuple[str, ...]) -> list[Match]:
         """The longest phrases from left to right, never overlapping."""
-        found, free, opening, count = [], 0, True, len(words)
+        found, free, opening, padded = [], 0, True, (*words, _END)
         for start, node in enumerate(map(self._root.following.get, words)):
-            if start < free:
+            if (node is None and not opening) or start < free:
                 continue
             longest, end = None, start
             while node is not None:
                 end += 1
-                if node.labels and (labels := self._labels_at(node, words, end, opening)):
+                if node.labels and (labels := self._labels_at(node, padded[end], opening)):
                     longest, free = labels, end
-                node = node.following.get(words[end]) if end < count else None
+                node = node.following.get(padded[end])
             if longest:
                 found.append(Match(longest, start, free))
                 # "Thanks now add a test" has no comma, yet a request opens after the thanks.
@@ -98,18 +100,13 @@ class Dictionary:
                 opening = words[start] in self.fillers
         return found
 
-    def _labels_at(
-        self, node: _Node, words: tuple[str, ...], end: int, opening: bool
-    ) -> frozenset[str] | None:
-        if opening and "alone" in node.labels and self._ends_thought(words, end):
+    def _labels_at(self, node: _Node, next_word: str, opening: bool) -> frozenset[str] | None:
+        if opening and "alone" in node.labels and (next_word == _END or next_word in self.fillers):
             return node.labels["alone"]
         return node.labels.get("opening" if opening and "opening" in node.labels else "anywhere")
 
     def _word_set(self, text: str) -> frozenset[str]:
         return frozenset(self.spelling.read(word for part in text.split() for word in words_of(part)))
-
-    def _ends_thought(self, words: tuple[str, ...], end: int) -> bool:
-        return end == len(words) or words[end] in self.fillers
 
 
 def load(extra: Mapping[str, Sequence[str]]) -> Dictionary:
@@ -126,14 +123,14 @@ def built_in() -> Dictionary:
 
 def _every(root: _Node, words: Sequence[str]) -> list[tuple[int, int, str]]:
     """All the phrases of a tree, overlapping or not: the start and the end, for each label."""
-    found = []
+    found, padded = [], (*words, _END)
     for start, node in enumerate(map(root.following.get, words)):
         end = start
         while node is not None:
             end += 1
             for label in node.anywhere:
                 found.append((start, end, label))
-            node = node.following.get(words[end]) if end < len(words) else None
+            node = node.following.get(padded[end])
     return found
 
 

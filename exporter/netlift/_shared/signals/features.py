@@ -13,6 +13,7 @@ from netlift._shared.signals.prose import Clause, Prose, words_in
 _STEM = 5
 _UNQUOTED = {phrases.ANSWER, phrases.HARMLESS, "_", "the", "a", "an", "is", "are"}
 _ENDINGS = ("ed", "ing", "er", "ly")
+_LAST_LETTERS = frozenset(ending[-1] for ending in _ENDINGS)
 _GRIEVANCES = {
     f"stated:{hint}"
     for hint in (
@@ -122,10 +123,14 @@ def features_of(
     in_order = words_in(clauses)
     distinct = set(in_order)
     stems = {word[:_STEM] for word in distinct if len(word) >= _STEM}
-    words = {f"{stem}~" for stem in stems} | distinct
+    words = {f"{stem}~" for stem in stems}
+    words |= distinct
     cues = {f"phrase:{signal}" for signal in signals}
-    hints = [dictionary.hints(clause.words) for clause in clauses]
-    asking = [phrases.asks(clause, dictionary) for clause in clauses]
+    hints: list[list[Hint]] = []
+    asking: list[bool] = []
+    for clause in clauses:
+        hints.append(dictionary.hints(clause.words))
+        asking.append(phrases.asks(clause, dictionary))
     _add_pairs(words, clauses)
     _add_hints(words, cues, hints, asking)
     if clauses:
@@ -153,7 +158,7 @@ def _add_pairs(words: set[str], clauses: Sequence[Clause]) -> None:
         for word in clause.words[1:]:
             words.add(f"{before} {word}")
             # Endings stand in for grammar: "not ~ed" and "is ~ing" describe, whatever the verb.
-            if word.endswith(_ENDINGS):
+            if word[-1] in _LAST_LETTERS and word.endswith(_ENDINGS):
                 words.add(f"{before} ~{word[-2:]}")
             before = word
 
@@ -177,9 +182,9 @@ def _evidence(
     distinct: set[str], clauses: Sequence[Clause], hints: list[list[Hint]]
 ) -> dict[tuple[str, ...], str]:
     quotable: dict[tuple[str, ...], str] = {(word,): word for word in distinct - _UNQUOTED}
-    for (words, _), found in zip(clauses, hints, strict=True):
+    for clause, found in zip(clauses, hints, strict=True):
         for start, end, kind in found:
-            quotable[words[start:end]] = f"any:{kind}"
+            quotable[clause.words[start:end]] = f"any:{kind}"
     return quotable
 
 

@@ -45,6 +45,8 @@ _COMMON_WORDS = {
 
 def language_of(prose: Prose) -> str:
     """An ISO 639 code. Pasted code and logs do not count."""
+    if prose.typed.isascii() and len(prose.words) <= _WORDS_READ and _is_plainly_english(prose.words):
+        return "en"
     words = [word for word in prose.words if word[0].isalpha()][:_WORDS_READ]
     if "".join(words).isascii():
         return _by_common_words(words)
@@ -67,12 +69,15 @@ def _script(letter: str) -> str | None:
     return _OTHER if letter > "\u036f" and unicodedata.category(letter) == "Lo" else None
 
 
+def _is_plainly_english(words: list[str]) -> bool:
+    """It has no fewer of its common words than all the other languages together."""
+    english = len(_common_words()["en"].intersection(words))
+    return english > 0 and english >= len(_words_of_others().intersection(words))
+
+
 def _by_common_words(words: list[str]) -> str:
     distinct = set(words)
-    hits = dict.fromkeys(_COMMON_WORDS, 0)
-    for languages in filter(None, map(_languages_of_words().get, distinct)):
-        for language in languages:
-            hits[language] += 1
+    hits = {language: len(distinct & common) for language, common in _common_words().items()}
     best = max(hits, key=hits.__getitem__)
     if hits[best] >= 2 or (hits[best] and best == "en"):
         return best
@@ -89,12 +94,8 @@ def _is_telling(word: str) -> bool:
 
 
 @cache
-def _languages_of_words() -> dict[str, list[str]]:
-    languages: dict[str, list[str]] = {}
-    for language, words in _common_words().items():
-        for word in words:
-            languages.setdefault(word, []).append(language)
-    return languages
+def _words_of_others() -> frozenset[str]:
+    return frozenset().union(*(words for code, words in _common_words().items() if code != "en"))
 
 
 @cache

@@ -1,6 +1,7 @@
 """Reads one message from a user: its signals, language, type of task and topic, and how hard it looks."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from netlift import attributes
@@ -40,8 +41,9 @@ class Labels(NamedTuple):
         found: dict[str, AttributeValue] = {
             attributes.LANGUAGE: self.language,
             attributes.TASK_TYPE: self.task_type,
-            **{attributes.MESSAGE_FEATURE + name: value for name, value in self.features.items()},
         }
+        for name, value in self.features.items():
+            found[attributes.MESSAGE_FEATURE + name] = value
         if not self.language_known:
             found[attributes.LANGUAGE_KNOWN] = False
         if self.classifier is not None:
@@ -64,8 +66,8 @@ def labels_of(message: str, previous: str | None, classifier: Classifier) -> Lab
     prose = read_prose(message)
     stems = opening_stems(prose)
     features = {
-        "log_length": round(math.log1p(len(message)), 2),
-        "log_lines": round(math.log1p(message.count("\n", 0, _LINES_COUNTED_IN)), 2),
+        "log_length": _log_of(len(message)),
+        "log_lines": _log_of(message.count("\n", 0, _LINES_COUNTED_IN)),
         "code": int(prose.has_code),
         "error_text": int(prose.has_error),
         "question": int(any(rules.asks(clause, classifier.dictionary) for clause in prose.clauses)),
@@ -79,6 +81,11 @@ def labels_of(message: str, previous: str | None, classifier: Classifier) -> Lab
     if not (verdict.reasons or known):
         return Labels(*described, classifier.version)
     return Labels(*described, classifier.version, frozenset(verdict.reasons), rounded(verdict) or None)
+
+
+@lru_cache(maxsize=4096)
+def _log_of(count: int) -> float:
+    return round(math.log1p(count), 2)
 
 
 def rounded(verdict: rules.Verdict) -> dict[str, float]:

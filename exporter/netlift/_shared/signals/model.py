@@ -47,8 +47,9 @@ class Model:
                 map(self._of_cue, names) if group == "cues" else map(self._weights.get, _hashes(names, group))
             )
             total += round(value * _VALUE_STEPS) * sum(filter(None, weights))
+        unit = _STEP / _VALUE_STEPS
         return {
-            head: chance_of(intercept + (lane - _MIDDLE) * _STEP / _VALUE_STEPS)
+            head: chance_of(intercept + (lane - _MIDDLE) * unit)
             for head, intercept, lane in zip(HEADS, self._intercepts, _lanes(total), strict=True)
         }
 

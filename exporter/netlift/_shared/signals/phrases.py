@@ -1,6 +1,7 @@
 """Turns the phrases found in a message into signals, minding negation, wishes and questions."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from netlift._shared.signals.dictionary import Dictionary, Match
 from netlift._shared.signals.prose import Clause
@@ -10,7 +11,8 @@ ANSWER, HARMLESS = "<answer>", "<harmless>"
 
 _APPROVAL = frozenset({"confirm", "praise"})
 _VERDICTS = _APPROVAL | {"complaint"}
-_CONTENT = _APPROVAL | {"neutral"}
+_NEUTRAL = frozenset({"neutral"})
+_CONTENT = _APPROVAL | _NEUTRAL
 TEAM_PHRASE = "team phrase"
 _NEGATION_REACH = 3
 _EARLY_CLAUSES = 2
@@ -41,7 +43,7 @@ def built_in_signals(
                 ):
                     continue
                 labels = frozenset({"complaint"})
-            if labels <= {"neutral"}:
+            if labels <= _NEUTRAL:
                 words[match.start : match.end] = [HARMLESS] * (match.end - match.start)
                 continue
             negated = "negated " if "complaint" in labels and not _APPROVAL.isdisjoint(match.labels) else ""
@@ -50,13 +52,18 @@ def built_in_signals(
                 words[match.start : match.end] = [
                     HARMLESS if word in dictionary.grim else word for word in words[match.start : match.end]
                 ]
-            reason = f"{negated}phrase {quoted(clause.words[match.start : match.end])}"
-            for label in labels - {"neutral"}:
-                found.setdefault("correction" if label == "refusal" else label, reason)
+            for signal in _signals(labels):
+                if signal not in found:
+                    found[signal] = f"{negated}phrase {quoted(clause.words[match.start : match.end])}"
         blanked.append(Clause(tuple(words), clause.asks) if matches else clause)
         if position < _EARLY_CLAUSES:
             early.update(found)
     return found, early, blanked
+
+
+@cache
+def _signals(labels: frozenset[str]) -> list[str]:
+    return ["correction" if label == "refusal" else label for label in labels - _NEUTRAL]
 
 
 def team_signals(clauses: Sequence[Clause], dictionary: Dictionary) -> dict[str, str]:

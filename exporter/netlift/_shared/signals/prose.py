@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
-
-from netlift._shared.patterns import Phrases
 
 # People put their verdict before or after a long paste, and reading only the ends bounds the time.
 _HEAD = 2000
@@ -20,15 +19,17 @@ _ERROR_LINE = re.compile(
     r"|Segmentation fault",
     re.MULTILINE,
 )
-_ANY_ERROR = Phrases(_ERROR_LINE.pattern)
+# Each of those has one of these, for which `re` can skip ahead.
+_ERROR_SIGN = re.compile(r":|Traceback|ERR|FAIL|Uncaught|Segmentation")
 _PASTED_LINE = re.compile(r"(?: {4}|\t|[>$] |  File \")(?![ \t]{0,16}[-*\d])")
 _QUOTED = re.compile(r"`[^`\n]{1,200}`|\"[^\"\n]{1,200}\"|“[^”\n]{1,200}”|https?://\S+")
 _COMMAND = re.compile(r"\s{0,8}/([A-Za-z][\w:-]{0,60})(?!\S)")
 _SOURCE_FILE = re.compile(r"\.(?:py|[jt]sx?|go|rs|java|kt|rb|php|cs|cpp|swift|sh|sql|css|vue|toml|ya?ml)\b")
 # Paths and dotted names stay one word, so that "errors.py" is not "errors". Han has no spaces.
 _TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+(?:[./-][^\W\u4e00-\u9fff]+)*|[^\w\s'()*]|\n")
-# The same for ASCII alone, where it is twice as quick.
-_ASCII_TOKEN = re.compile(r" ?(\w++(?:[./-]\w+)*|[^\w\s\x1c-\x1f'()*]|\n)", re.ASCII)
+# What parts those tokens in ASCII of lower case, where splitting is twice as quick.
+_ASCII_SIGN = re.compile(r"([^a-z0-9_ ](?:(?<![./-])|(?!\w)|(?<!\w.)))", re.ASCII)
+_NO_TOKENS = bytes.maketrans(b"()*\t\v\f\r\x1c\x1d\x1e\x1f", b" " * 11)
 _STOPS = frozenset(".!?;\n。！？；…")
 _PAUSES = frozenset(",:-–—，：、")
 _CONTRASTS = frozenset({"but", "however", "though", "although", "mas", "但"})
@@ -38,7 +39,8 @@ _QUESTION_MARKS = frozenset("?？吗嗎")
 _HAN_GAP = re.compile(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])")
 
 
-class Clause(NamedTuple):
+@dataclass(slots=True)
+class Clause:
     words: tuple[str, ...]
     asks: bool
 
@@ -60,7 +62,7 @@ def read_prose(message: str) -> Prose:
     typed: list[str] = []
     has_code = has_error = fenced = False
     read = _ends(message)
-    may_have_error = _ANY_ERROR.may_be_within(read)
+    may_have_error = _ERROR_SIGN.search(read) is not None
     for line in read.splitlines():
         fences = line.count("```")
         error = _ERROR_LINE.search(line) if may_have_error else None
@@ -85,7 +87,10 @@ def read_prose(message: str) -> Prose:
 def words_of(text: str) -> list[str]:
     """Apostrophes are dropped, since half of all people type "dont"."""
     text = text.lower().replace("'", "").replace("’", "")
-    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+    if not text.isascii():
+        return _TOKEN.findall(text)
+    parts = _ASCII_SIGN.split(text.encode().translate(_NO_TOKENS).decode())
+    return list(filter(None, " ".join(parts).split(" ")))
 
 
 def words_in(clauses: Iterable[Clause]) -> list[str]:

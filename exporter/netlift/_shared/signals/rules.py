@@ -113,7 +113,10 @@ def verdict(prose: Prose, previous: str | None, dictionary: Dictionary, model: M
         probabilities["negative"] = max(probabilities["negative"], _SURE)
     if "new_task" in found and _DECLARED_TASK.match(prose.typed):
         probabilities["new_task"] = _SURE
-    return Verdict(found | own, settle(probabilities | dict.fromkeys(own, _SURE), found | own))
+    if own:
+        found |= own
+        probabilities |= dict.fromkeys(own, _SURE)
+    return Verdict(found, settle(probabilities, found))
 
 
 def read(prose: Prose, previous: str | None, dictionary: Dictionary) -> Reading:
@@ -190,5 +193,6 @@ def settle(probabilities: Mapping[str, float], fired: Collection[str]) -> dict[s
         for signal in signals:
             # One of the two makes the polarity, so one that fired takes at least half of it.
             least = settled[polarity] / 2 if signal in fired else 0.0
-            settled[signal] = min(max(settled[signal], least), settled[polarity])
+            if not least <= settled[signal] <= settled[polarity]:
+                settled[signal] = min(max(settled[signal], least), settled[polarity])
     return settled

@@ -24,9 +24,8 @@ _TECHNICAL = re.compile(
     r"|\.(?:md|json|html|lock|env|ini|[ch])\b|git(?:hub|lab)\.com/|localhost",
     re.ASCII,
 )
-# All of it but "localhost" shows one of these, for which `re` can skip ahead.
-_TECHNICAL_SIGN = re.compile(r"_|/|@|--|\(\)|\.[\da-z]")
-_INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-z].)")
+# All of it but "localhost" shows one of these, for which `re` can skip ahead. A match runs to the word's end.
+_TECHNICAL_SIGN = re.compile(r"[_/@(.A-Z-](?:(?<=[_/@])|(?<=[a-z][A-Z])|(?<=\()\)|(?<=-)-|(?<=\.)[\da-z])\S*")
 _FORMULA = re.compile(
     r"\\(?:frac|sum|int|sqrt|math[a-z]{2,3}|times|cdot|circ|in|to|leq?|geq?)\b|\b[a-z]\^[\d{(]"
 )
@@ -82,9 +81,12 @@ class TaskTypes:
 
 
 def _is_technical(typed: str) -> bool:
-    if not (_TECHNICAL_SIGN.search(typed) or _INNER_CAPITAL.search(typed)):
-        return "localhost" in typed
-    return _TECHNICAL.search(typed) is not None
+    searched = 0
+    for sign in _TECHNICAL_SIGN.finditer(typed):
+        word = max(searched, typed.rfind(" ", searched, sign.start()))
+        if _TECHNICAL.search(typed, word, searched := sign.end()):
+            return True
+    return "localhost" in typed
 
 
 def opening_stems(prose: Prose) -> tuple[str, ...]:
