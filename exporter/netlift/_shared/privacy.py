@@ -23,8 +23,8 @@ _TOKEN = re.compile(
     r"|eyJ[\w-]{8,}[\w.-]*)",
     re.ASCII,
 )
-# Every branch starts with a literal, which lets `re` skip ahead.
-_TOKEN_HINT = re.compile(r"-----B|-[\w-]{12}|_[\w-]{12}|A[KS]IA|AIza|ya29|eyJ", re.ASCII)
+# Every branch starts with a rare literal, which lets `re` skip ahead.
+_TOKEN_HINT = re.compile(r"-----B|-[\w-]{12}|_[\w-]{12}|A[KS]IA|AIza|29(?<=ya29)|J(?<=eyJ)", re.ASCII)
 _LABELS = ("key", "token", "secret", "pass", "pwd", "credential", "auth", "cookie", "bearer")
 _SECRET_NAME = (
     r"(?:(?:api|access|private|secret|signing|account|[_-])keys?|token|secrets?|passw(?:or)?ds?|pwd"
@@ -76,8 +76,9 @@ def _without_secrets(text: str) -> str:
         if label in lowered:
             text = _LABELLED.sub(rf"\g<label>\g<quote>\g<scheme>{REDACTED}", text)
             break
-    shape = text.encode(errors="replace").translate(_SHAPE)
-    return _RANDOM_RUN.sub(_unless_plain, text) if b"x" * 32 in shape else text
+    if len(text) >= 32 and b"x" * 32 in text.encode(errors="replace").translate(_SHAPE):
+        return _RANDOM_RUN.sub(_unless_plain, text)
+    return text
 
 
 def _unless_plain(run: re.Match[str]) -> str:

@@ -138,8 +138,8 @@ def features_of(
         cues.add(f"ends_asking:{clauses[-1].asks}")
     if clauses and all(asking):
         cues.add(f"only_asks:{len(distinct) > 10}")
-    cues.update(_LENGTH.passed(len(prose.typed)), _VARIETY.passed(len(distinct)))
-    cues.update(_GRIEVANCE_COUNT.passed(len(cues & _GRIEVANCES)))
+    grievances = _GRIEVANCE_COUNT.passed(len(cues & _GRIEVANCES))
+    cues.update(grievances, _LENGTH.passed(len(prose.typed)), _VARIETY.passed(len(distinct)))
     for mark in _MARKS.findall(prose.typed):
         cues.add(f"mark:{mark}")
     if prose.command:

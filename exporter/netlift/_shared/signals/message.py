@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from netlift import attributes
@@ -70,7 +71,7 @@ def labels_of(message: str, previous: str | None, classifier: Classifier) -> Lab
         "log_lines": _log_of(message.count("\n", 0, _LINES_COUNTED_IN)),
         "code": int(prose.has_code),
         "error_text": int(prose.has_error),
-        "question": int(any(rules.asks(clause, classifier.dictionary) for clause in prose.clauses)),
+        "question": int(any(map(rules.asks, prose.clauses, repeat(classifier.dictionary)))),
         "topic": topic_of(stems),
     }
     language = language_of(prose)

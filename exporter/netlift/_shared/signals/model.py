@@ -4,7 +4,7 @@ import hashlib
 import math
 import struct
 import zlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
 from itertools import repeat
@@ -24,6 +24,7 @@ _LEAST = 2
 _LANES = struct.Struct(f"<{len(HEADS)}I")
 _MIDDLE = 2**31
 _VALUE_STEPS = 1024
+_UNIT = _STEP / _VALUE_STEPS
 _ZERO = int.from_bytes(_LANES.pack(*[_MIDDLE] * len(HEADS)), "little")
 # Where the hashes start, so that a word has a weight of its own in each group. No cue is named like a word.
 _SEEDS = {"words": 0, "opening": 1, "cues": 0}
@@ -32,34 +33,32 @@ _SEEDS = {"words": 0, "opening": 1, "cues": 0}
 class Model:
     def __init__(self, data: bytes) -> None:
         self.digest = hashlib.sha256(data).hexdigest()[:6]
-        self._intercepts = _HEADER.unpack_from(data)
+        self._intercepts = list(zip(HEADS, _HEADER.unpack_from(data), strict=True))
         self._weights = {
             key: int.from_bytes(_LANES.pack(*[_MIDDLE + step for step in steps]), "little") - _ZERO
             for key, *steps in _RECORD.iter_unpack(data[_HEADER.size :])
         }
         # There are only some hundred cues, and none holds a user's words.
-        self._of_cue = cache(lambda name: self._weights.get(*_hashes([name], "cues")))
+        self._of_cue = cache(lambda name: next(self._of([name], "cues")))
 
     def probabilities(self, features: Features) -> dict[str, float]:
         total = 0
         for group, (names, value) in features.groups().items():
-            weights = (
-                map(self._of_cue, names) if group == "cues" else map(self._weights.get, _hashes(names, group))
-            )
+            weights = map(self._of_cue, names) if group == "cues" else self._of(names, group)
             total += round(value * _VALUE_STEPS) * sum(filter(None, weights))
-        unit = _STEP / _VALUE_STEPS
-        return {
-            head: chance_of(intercept + (lane - _MIDDLE) * unit)
-            for head, intercept, lane in zip(HEADS, self._intercepts, _lanes(total), strict=True)
-        }
+        chances = {}
+        for (head, intercept), lane in zip(self._intercepts, _lanes(total), strict=False):
+            chances[head] = chance_of(intercept + (lane - _MIDDLE) * _UNIT)
+        return chances
+
+    def _of(self, names: Collection[str], group: str) -> Iterator[int | None]:
+        return map(self._weights.get, _hashes(names, group))
 
     def strongest(self, features: Features, head: str) -> list[tuple[str, ...]]:
         """Up to three words or phrases that speak for `head`, strongest first."""
         shift = 32 * HEADS.index(head)
         evidence, ranked = features.evidence(), []
-        for words, weights in zip(
-            evidence, map(self._weights.get, _hashes(evidence.values(), "words")), strict=True
-        ):
+        for words, weights in zip(evidence, self._of(evidence.values(), "words"), strict=True):
             if weights and (weight := ((weights + _ZERO) >> shift & 0xFFFFFFFF) - _MIDDLE) > 0:
                 ranked.append((weight, words))
         return [words for _, words in sorted(ranked, reverse=True)[:3]]

@@ -94,4 +94,4 @@ def opening_stems(prose: Prose) -> tuple[str, ...]:
 
 
 def stems_of(words: Iterable[str]) -> tuple[str, ...]:
-    return tuple([word.removesuffix("s") if len(word) > 2 else word for word in words])
+    return tuple([word[:-1] if word[-1] == "s" and len(word) > 2 else word for word in words])
