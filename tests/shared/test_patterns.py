@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from netlift._shared.clues import branches_of
-from netlift._shared.patterns import Kinds, Phrases, any_of
+from netlift._shared.patterns import Kinds, Phrases, Scanned, any_of
 from netlift._shared.shell import environment_wording, tool_results, tool_wording, wording
 from netlift._shared.signals import cues
 
@@ -19,6 +19,7 @@ def phrases_in(value):
     return [one for one in table.values() if isinstance(one, Phrases)]
 
 
+LONG = "~" * 5000
 MODULES = (wording, environment_wording, tool_wording, tool_results, cues)
 PATTERNS = sorted({one.pattern for m in MODULES for value in vars(m).values() for one in phrases_in(value)})
 
@@ -40,7 +41,7 @@ PATTERNS = sorted({one.pattern for m in MODULES for value in vars(m).values() fo
     ],
 )
 def test_clues_are_text_that_every_match_holds(pattern, clues):
-    assert [clue for branch in branches_of(pattern) for clue in branch.clues] == clues
+    assert [clue for branch in branches_of(pattern) for clue in branch.clues[0]] == clues
 
 
 @pytest.mark.parametrize("pattern", [r"(?P<name>a)", r"(a)\1", r"(?i)a"])
@@ -61,12 +62,11 @@ def test_phrases_are_found_wherever_their_pattern_matches(data):
     pattern = data.draw(st.sampled_from([one for one in PATTERNS if "*+" not in one]))
     text = data.draw(st.from_regex(re.compile(pattern, re.MULTILINE)))
     assert Phrases(pattern).within(text)
-    assert Kinds(kind=Phrases(pattern)).first_in(text) == "kind"
+    assert Kinds(kind=Phrases(pattern)).first_in(Scanned.of(f"{LONG}\n{text}")) == "kind" or "\\A" in pattern
 
 
 @pytest.mark.parametrize("before", ["", "é", "ab", "\ud800", "abc"])
 def test_the_earliest_kind_wins_wherever_its_phrase_stands(before):
-    kinds = Kinds(first=any_of("tail"), second=any_of("head", "ok"))
-    assert kinds.first_in(f"{before}head tail") == "first"
-    assert kinds.first_in(f"{before}ok") == "second"
-    assert kinds.first_in(f"{before}tai") is None
+    kinds = Kinds(first=any_of("the tail"), second=any_of("head", "ok"))
+    for text, kind in (("head, the tail", "first"), ("ok", "second"), ("the tai", None)):
+        assert kinds.first_in(before + text) == kinds.first_in(Scanned.of(LONG + before + text)) == kind

@@ -107,9 +107,11 @@ def read_files(
                 ]
             )
         for one in read:
-            if not isinstance(one, Span):
+            if isinstance(one, Span):
+                work += 1
+            else:
                 unused.take(one)
-            work += isinstance(one, Span) or is_work(one[1])
+                work += is_work(one[1])
             if work > MOST_WORK:
                 raise InputError(f"{named}: over {MOST_WORK:,} spans, messages and calls, {_LIMIT}")
             yield one

@@ -75,13 +75,14 @@ def read_records(
     number = 0
     try:
         read_at_end = notes.bytes_read + path.stat().st_size - after.offset
-        for number, text in islice(
-            _lines(path, notes, after) if after.offset else _values(path, notes), lines
-        ):
+        for number, text in islice(_values(path, notes, after), lines):
             # Unzipped lines outgrow their file.
             read = notes.bytes_read + len(text)
             notes.bytes_read = read if read < read_at_end else read_at_end
-            value = parse(text)
+            try:
+                value = orjson.loads(text)
+            except orjson.JSONDecodeError:
+                value = parse(text := _as_text(text))
             if isinstance(value, dict):
                 yield number, value
             elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
@@ -100,8 +101,9 @@ def read_lines(path: Path, notes: Notes) -> Iterator[tuple[int, str]]:
     """For a file that is not JSON."""
     number = 0
     try:
-        for number, line in _lines(path, notes):
-            yield number, line.rstrip("\r\n")
+        with _opened(path) as stream:
+            for number, line in _lines(stream, path, notes):
+                yield number, _as_text(line).rstrip("\r\n")
         notes.bytes_read += path.stat().st_size
     except _CUT_OFF:
         notes.add(_DAMAGED, f"{path}:{number + 1}")
@@ -153,7 +155,15 @@ def parse(text: str) -> object:
     return None
 
 
-def _values(path: Path, notes: Notes) -> Iterator[tuple[int, str]]:
+def _as_text(line: str | bytes) -> str:
+    return line if isinstance(line, str) else line.decode(errors="replace")
+
+
+def _values(path: Path, notes: Notes, after: Place) -> Iterator[tuple[int, str | bytes]]:
+    with _opened(path, after.offset) as stream:
+        if after.offset or _has_plain_lines(stream):
+            yield from _lines(stream, path, notes, after)
+            return
     if _is_document(path):
         number = 0
         try:
@@ -168,22 +178,31 @@ def _values(path: Path, notes: Notes) -> Iterator[tuple[int, str]]:
                 notes.add(_BROKEN, f"{path}:{broken.line}")
         if number:
             return
-    yield from _lines(path, notes)
+    with _opened(path) as stream:
+        yield from _lines(stream, path, notes)
 
 
-def _lines(path: Path, notes: Notes, after: Place = START) -> Iterator[tuple[int, str]]:
-    with _opened(path, after.offset) as stream:
-        for number, line in enumerate(
-            iter(partial(stream.readline, MAX_LINE_BYTES + 2), ""), after.lines + 1
-        ):
-            if len(line) <= MAX_LINE_BYTES or not line[MAX_LINE_BYTES:].strip("\r\n"):
-                yield number, line
-                continue
-            notes.add(_TOO_LONG, f"{path}:{number}")
-            rest = line
-            while rest and not rest.endswith("\n"):
-                rest = stream.readline(2**20)
-            yield number, ""
+def _has_plain_lines(stream: Any) -> bool:
+    return stream.encoding == "utf-8" and _PLAIN_LINES.match(stream.buffer.peek(3)) is not None
+
+
+def _lines(
+    stream: io.TextIOWrapper, path: Path, notes: Notes, after: Place = START
+) -> Iterator[tuple[int, str | bytes]]:
+    """UTF-8 stays in bytes, which is how orjson reads it."""
+    source: Any = stream.buffer if stream.encoding == "utf-8" else stream
+    nothing, line_end = (b"", b"\r\n") if source is stream.buffer else ("", "\r\n")
+    for number, line in enumerate(
+        iter(partial(source.readline, MAX_LINE_BYTES + 2), nothing), after.lines + 1
+    ):
+        if len(line) <= MAX_LINE_BYTES or not line[MAX_LINE_BYTES:].strip(line_end):
+            yield number, line
+            continue
+        notes.add(_TOO_LONG, f"{path}:{number}")
+        rest = line
+        while rest and not rest.endswith(line_end[1:]):
+            rest = source.readline(2**20)
+        yield number, ""
 
 
 def _is_document(path: Path) -> bool:

@@ -110,14 +110,14 @@ class TurnBuilder:
         self._arms: dict[str, Assignment] = {}
 
     def take(self, event: Event) -> None:
-        if isinstance(event, Reply):
-            self._reply(event)
-        elif isinstance(event, ModelUse):
+        if isinstance(event, ModelUse):
             self._model_use(event)
         elif isinstance(event, Call):
             self._call(event)
         elif isinstance(event, Result):
             self._result(event)
+        elif isinstance(event, Reply):
+            self._reply(event)
         elif isinstance(event, Message):
             self._message(event)
         elif isinstance(event, Stop):
@@ -234,17 +234,18 @@ class TurnBuilder:
     def _model_use(self, use: ModelUse) -> None:
         if self._current and not use.subagent:
             turn = self._current.turn
-            turn.end, turn.model = max(turn.end, use.time), turn.model or use.model
-        call = ModelCall(use.model, use.usage.total if use.usage else None, bool(use.subagent))
+            if use.time > turn.end:
+                turn.end = use.time
+            turn.model = turn.model or use.model
+        tokens, subagent = use.usage.total if use.usage else None, bool(use.subagent)
         if (record := self._requests.get(use.key)) is None:
             span_id = self._id(attributes.CHAT, f"{self._conversation.session} {use.key}", 8)
             record = self._requests[use.key] = self._record(None, use.time, self._trace_of(use), span_id)
             self._place(record)
-        if not isinstance(record.work, ModelCall) or (call.tokens or 0) > (record.work.tokens or 0):
+        if not isinstance(record.work, ModelCall) or (tokens or 0) > (record.work.tokens or 0):
             # It has no length, so that it stays the same call as its log grows.
-            time = record.start
-            call.requests = (ModelRequest(time, time, use.model, subagent=call.subagent, usage=use.usage),)
-            record.work = call
+            request = ModelRequest(record.start, record.start, use.model, subagent=subagent, usage=use.usage)
+            record.work = ModelCall(use.model, tokens, subagent, (request,))
 
     def _trace_of(self, event: Call | ModelUse) -> str:
         # A sub-agent may be logged apart from its turn, so its ids must not depend on knowing the turn.
@@ -306,7 +307,8 @@ class TurnBuilder:
 
     def _record(self, work: Turn | ToolCall | None, time: int, trace_id: str, span_id: str) -> Record:
         agent, session = self._conversation.agent, self._conversation.session
-        record = Record(agent, trace_id, span_id, "", time, time, work, native=True, session_id=session)
+        record = Record(agent, trace_id, span_id, "", time, time, work)
+        record.native, record.session_id = True, session
         record.dialect, record.retold_from = native.IMPORTED, self._conversation.retold_from
         return record
 

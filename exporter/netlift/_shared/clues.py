@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -14,15 +13,17 @@ _TOKEN = re.compile(
 )
 
 
+Choices = tuple[str, ...]
+
+
 class Branch(NamedTuple):
     """One side of a `|`."""
 
     pattern: str
-    clues: tuple[str, ...]
-    """Every match holds one of these. The empty text, where nothing is certain."""
+    clues: tuple[Choices, ...]
+    """Every match holds one text of each, the longest first. The empty text, where nothing is certain."""
 
 
-@cache
 def branches_of(pattern: str) -> list[Branch]:
     """Raises ValueError for syntax that is not followed here, such as named groups and references."""
     return _branches(_TOKEN.finditer(pattern))
@@ -33,13 +34,13 @@ def _branches(tokens: Iterator[re.Match[str]]) -> list[Branch]:
     found: list[Branch] = []
     source = ""
     # A character, the clues of a group, or None for what may be anything.
-    parts: list[str | tuple[str, ...] | None] = []
+    parts: list[str | Choices | None] = []
     for token in tokens:
         kind, text = token.lastgroup, token[0]
         if kind == "end":
             if text == ")":
                 break
-            found.append(Branch(source, _longest_clues(parts)))
+            found.append(Branch(source, _clues(parts)))
             source, parts = "", []
             continue
         source += text
@@ -52,19 +53,20 @@ def _branches(tokens: Iterator[re.Match[str]]) -> list[Branch]:
         elif kind in ("group", "opaque"):
             inner = _branches(tokens)
             source += "|".join(branch.pattern for branch in inner) + ")"
-            parts.append(tuple(clue for one in inner for clue in one.clues) if kind == "group" else None)
+            parts.append(tuple(clue for one in inner for clue in one.clues[0]) if kind == "group" else None)
         else:
             raise ValueError(f"unsupported syntax at {token.start()} in {token.string!r}")
-    return [*found, Branch(source, _longest_clues(parts))]
+    return [*found, Branch(source, _clues(parts))]
 
 
-def _longest_clues(parts: list[str | tuple[str, ...] | None]) -> tuple[str, ...]:
-    choices: list[tuple[str, ...]] = []
+def _clues(parts: list[str | Choices | None]) -> tuple[Choices, ...]:
+    found: list[Choices] = []
     run = ""
     for part in (*parts, None):
         if isinstance(part, str):
             run += part
         else:
-            choices += [(run,), part or ("",)]
+            found += [(run,), part or ("",)]
             run = ""
-    return max(choices, key=lambda clues: min(map(len, clues)))
+    certain = sorted(filter(all, found), key=lambda choices: -min(map(len, choices)))
+    return tuple(certain) or (("",),)

@@ -1,20 +1,39 @@
 """Searches a text for any of many patterns.
 
-`re` would try each of them at every character. Here one is tried only if the text holds its clue, and is
+`re` would try each of them at every character. Here one is tried only if the text holds its clues, and is
 compiled only then, so that neither importing the package nor the first search pays for them all.
 """
 
 import re
-import sys
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
+from operator import itemgetter
 from typing import NamedTuple
 
-from netlift._shared.clues import branches_of
+from netlift._shared.clues import Branch, branches_of
 
 _compiled = cache(partial(re.compile, flags=re.MULTILINE))
 _PIECE = 4
+# In characters times clues.
+_WORTH_SIFTING = 4000
+
+
+class Scanned(str):
+    """A text that many searches go over. It is read once, for the pieces of four bytes that it holds."""
+
+    pieces: set[int]
+
+    @classmethod
+    def of(cls, text: str) -> "Scanned":
+        scanned = cls(text)
+        scanned.pieces = _pieces(text)
+        return scanned
+
+    def excerpt(self, lines: Iterable[str]) -> "Scanned":
+        """Some of its lines."""
+        scanned = Scanned("\n".join(lines))
+        scanned.pieces = self.pieces
+        return scanned
 
 
 class Phrases:
@@ -24,19 +43,12 @@ class Phrases:
         self.pattern = pattern
 
     def within(self, text: str) -> bool:
-        for clue, pattern in _clued(self.pattern):  # noqa: SIM110, as a generator takes longer
-            if clue in text and _compiled(pattern).search(text):
-                return True
-        return False
+        return _sieve(self.pattern).first_in(text) is not None
 
-    def may_be_within(self, text: str) -> bool:
-        """If not, no part of `text` has a match."""
-        return any(map(text.__contains__, _clues(self.pattern)))
-
-    def dropped_from(self, lines: list[str]) -> list[str]:
-        """The lines that have no match."""
+    def dropped_from(self, lines: list[str], whole: Scanned) -> list[str]:
+        """The lines that have no match. They are some of `whole`."""
         return (
-            [line for line in lines if not self.within(line)] if self.may_be_within("".join(lines)) else lines
+            [line for line in lines if not self.within(line)] if self.within(whole.excerpt(lines)) else lines
         )
 
 
@@ -44,60 +56,74 @@ def any_of(*phrases: str) -> Phrases:
     return Phrases("|".join(phrases))
 
 
-@cache
-def _clued(pattern: str) -> list[tuple[str, str]]:
-    return [(clue, branch.pattern) for branch in branches_of(pattern) for clue in branch.clues]
+class Kinds:
+    """Phrases by kind."""
 
+    def __init__(self, **phrases: Phrases) -> None:
+        self.phrases = phrases
+        self._kinds, self._patterns = list(phrases), [one.pattern for one in phrases.values()]
 
-@cache
-def _clues(pattern: str) -> set[str]:
-    return {clue for clue, _ in _clued(pattern)}
+    def first_in(self, text: str) -> str | None:
+        """The earliest kind in the table that `text` has a phrase of."""
+        rank = _sieve(*self._patterns).first_in(text)
+        return None if rank is None else self._kinds[rank]
 
 
 class _Candidate(NamedTuple):
     rank: int
-    kind: str
     clue: str
-    pattern: str
+    pieces: set[int]
+    branch: Branch
 
 
-class Kinds:
-    """Phrases by kind. One pass over a text sifts their hundreds of clues, by four bytes of each."""
+class _Sieve:
+    """A long text's pieces rule out most clues, without a search for each."""
 
-    def __init__(self, **phrases: Phrases) -> None:
-        self.phrases = phrases
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._all = [
+            _Candidate(rank, clue, _pieces(clue), branch)
+            for rank, pattern in enumerate(patterns)
+            for branch in branches_of(pattern)
+            for clue in branch.clues[0]
+        ]
+        self._short = [candidate for candidate in self._all if not candidate.pieces]
+        self._by_piece: dict[int, list[_Candidate]] = {}
+        for candidate in self._all:
+            if candidate.pieces:
+                self._by_piece.setdefault(min(candidate.pieces), []).append(candidate)
 
-    def first_in(self, text: str) -> str | None:
-        """The earliest kind in the table that `text` has a phrase of."""
-        by_piece, short = _index(self)
-        found = _pieces(text.encode(errors="replace"), by_piece)
-        for _, kind, clue, pattern in sorted([*short, *(one for piece in found for one in by_piece[piece])]):
-            if clue in text and _compiled(pattern).search(text):
-                return kind
+    def first_in(self, text: str) -> int | None:
+        """The place of the earliest pattern that matches."""
+        for rank, clue, _, branch in self._candidates(text):
+            if clue in text and _has_clues(text, branch) and _compiled(branch.pattern).search(text):
+                return rank
         return None
 
+    def _candidates(self, text: str) -> list[_Candidate]:
+        if len(text) * len(self._all) < _WORTH_SIFTING or not isinstance(text, Scanned):
+            return self._all
+        found = [
+            candidate
+            for piece in text.pieces.intersection(self._by_piece)
+            for candidate in self._by_piece[piece]
+            if candidate.pieces <= text.pieces
+        ]
+        return sorted(found + self._short, key=itemgetter(0))
 
-def _pieces(text: bytes, sought: Mapping[int, object]) -> set[int]:
-    """Reading each four bytes as one number keeps the loop in C."""
-    found: set[int] = set()
+
+def _pieces(text: str) -> set[int]:
+    """Taking each four bytes for one number keeps the loop in C."""
+    data, found = memoryview(text.encode(errors="replace")), set[int]()
     for start in range(_PIECE):
-        rest = memoryview(text)[start:]
-        found.update(filter(sought.__contains__, rest[: len(rest) - len(rest) % _PIECE].cast("I")))
+        rest = data[start:]
+        found.update(rest[: len(rest) - len(rest) % _PIECE].cast("I"))
     return found
 
 
+def _has_clues(text: str, branch: Branch) -> bool:
+    return all(any(map(text.__contains__, choices)) for choices in branch.clues[1:])
+
+
 @cache
-def _index(kinds: Kinds) -> tuple[dict[int, list[_Candidate]], list[_Candidate]]:
-    """The candidates by a piece of their clue, and those whose clue is too short to have one."""
-    by_piece, short = defaultdict(list), []
-    wording = " ".join(phrases.pattern for phrases in kinds.phrases.values()).encode()
-    for rank, (kind, phrases) in enumerate(kinds.phrases.items()):
-        for clue, pattern in _clued(phrases.pattern):
-            candidate, text = _Candidate(rank, kind, clue, pattern), clue.encode()
-            pieces = [text[start : start + _PIECE] for start in range(len(text) - _PIECE + 1)]
-            if pieces:
-                # What is rare among the patterns tends to be rare in texts.
-                by_piece[int.from_bytes(min(pieces, key=wording.count), sys.byteorder)].append(candidate)
-            else:
-                short.append(candidate)
-    return dict(by_piece), short
+def _sieve(*patterns: str) -> _Sieve:
+    return _Sieve(patterns)

@@ -80,7 +80,9 @@ def blocks_of(content: str | list[Record] | None) -> list[Record]:
 
 
 def texts_of(content: str | list[Record] | None) -> list[str]:
-    return [block["text"] for block in blocks_of(content) if block.get("type") in _TEXT_TYPES]
+    if isinstance(content, str):
+        return [content]
+    return [block["text"] for block in content or () if block.get("type") in _TEXT_TYPES]
 
 
 def command_in(arguments: Record | None, *, shell: bool) -> str | None:

@@ -1,7 +1,6 @@
 """What a command line does with the work: ships it, undoes it or checks it."""
 
 import re
-from itertools import zip_longest
 
 from netlift._shared.shell.commands import Step, deciding_steps
 from netlift._shared.shell.results import edges
@@ -21,11 +20,11 @@ _REHEARSALS = frozenset({"--dry-run", "--help", "-h", "--abort"})
 def acts_of(found: list[Step], output: str = "") -> tuple[str, ...]:
     """A step that may fail unseen, as in `git commit || true`, tells nothing."""
     acts: set[str] = set()
-    for step, after in zip_longest(found, found[1:]):
-        excused = after is not None and after.joined_by == "||"
+    for place, step in enumerate(found, 1):
+        excused = place < len(found) and found[place].joined_by == "||"
         if step.program not in UTILITIES and not excused and (act := _act(step)):
             acts.update(_reported(output) if act == CHECK and step not in deciding_steps(found) else (act,))
-    return tuple(sorted(acts))
+    return tuple(sorted(acts)) if acts else ()
 
 
 def _reported(output: str) -> tuple[str, ...]:

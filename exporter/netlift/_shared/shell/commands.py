@@ -12,11 +12,12 @@ from netlift._shared.privacy import redact
 
 _LONGEST_COMMAND = 2000
 _TOKEN = re.compile(
-    r"""(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\(\))"""
+    # Taking the space before a token saves trying every kind of token at it.
+    r"""(?:(?<!\[\[) )?+(?:(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\(\))"""
     r"""|(?P<redirect>\d?+(?:&>>?|>&\d?|<&\d?|>>?|<<<|<<-?|<))"""
     r"""|(?P<data>\(\(.*?(?:\)\)|\Z)|(?<==)\([^)]*+\)?|(?<=\[\[)\s.*?(?:\s\]\]|\Z))"""
     r"""|(?P<operator>&&|\|\||[;|&\n()])"""
-    r"""|(?P<word>(?:\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|"(?:\\.|[^"\\])*+"?|`[^`]*+`?|\$\(\)|\\.|[^\s;|&()<>'"`\\])++)""",
+    r"""|(?P<word>(?:\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|"(?:\\.|[^"\\]++)*+"?|`[^`]*+`?|\$\(\)|\\.|[^\s;|&()<>'"`\\$]++|\$)++))""",
     re.DOTALL,
 )
 # Without any of these, a command is only words and needs no tokens.
@@ -55,22 +56,22 @@ def steps(command: str, _depth: int = 0) -> list[Step]:
         return _steps_of(text.split(), "", _depth)
     if "<<" in text:
         text = _without_heredocs(text)
-    if _SUBSTITUTION.search(text):
+    if ("(" in text or "{" in text) and _SUBSTITUTION.search(text):
         text = _emptied_substitutions(text)
     found: list[Step] = []
     words: list[str] = []
     joined_by, is_target = "", False
-    for token in _TOKEN.finditer(text):
-        if token[0] == "case" and _KEYWORDS.issuperset(words):
+    for _, _, redirect, _, operator, word in _TOKEN.findall(text):
+        if word == "case" and _KEYWORDS.issuperset(words):
             break
-        if token.lastgroup == "word" and not is_target:
-            words.append(token[0])
-        elif token.lastgroup == "operator":
+        if word and not is_target:
+            words.append(word)
+        elif operator:
             found += _steps_of(words, joined_by, _depth)
-            if words or token[0] not in "\n()":
-                joined_by = token[0]
+            if words or operator not in "\n()":
+                joined_by = operator
             words = []
-        is_target = token.lastgroup == "redirect" and not token[0][-1].isdigit()
+        is_target = redirect and not redirect[-1].isdigit()
     return found + _steps_of(words, joined_by, _depth)
 
 
@@ -113,7 +114,7 @@ def _emptied_substitutions(text: str) -> str:
 def _steps_of(words: list[str], joined_by: str, depth: int) -> list[Step]:
     wrapped = skip = False
     for position, word in enumerate(words):
-        if skip or word in _KEYWORDS or _VARIABLE.match(word):
+        if skip or word in _KEYWORDS or ("=" in word and _VARIABLE.match(word)):
             skip = False
         elif word in _WRAPPERS:
             wrapped = True
@@ -145,8 +146,9 @@ def _unquoted(word: str) -> str:
 
 def programs(found: list[Step]) -> list[str]:
     """Distinct program names, those that do the work first: `cd app && make` is a call of make."""
-    names = list(dict.fromkeys(step.program for step in found))
-    return sorted(names, key=_INCIDENTAL.__contains__) if len(names) > 1 else names
+    if len(found) == 1:
+        return [found[0].program]
+    return sorted({step.program: None for step in found}, key=_INCIDENTAL.__contains__)
 
 
 def deciding_steps(found: list[Step]) -> list[Step]:

@@ -37,18 +37,18 @@ def tool_attributes(
     """`output` is a command's, or any other tool's error. `expected` says that the tool may fail so."""
     described: dict[str, AttributeValue] = {attributes.STATUS: "ok"}
     found = steps(command) if shell and command else []
-    names = names_of(found, may_leave)
-    shown = tuple(dict.fromkeys(names.values()))
+    names = names_of(found, may_leave) if found else {}
     if shell:
         described[attributes.TOOL_KIND] = "shell"
     if exit_code is not None:
         described[attributes.EXIT_CODE] = exit_code
-    if shown:
+    if names:
+        shown = tuple(dict.fromkeys(names.values()) if len(names) > 1 else names.values())
         described[attributes.PROGRAM] = shown[0]
-    if len(shown) > 1:
-        described[attributes.PROGRAMS] = shown
-    if found and (acts := acts_of(found, output)):
-        described[attributes.ACTS] = acts
+        if len(shown) > 1:
+            described[attributes.PROGRAMS] = shown
+        if acts := acts_of(found, output):
+            described[attributes.ACTS] = acts
     if cancelled:
         return described | _failure_attributes(Failure("cancelled", "cancelled"), exit_code)
     if not (failed or exit_code or timed_out):

@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from netlift._shared.patterns import Scanned
 from netlift._shared.shell import environment_wording as environment
 from netlift._shared.shell import probes, roles, wording
 from netlift._shared.shell.commands import Step, deciding_steps, steps
@@ -42,15 +43,15 @@ def classify_failure(command: str | None, exit_code: int | None, output: str | N
 def failure_of(command: str, found: list[Step], exit_code: int | None, output: str) -> Failure:
     if exit_code == 0:
         return Failure("expected", "success")
-    text = without_colours(output).lower()
+    text = Scanned.of(without_colours(output).lower())
     if stopped := _stopped(exit_code, text):
         return stopped
     command = edges(command)
-    lines = wording.FROM_THE_HARNESS.dropped_from(text.splitlines())
+    lines = wording.FROM_THE_HARNESS.dropped_from(text.splitlines(), text)
     # Start-up files complain before every command, so they are blamed only when nothing else is.
-    own = environment.START_UP.dropped_from(lines)
+    own = environment.START_UP.dropped_from(lines, text)
     unasked = [line for line in own if not probes.is_answer(line, command, found)]
-    said = "\n".join(_diagnostics(found, unasked))
+    said = text.excerpt(_diagnostics(found, unasked))
     failure = _verdict(found, exit_code, said) or _stated_cause(found, said)
     if failure is None:
         failure = _unstated_cause(command, found, exit_code, said, broken_start=len(own) < len(lines))
@@ -61,7 +62,11 @@ def failure_of(command: str, found: list[Step], exit_code: int | None, output: s
 
 
 def environment_cause(output: str) -> Failure | None:
-    kind = environment.CAUSES.first_in(output.lower())
+    return _environment_cause(Scanned.of(output.lower()))
+
+
+def _environment_cause(text: str) -> Failure | None:
+    kind = environment.CAUSES.first_in(text)
     return Failure("environment", kind) if kind else None
 
 
@@ -81,6 +86,8 @@ def _diagnostics(found: list[Step], lines: list[str]) -> list[str]:
 
 
 def _is_signed(line: str) -> bool:
+    if ":" not in line:  # Every signature has one, and most lines do not.
+        return False
     speaker = _SPEAKER.match(line)
     name = speaker[1] if speaker else ""
     return name in roles.UTILITIES or name in _OTHER_SPEAKERS or wording.FROM_THE_SHELL.within(line)
@@ -101,7 +108,7 @@ def _verdict(found: list[Step], exit_code: int | None, text: str) -> Failure | N
     last_line = text.rstrip().rpartition("\n")[2]
     if exit_code in (126, 127) or wording.FROM_THE_SHELL.within(last_line):
         return None
-    if environment.OBSTRUCTED.within(text) and (cause := environment_cause(text)):
+    if environment.OBSTRUCTED.within(text) and (cause := _environment_cause(text)):
         return cause
     ran = "passed" in text or "--- fail" in text
     kind = None if ran else wording.NOT_RUN.first_in(text)
@@ -109,7 +116,7 @@ def _verdict(found: list[Step], exit_code: int | None, text: str) -> Failure | N
 
 
 def _stated_cause(found: list[Step], text: str) -> Failure | None:
-    if cause := environment_cause(text):
+    if cause := _environment_cause(text):
         return cause
     kind = wording.MODEL.first_in(text)
     if (

@@ -70,6 +70,8 @@ def is_check(step: Step) -> bool:
         return False
     if step.program == "gh":
         return step.arguments[:2] == ("pr", "checks") or "--exit-status" in step.arguments
+    if step.program in _CHECKERS:
+        return True
     words = [step.program, *(word for word in step.arguments[:5] if word[0] not in "'\"")]
     return any(word.rpartition("/")[2] in _CHECKERS or _CHECK_VERB.search(word) for word in words)
 

@@ -33,7 +33,8 @@ class _Reader:
         self._entries: list[Entry] = []
         self._session_of_record: dict[str, str] = {}
         self._resumes: dict[str, str] = {}
-        self._latest: dict[Path, str] = {}
+        self._latest: str | None = None
+        """The session of the last record in the log at hand."""
         self._calls_seen: set[str] = set()
         self._notices_seen: set[str] = set()
 
@@ -41,6 +42,7 @@ class _Reader:
         """Reads logs with a common start as one, so that a turn cut short in one is finished by another."""
         transcripts: dict[str, Transcript] = {}
         for path in paths:
+            self._latest = None
             for number, record in read_records(path, self._notes):
                 try:
                     self._take(record, path, transcripts)
@@ -72,15 +74,16 @@ class _Reader:
                 self._resumes.setdefault(session, earlier)
             self._notes.copies.add(path)
             return
-        if session not in transcripts and path in self._latest and self._goes_on(record):
-            self._resumes.setdefault(session, self._latest[path])
+        if session not in transcripts and self._latest and self._goes_on(record):
+            self._resumes.setdefault(session, self._latest)
         session = self._resumes.get(session, session)
-        if session not in transcripts:
+        if (transcript := transcripts.get(session)) is None:
             conversation = Conversation(AGENT, session, path, secret=uuid)
-            transcripts[session] = Transcript(conversation, self._entries, self._calls_seen)
-        transcripts[session].conversation.also_in.add(path)
-        transcripts[session].take(record)
-        self._session_of_record[uuid] = self._latest[path] = transcripts[session].session
+            transcript = transcripts[session] = Transcript(conversation, self._entries, self._calls_seen)
+        if session != self._latest:
+            transcript.conversation.also_in.add(path)
+        transcript.take(record)
+        self._session_of_record[uuid] = self._latest = session
 
     def _goes_on(self, record: Record) -> bool:
         """Some releases give a resumed session a new id within the same log."""

@@ -26,16 +26,14 @@ def usage_of(message: Record) -> Usage | None:
     usage = message.get("usage")
     if not usage:
         return None
-    read, written = _count(usage, "cache_read_input_tokens"), _count(usage, "cache_creation_input_tokens")
+    read = int(usage.get("cache_read_input_tokens") or 0)
+    written = int(usage.get("cache_creation_input_tokens") or 0)
+    for_an_hour = int((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0)
     return Usage.of(
         # The log counts cached input apart.
-        _count(usage, "input_tokens") + read + written,
-        _count(usage, "output_tokens"),
+        int(usage.get("input_tokens") or 0) + read + written,
+        int(usage.get("output_tokens") or 0),
         cache_read=read,
         cache_write=written,
-        cache_write_1h=min(written, _count(usage.get("cache_creation") or {}, "ephemeral_1h_input_tokens")),
+        cache_write_1h=min(written, for_an_hour),
     )
-
-
-def _count(counts: Record, name: str) -> int:
-    return int(counts.get(name) or 0)

@@ -165,6 +165,8 @@ class Transcript:
         details = record.get("toolUseResult")
         for block in results:
             self._result(block, details if isinstance(details, dict) else {}, time_of(record))
+        if results and len(results) == len(content):
+            return
         kind, text = read_prompt(record, content)
         if kind is Kind.NOTIFICATION and subagent:
             self._finish_background(notified_outcome(text), time_of(record))
@@ -203,8 +205,8 @@ class Transcript:
             self._add(Reply(call.key, time, question_in(call.arguments)))
         elif outcome.cancelled and outcome.output.startswith(INTERRUPT):
             self._add(Stop(time, "cancelled"))
-        explained = any(words in outcome.output for words in _REASON_GIVEN)
-        if call.name == "ExitPlanMode" and outcome.kind == REJECTED and not explained:
+        rejects_plan = call.name == "ExitPlanMode" and outcome.kind == REJECTED
+        if rejects_plan and not any(words in outcome.output for words in _REASON_GIVEN):
             self._left_plan = call.key, time
 
     def _prompt(self, record: Record, kind: Kind, text: str) -> None:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from netlift_estimator._model.notes import Notes
@@ -93,7 +93,7 @@ def read_items(path: Path, origin: str, notes: Notes) -> Iterator[Item]:
         if item.kind != "user":
             yield item
         elif announced != item.turn:
-            held = replace(item, kind="typed")
+            item.kind, held = "typed", item
     if held:
         yield held
 
@@ -121,11 +121,26 @@ class _Rollout:
         # Line numbers and times differ in a fork, and some providers reuse call ids.
         said = f"{self._turn or self._origin} {payload.get('call_id')} {text}"
         digest = said if kind in _BRIEF else hashlib.blake2b(said.encode(), digest_size=12).hexdigest()
-        repeat = self._repeats[kind, digest] = self._repeats.get((kind, digest), 0) + 1
+        identity = kind, digest
+        repeat = self._repeats[identity] = self._repeats.get(identity, 0) + 1
         return Item(kind, f"{digest} {repeat}", time, text, payload, self._turn, self._model, line)
 
 
 def _kind_and_text(type_name: str, payload: Record) -> tuple[str | None, str]:
+    kind = _KINDS.get(type_name)
+    if kind is None:
+        return _unlisted(type_name, payload)
+    if kind == "tokens":
+        # The running total tells a repeated count from a new one.
+        total = (payload.get("info") or {}).get("total_token_usage")
+        return (kind, as_json(total)) if total else (None, "")
+    if kind == "typed":
+        return kind, _request(payload["message"])
+    return kind, optional_text(payload, "message") if kind == "reply" else ""
+
+
+def _unlisted(type_name: str, payload: Record) -> tuple[str | None, str]:
+    """The types whose kind depends on what they hold."""
     if type_name == "message":
         texts = texts_of(payload["content"])
         if payload["role"] != "user":
@@ -143,14 +158,7 @@ def _kind_and_text(type_name: str, payload: Record) -> tuple[str | None, str]:
         return "command" if by_agent else None, required_text(payload["item"], "id")
     if type_name in ("task_complete", "turn_complete"):
         return "error" if payload.get("error") else None, ""
-    kind = _KINDS.get(type_name)
-    if kind == "typed":
-        return kind, _request(payload["message"])
-    if kind == "tokens":
-        # The running total tells a repeated count from a new one.
-        total = (payload.get("info") or {}).get("total_token_usage")
-        return (kind, as_json(total)) if total else (None, "")
-    return kind, optional_text(payload, "message") if kind == "reply" else ""
+    return None, ""
 
 
 def _looks_injected(text: str) -> bool:

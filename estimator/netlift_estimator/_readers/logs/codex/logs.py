@@ -66,17 +66,22 @@ def _read_session(session: str, logs: list[_Log], notes: Notes) -> Iterator[Entr
     seen: set[tuple[str, str]] = set()
     for log in logs:
         subagent = log.thread if log.subagent else None
+        thread = None
         for item in read_items(log.path, session, notes):
             identity = item.kind, item.key
             if identity in seen or (subagent and _inherited(item, log)):
                 notes.copies.add(log.path)
                 continue
-            if (thread := threads.get(subagent)) is None:
-                secret = f"{item.turn} {item.key}"
-                conversation = Conversation(AGENT, session, log.path, secret, log.user, log.project or None)
-                thread = threads[subagent] = Thread(conversation, subagent)
+            if thread is None:
+                if subagent not in threads:
+                    secret = f"{item.turn} {item.key}"
+                    conversation = Conversation(
+                        AGENT, session, log.path, secret, log.user, log.project or None
+                    )
+                    threads[subagent] = Thread(conversation, subagent)
+                thread = threads[subagent]
+                thread.conversation.also_in.add(log.path)
             seen.add(identity)
-            thread.conversation.also_in.add(log.path)
             try:
                 thread.take(item)
             except UNKNOWN_SHAPE:
