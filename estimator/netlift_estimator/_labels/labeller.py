@@ -1,6 +1,7 @@
 """Labels users' messages. Every source's messages pass through here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from netlift._shared.signals.classifier import Classifier, built_in, default
@@ -63,6 +64,7 @@ class LabelQueue:
     def __init__(self, labeller: Labeller) -> None:
         self._labeller = labeller
         self._waiting: list[tuple[Unlabelled, Callable[[Labels], None]]] = []
+        self._held = False
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -70,11 +72,27 @@ class LabelQueue:
     def add(self, message: Unlabelled, receive: Callable[[Labels], None]) -> None:
         """`receive` is called with the message's labels, at the latest by `flush`."""
         self._waiting.append((message, receive))
-        if len(self._waiting) >= self._labeller.classifier.batch_size:
-            self.flush()
+        if not self._held:
+            self._label_full_batches()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """What is added in the block is labelled at its end, which is quicker than between other work."""
+        self._held = True
+        yield
+        self._held = False
+        self._label_full_batches()
 
     def flush(self) -> None:
-        batch, self._waiting = self._waiting, []
+        self._label(len(self._waiting))
+
+    def _label_full_batches(self) -> None:
+        size = self._labeller.classifier.batch_size
+        while len(self._waiting) >= size:
+            self._label(size)
+
+    def _label(self, count: int) -> None:
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
         if batch:
             found = self._labeller.label([message for message, _ in batch])
             for (_, receive), labels in zip(batch, found, strict=True):

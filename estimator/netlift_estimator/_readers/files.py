@@ -12,6 +12,8 @@ from netlift_estimator._model.event import (
     Conversation,
     End,
     Entry,
+    Reply,
+    Result,
     is_work,
 )
 from netlift_estimator._model.notes import Notes
@@ -60,6 +62,8 @@ _LIMIT = "the limit for one command. Give a part of them at a time."
 _LINES_SAMPLED = 200
 # Zip, xz, bzip2, 7z, RAR and tar, as text. The lines of the files in a tar would pass for one log.
 _ARCHIVE = re.compile(r"PK\x03\x04|.7zXZ\0|BZh[1-9]1AY|7z..'\x1c|Rar!\x1a|.{100,257}\0ustar[\0 ]", re.DOTALL)
+# These only follow work, and tell nothing of whether a file holds any.
+_FOLLOWING = (Reply, Result)
 UNREADABLE = "Skipped {n} file(s) or folder(s) that cannot be read"
 
 
@@ -109,7 +113,7 @@ def read_files(
         for one in read:
             if isinstance(one, Span):
                 work += 1
-            else:
+            elif not isinstance(one[1], _FOLLOWING):
                 unused.take(one)
                 work += is_work(one[1])
             if work > MOST_WORK:

@@ -28,6 +28,7 @@ from netlift_estimator._model.event import (
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Assignment, ModelRequest, Status, ToolCall, Turn
 from netlift_estimator._readers.excerpts import REPLY_BYTES, excerpt
+from netlift_estimator._readers.logs.digests import digest_of
 from netlift_estimator._readers.logs.fields import as_json
 from netlift_estimator._readers.tool_calls import judge_call
 from netlift_estimator._readers.traces import native
@@ -313,5 +314,4 @@ class TurnBuilder:
         return record
 
     def _id(self, purpose: str, key: str, size: int) -> str:
-        said = f"{self._conversation.agent} {purpose} {key}"
-        return hashlib.blake2b(said.encode(), digest_size=size).hexdigest()
+        return digest_of(f"{self._conversation.agent} {purpose} {key}", size)

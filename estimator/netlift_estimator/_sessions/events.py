@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from netlift_estimator._labels.labeller import Labeller, LabelQueue
-from netlift_estimator._model.event import Conversation, End, Entry
+from netlift_estimator._model.event import Conversation, End, Entry, Message, Result
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.span import Span
 from netlift_estimator._sessions.conversation import TurnBuilder
 from netlift_estimator._sessions.logged import Logged
+
+_LONGEST_RUN = 512
+_MOST_TEXT = 1_000_000
 
 
 def with_logged_work(
@@ -17,17 +20,18 @@ def with_logged_work(
     queue = LabelQueue(labeller)
     builders: dict[Conversation, TurnBuilder] = {}
     ended: list[TurnBuilder] = []
-    for one in recorded:
-        if isinstance(one, Span):
-            yield one
+    for run in _runs(recorded):
+        if isinstance(run, Span):
+            yield run
             continue
-        conversation, event = one
-        if (builder := builders.get(conversation)) is None:
-            builder = builders[conversation] = TurnBuilder(conversation, queue, notes)
-        if isinstance(event, End):
-            ended.append(builders.pop(conversation))
-        else:
-            builder.take(event)
+        with queue.held():
+            for conversation, event in run:
+                if (builder := builders.get(conversation)) is None:
+                    builder = builders[conversation] = TurnBuilder(conversation, queue, notes)
+                if isinstance(event, End):
+                    ended.append(builders.pop(conversation))
+                else:
+                    builder.take(event)
         if ended and not queue:
             for builder in ended:
                 yield from builder.finished()
@@ -35,3 +39,22 @@ def with_logged_work(
     queue.flush()
     for builder in (*ended, *builders.values()):
         yield from builder.finished()
+
+
+def _runs(recorded: Iterable[Span | Entry]) -> Iterator[Span | list[Entry]]:
+    """Reading and building take turns by runs of events, so that each finds its code in the CPU's caches."""
+    run: list[Entry] = []
+    text = 0
+    for one in recorded:
+        if isinstance(one, Span):
+            yield one
+            continue
+        run.append(one)
+        if isinstance(event := one[1], Result):
+            text += len(event.outcome.output)
+        elif isinstance(event, Message):
+            text += len(event.text)
+        if isinstance(event, End) or len(run) >= _LONGEST_RUN or text >= _MOST_TEXT:
+            yield run
+            run, text = [], 0
+    yield run

@@ -6,9 +6,9 @@ compiled only then, so that neither importing the package nor the first search p
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
-from operator import itemgetter
-from typing import NamedTuple
+from operator import attrgetter
 
 from netlift._shared.clues import Branch, branches_of
 
@@ -69,7 +69,8 @@ class Kinds:
         return None if rank is None else self._kinds[rank]
 
 
-class _Candidate(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Candidate:
     rank: int
     clue: str
     pieces: set[int]
@@ -94,9 +95,13 @@ class _Sieve:
 
     def first_in(self, text: str) -> int | None:
         """The place of the earliest pattern that matches."""
-        for rank, clue, _, branch in self._candidates(text):
-            if clue in text and _has_clues(text, branch) and _compiled(branch.pattern).search(text):
-                return rank
+        for one in self._candidates(text):
+            if (
+                one.clue in text
+                and _has_clues(text, one.branch)
+                and _compiled(one.branch.pattern).search(text)
+            ):
+                return one.rank
         return None
 
     def _candidates(self, text: str) -> list[_Candidate]:
@@ -108,7 +113,7 @@ class _Sieve:
             for candidate in self._by_piece[piece]
             if candidate.pieces <= text.pieces
         ]
-        return sorted(found + self._short, key=itemgetter(0))
+        return sorted(found + self._short, key=attrgetter("rank"))
 
 
 def _pieces(text: str) -> set[int]:

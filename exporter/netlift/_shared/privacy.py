@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
 from string import ascii_letters, digits
 
@@ -122,4 +123,12 @@ def message_hash(key: bytes, session: str, message: str) -> str:
 def call_hash(key: bytes, name: str, arguments: str) -> str:
     """Equal for equal calls, and useless for guessing the arguments without `key`."""
     call = f"{name}\0{arguments}".encode(errors="surrogatepass")
-    return blake2b(call, key=key[:64], digest_size=8).hexdigest()
+    # Copying a hash is quicker than setting one up.
+    digest = _keyed(key).copy()
+    digest.update(call)
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=16)
+def _keyed(key: bytes) -> blake2b:
+    return blake2b(key=key[:64], digest_size=8)

@@ -89,7 +89,7 @@ class Operation(ABC):
         self._runtime.check_sampled(span)
         inner = span
         above = over.get_span_context()
-        if above.is_valid and not above.trace_flags.sampled:
+        if not above.trace_flags & trace.TraceFlags.SAMPLED and above.is_valid:
             # The application's sampler dropped this trace, and its own spans below must stay dropped.
             own = span.get_span_context()
             inner = trace.NonRecordingSpan(

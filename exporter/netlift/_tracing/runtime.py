@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from opentelemetry.context import Context
-from opentelemetry.trace import Span, get_tracer_provider
+from opentelemetry.trace import Span, TraceFlags, get_tracer_provider
 
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import redact
@@ -59,7 +59,7 @@ class Runtime:
             report_failure("find the application's tracer provider", error)
 
     def check_sampled(self, span: Span) -> None:
-        if not span.get_span_context().trace_flags.sampled:
+        if not span.get_span_context().trace_flags & TraceFlags.SAMPLED:
             self.unsampled += 1
             warn_once(
                 "the tracer provider's sampler is dropping netlift's spans, which biases estimates. Call "

@@ -43,6 +43,8 @@ class _Walk:
             return _MORE
         if issubclass(kind, dict):
             return self._pairs(dict.items(value), depth - 1)
+        if kind is subprocess.CompletedProcess:
+            return self._pairs(vars(value).items(), depth - 1)
         for container in (list, tuple, set, frozenset, deque):
             if issubclass(kind, container):
                 return self._items(container.__iter__(value), depth - 1)

@@ -213,7 +213,7 @@ class ToolCall(Operation):
 
     def _command_ending(self, error: BaseException | None, failed: bool) -> Ending | None:
         shell, value = self._tool.kind == "shell", self._value
-        if (code := exit_code_of(error)) is not None:
+        if error is not None and (code := exit_code_of(error)) is not None:
             return Ending(code) if shell else None
         told = ending_of(value if error is None else error, shell=shell)
         started, doubtful = self._state.processes, told is None or told.from_text

@@ -94,9 +94,9 @@ def _from_wait_status(code: int) -> int:
 
 def _ending_within(value: object, left: Iterator[bool]) -> Ending | None:
     """Frameworks wrap a result in content blocks, pairs and envelopes."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         return _ending_from_text(value if isinstance(value, str) else edges(value), left)
-    if value is None or isinstance(value, int | float) or not next(left, False):
+    if value is None or isinstance(value, (int, float)) or not next(left, False):
         return None
     if isinstance(value, list) or type(value) is tuple:
         parts = tuple(value[:4])
@@ -161,7 +161,7 @@ def _headings(lines: list[str]) -> list[int]:
 
 
 def _ending_from_fields(value: object) -> Ending | None:
-    field = reader(value)
+    field = vars(value).get if type(value) is subprocess.CompletedProcess else reader(value)
     timed_out = isinstance(value, subprocess.TimeoutExpired)
     for key in _TIMEOUT_KEYS:
         timed_out = timed_out or field(key, None) is True
@@ -197,7 +197,7 @@ def _declared(value: object, key: str, default: None) -> object:
 def _as_code(value: object) -> int | None:
     if isinstance(value, str) and re.fullmatch(r"-?\d{1,10}", value):
         return int(value)
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and abs(int(value)) < 2**32:
+    if isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool) and abs(int(value)) < 2**32:
         return int(value)
     return None
 

@@ -101,7 +101,8 @@ def _words_in(text: str) -> set[str]:
 def _stems_in(text: str) -> set[str]:
     if not text.isascii():
         return set(_STEM.findall(text))
-    return {word[:6] for word in text.encode().translate(_ONLY_LETTERS).decode().split() if len(word) >= 5}
+    words = set(text.encode().translate(_ONLY_LETTERS).decode().split())
+    return {word[:6] for word in words if len(word) >= 5}
 
 
 def pieces_of(gist: str) -> list[str]:

@@ -56,11 +56,10 @@ class Model:
 
     def strongest(self, features: Features, head: str) -> list[tuple[str, ...]]:
         """Up to three words or phrases that speak for `head`, strongest first."""
-        shift = 32 * HEADS.index(head)
-        evidence, ranked = features.evidence(), []
+        shift, evidence, ranked = 32 * HEADS.index(head), features.evidence(), []
         for words, weights in zip(evidence, self._of(evidence.values(), "words"), strict=True):
-            if weights and (weight := ((weights + _ZERO) >> shift & 0xFFFFFFFF) - _MIDDLE) > 0:
-                ranked.append((weight, words))
+            if weights and (lane := (weights + _ZERO) >> shift & 0xFFFFFFFF) > _MIDDLE:
+                ranked.append((lane, words))
         return [words for _, words in sorted(ranked, reverse=True)[:3]]
 
 

@@ -67,16 +67,17 @@ class Transcript:
         if not subagent and (folder := record.get("cwd") or "") not in self._folders_seen:
             self._take_folder(folder)
         self._linked = self._linked or bool(record.get("parentUuid"))
-        if record["type"] == "progress":
+        if (kind := record["type"]) == "progress":
             if record["data"].get("type") != "agent_progress":
                 return
             subagent = str(record["data"].get("agentId") or self.session)
             record = {"uuid": record["uuid"], "timestamp": record["timestamp"]} | record["data"]["message"]
-        if record["type"] == "assistant":
+            kind = record["type"]
+        if kind == "assistant":
             self._assistant(record, subagent)
-        elif record["type"] == "user":
+        elif kind == "user":
             self._user(record, subagent)
-        elif record["type"] == "attachment" and not subagent:
+        elif kind == "attachment" and not subagent:
             attachment = record["attachment"]
             if attachment.get("type") == "queued_command":
                 self._prompt(record, *read_prompt(attachment, attachment["prompt"]))
@@ -115,8 +116,8 @@ class Transcript:
                 self._add(Message(*self._command, entered=not self._command[2].startswith(_GOAL)))
             self._command = self._left_plan = None
             self._timer_fired = self._question_dismissed = False
-            text = "\n".join(texts_of(message["content"]))
-            self._add(Reply(key, time, text, model))
+            if text := "\n".join(texts_of(message["content"])):
+                self._add(Reply(key, time, text, model))
         if "REDACTED" in key:
             # The parts of one reply still share the size of their input.
             key = f"{subagent} {usage.given} {usage.cache_read}" if usage else record["uuid"]
@@ -156,8 +157,8 @@ class Transcript:
         command = None
         if name in _SHELLS:
             command = str(arguments.get("command", "")) if isinstance(arguments, dict) else ""
-        self._open_calls[call_id] = Call(key, time, name, arguments, command, model, subagent)
-        self._add(self._open_calls[call_id])
+        call = self._open_calls[call_id] = Call(key, time, name, arguments, command, model, subagent)
+        self._add(call)
 
     def _user(self, record: Record, subagent: str | None) -> None:
         content = record["message"]["content"]
@@ -196,7 +197,8 @@ class Transcript:
         self._add(Result(call.key, time, outcome))
         if isinstance(details.get("backgroundTaskId"), str):
             self._background[details["backgroundTaskId"]] = call.key
-        self._finish_background(polled_outcome(details), time)
+        if self._background:
+            self._finish_background(polled_outcome(details), time)
         if call.subagent:
             return
         if dismissed:

@@ -1,6 +1,5 @@
 """The items of one rollout, each said once and with a key that is the same in every copy or fork."""
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._readers.lines import Record, read_records
+from netlift_estimator._readers.logs.digests import digest_of
 from netlift_estimator._readers.logs.fields import (
     UNKNOWN_SHAPE,
     Clock,
@@ -120,7 +120,7 @@ class _Rollout:
             return None
         # Line numbers and times differ in a fork, and some providers reuse call ids.
         said = f"{self._turn or self._origin} {payload.get('call_id')} {text}"
-        digest = said if kind in _BRIEF else hashlib.blake2b(said.encode(), digest_size=12).hexdigest()
+        digest = said if kind in _BRIEF else digest_of(said, 12)
         identity = kind, digest
         repeat = self._repeats[identity] = self._repeats.get(identity, 0) + 1
         return Item(kind, f"{digest} {repeat}", time, text, payload, self._turn, self._model, line)
