@@ -47,6 +47,17 @@ def test_a_conversation_is_given_out_before_the_next_is_read(tmp_path):
     assert [conversation for conversation, _ in entries] == [second]
 
 
+def test_long_messages_are_labelled_before_more_is_read(tmp_path):
+    conversation, classifier = Conversation("shop", "a", tmp_path, "a"), Batching(1)
+
+    def entries():
+        for number in range(3):
+            assert len(classifier.batches) == number
+            yield conversation, Message(str(number), number, "word " * 200_000)
+
+    assert len(list(with_logged_work(entries(), Notes(), Labeller(classifier)))) == 3
+
+
 @pytest.mark.parametrize("classifier", [None, "builtin"])
 def test_without_capture_no_text_of_a_log_is_kept(tmp_path, classifier):
     sources = Sources.named([str(short_session().write(tmp_path / "log.jsonl"))], classifier)

@@ -54,6 +54,12 @@ def both_spans(parent, use):
     return *own, *exporter.get_finished_spans()
 
 
+def assert_same_request(spans):
+    """Compared as bytes, since NaN equals nothing and -0.0 equals 0.0."""
+    theirs = encode_spans(spans)
+    assert type(theirs).FromString(encode(spans)).SerializeToString() == theirs.SerializeToString()
+
+
 def without_drawn_ids(span):
     request = encode_spans([span])
     [sent] = request.resource_spans[0].scope_spans[0].spans
@@ -93,7 +99,8 @@ def test_a_span_ends_once_and_is_then_fixed():
 
 def test_a_batch_of_every_kind_of_span_is_encoded_as_the_sdk_does():
     spans = [both_spans(parent, use)[0] for parent in PARENTS.values() for use in USES.values()]
-    assert encode(spans) == encode_spans(spans).SerializeToString()
+    spans.append(ReadableSpan("other", PARENTS["local"], None, Resource({"service.name": "b"}, "schema")))
+    assert_same_request(spans)
 
 
 SCALARS = st.one_of(
@@ -110,5 +117,8 @@ VALUES = SCALARS | st.lists(SCALARS, max_size=2).map(tuple) | st.just({"a": 1})
 @settings(deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.dictionaries(st.sampled_from(["a", "é"]), VALUES), min_size=1))
 def test_any_attributes_are_encoded_as_the_sdk_does(batch):
-    spans = [ReadableSpan("work", PARENTS["local"], None, RESOURCE, attributes) for attributes in batch]
-    assert encode(spans) == encode_spans(spans).SerializeToString()
+    spans = [
+        ReadableSpan("work", PARENTS["local"], None, RESOURCE, attributes, start_time=1, end_time=2)
+        for attributes in batch
+    ]
+    assert_same_request(spans)

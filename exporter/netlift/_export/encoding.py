@@ -1,86 +1,90 @@
-"""Spans as an OTLP request, equal to what OpenTelemetry's encoder gives.
+"""Spans as an OTLP request, which reads the same as that of OpenTelemetry's encoder.
 
-That encoder builds two messages for every attribute, which is most of what a span costs. Here attributes
+That encoder builds two messages for every attribute, which is most of what a span costs. Here spans
 are written straight in protobuf's wire format, and whatever is out of the ordinary is left to it.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans, Span, SpanFlags
+from opentelemetry.proto.trace.v1.trace_pb2 import Span, SpanFlags, Status
 from opentelemetry.sdk.trace import ReadableSpan
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, StatusCode
 
-_LOCAL_PARENT = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
-_REMOTE_PARENT = _LOCAL_PARENT | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_LOCAL = SpanFlags.SPAN_FLAGS_CONTEXT_HAS_IS_REMOTE_MASK
+_REMOTE = _LOCAL | SpanFlags.SPAN_FLAGS_CONTEXT_IS_REMOTE_MASK
+_EIGHT_BYTES = struct.Struct("<Q")
 _DOUBLE = struct.Struct("<d")
 
-# Each tag is a field's number and wire type, from OTLP's trace.proto and common.proto.
-_ATTRIBUTE = b"\x4a"
+# Each tag is a field's number and wire type, from OTLP's .proto files. That of an id includes its length.
+_RESOURCE_SPANS, _SCOPE_SPANS, _SPAN = b"\x0a", b"\x12", b"\x12"
+_TRACE_ID, _SPAN_ID, _PARENT_ID = b"\x0a\x10", b"\x12\x08", b"\x22\x08"
+_START, _END, _ATTRIBUTE = b"\x39", b"\x41", b"\x4a"
 _KEY, _VALUE = b"\x0a", b"\x12"
 _STRING, _BOOL, _INT, _FLOAT, _ARRAY, _ELEMENT = b"\x0a", b"\x10", b"\x18", b"\x21", b"\x2a", b"\x0a"
 
 
 def encode(spans: Sequence[ReadableSpan]) -> bytes:
     """The body of an export request."""
-    request = ExportTraceServiceRequest()
-    for _, group in groupby(spans, attrgetter("resource", "instrumentation_scope")):
-        alike = list(group)
-        request.MergeFrom(encode_spans(alike[:1]))
-        _add_all(alike[1:], request.resource_spans[-1].scope_spans[0])
-    return request.SerializeToString()
+    groups = groupby(spans, attrgetter("resource", "instrumentation_scope"))
+    return b"".join([_delimited(_RESOURCE_SPANS, _of_one_scope(list(alike))) for _, alike in groups])
 
 
-def _add_all(spans: list[ReadableSpan], scope: ScopeSpans) -> None:
-    written = _Attributes()
-    fields = [written.of(span) if _is_ordinary(span) else None for span in spans]
-    others = encode_spans([span for span, own in zip(spans, fields, strict=True) if own is None])
-    encoded = (span for resource in others.resource_spans for span in resource.scope_spans[0].spans)
-    for span, own in zip(spans, fields, strict=True):
-        if own is None:
-            scope.spans.append(next(encoded))
-        else:
-            _add(span, own, scope)
-
-
-def _is_ordinary(span: ReadableSpan) -> bool:
-    more = span.events or span.links or span.dropped_attributes or span.status.description
-    return not (more or span.context.trace_state) and span.kind is SpanKind.INTERNAL
-
-
-def _add(span: ReadableSpan, attributes: bytes, scope: ScopeSpans) -> None:
-    context, parent = span.context, span.parent
-    added = scope.spans.add(
-        trace_id=context.trace_id.to_bytes(16),
-        span_id=context.span_id.to_bytes(8),
-        parent_span_id=parent.span_id.to_bytes(8) if parent else None,
-        name=span.name,
-        kind=Span.SPAN_KIND_INTERNAL,
-        start_time_unix_nano=span.start_time,
-        end_time_unix_nano=span.end_time,
-        flags=_REMOTE_PARENT if parent and parent.is_remote else _LOCAL_PARENT,
+def _of_one_scope(spans: list[ReadableSpan]) -> bytes:
+    attributes = _Attributes()
+    written = [_span(span, attributes) for span in spans]
+    left = encode_spans([span for span, own in zip(spans, written, strict=True) if own is None])
+    others = (span for resource in left.resource_spans for span in resource.scope_spans[0].spans)
+    fields = [_delimited(_SPAN, own or next(others).SerializeToString()) for own in written]
+    [resource] = encode_spans(spans[:1]).resource_spans
+    scope = resource.scope_spans.pop()
+    del scope.spans[:]
+    return resource.SerializeToString() + _delimited(
+        _SCOPE_SPANS, b"".join([scope.SerializeToString(), *fields])
     )
-    added.status.code = span.status.status_code.value
-    added.MergeFromString(attributes)
+
+
+def _span(span: ReadableSpan, attributes: "_Attributes") -> bytes | None:
+    """None for one that is out of the ordinary, or has a value that is."""
+    context, parent, status = span.context, span.parent, span.status
+    more = span.events or span.links or span.dropped_attributes or status.description or context.trace_state
+    if more or span.kind is not SpanKind.INTERNAL:
+        return None
+    try:
+        return b"".join(
+            [
+                _TRACE_ID + context.trace_id.to_bytes(16) + _SPAN_ID + context.span_id.to_bytes(8),
+                _PARENT_ID + parent.span_id.to_bytes(8) if parent else b"",
+                _START + _EIGHT_BYTES.pack(span.start_time) + _END + _EIGHT_BYTES.pack(span.end_time),
+                _recurring(span.name, status.status_code, bool(parent and parent.is_remote)),
+                *attributes.of(span.attributes or {}),
+            ]
+        )
+    except (TypeError, ValueError, struct.error):
+        return None
+
+
+@lru_cache(maxsize=256)
+def _recurring(name: str, code: StatusCode, remote_parent: bool) -> bytes:
+    """The fields that many spans have in common. Protobuf takes fields in any order."""
+    status: Any = code.value
+    flags = _REMOTE if remote_parent else _LOCAL
+    return Span(
+        name=name, kind=Span.SPAN_KIND_INTERNAL, status=Status(code=status), flags=flags
+    ).SerializeToString()
 
 
 class _Attributes(dict[tuple[str, Any, type], bytes]):
     """Fields of a `Span` message, by an attribute's key, value and type. Most recur within a batch."""
 
-    def of(self, span: ReadableSpan) -> bytes | None:
-        """None if a value is of a rare type, or cannot be sent."""
-        given = span.attributes or {}
+    def of(self, given: Mapping[str, Any]) -> Iterator[bytes]:
         values = given.values()
-        try:
-            return b"".join(map(self.__getitem__, zip(given, values, map(type, values), strict=True)))
-        except (TypeError, ValueError):
-            return None
+        return map(self.__getitem__, zip(given, values, map(type, values), strict=True))
 
     def __missing__(self, attribute: tuple[str, Any, type]) -> bytes:
         key, value, kind = attribute

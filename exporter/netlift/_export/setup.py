@@ -112,6 +112,7 @@ def init(
             sample_rate=sample_rate,
             stamp=stamping.stamp,
             remote=propagation.remote_frame if propagating else None,
+            classifier=classifying.in_use(),
         )
         current.runtime.follow_global_provider()
     except Exception as error:

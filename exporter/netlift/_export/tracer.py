@@ -76,8 +76,8 @@ class _Span(trace.Span):
         began: int,
     ) -> None:
         self._tracer, self._name, self._context, self._parent = tracer, name, context, parent
-        self._attributes, self._status, self._began = attributes, _UNSET, began
-        self._ended: int | None = None
+        self._attributes, self._status, self._start_time = attributes, _UNSET, began
+        self._end_time: int | None = None
         self._holders: list[Any] = []
 
     def __getattr__(self, name: str) -> Any:
@@ -90,7 +90,7 @@ class _Span(trace.Span):
         return self._context
 
     def is_recording(self) -> bool:
-        return self._ended is None
+        return self._end_time is None
 
     def update_name(self, name: str) -> None:
         self._name = name
@@ -126,8 +126,8 @@ class _Span(trace.Span):
         self._holder().record_exception(*args, **kwargs)
 
     def end(self, end_time: int | None = None) -> None:
-        if self._ended is None:
-            self._ended = time.time_ns() if end_time is None else end_time
+        if self._end_time is None:
+            self._end_time = time.time_ns() if end_time is None else end_time
             self._tracer.on_end(self._readable())
 
     def _holder(self) -> Any:
@@ -153,8 +153,8 @@ class _Span(trace.Span):
             events,
             links,
             status=self._status,
-            start_time=self._began,
-            end_time=self._ended,
+            start_time=self._start_time,
+            end_time=self._end_time,
             instrumentation_scope=self._tracer.scope,
         )
 

@@ -14,8 +14,9 @@ chosen: Classifier | None = None
 """None: the default one."""
 
 
-def in_use() -> Classifier:
-    return built_in() if inside_function.get() else chosen or default()
+def in_use(known: Classifier | None = None) -> Classifier:
+    """`known` is what this gave before, and saves reading the environment again."""
+    return built_in() if inside_function.get() else known or chosen or default()
 
 
 def classify(message: str, previous: str | None = None) -> frozenset[str]:

@@ -9,6 +9,7 @@ from opentelemetry.trace import Span, TraceFlags, get_tracer_provider
 
 from netlift._shared.log import report_failure, warn_once
 from netlift._shared.privacy import redact
+from netlift._shared.signals.classifier import Classifier
 from netlift._tracing.hash_key import hash_key
 from netlift._tracing.state import Attributes, Frame
 
@@ -36,6 +37,7 @@ class Runtime:
     stamp: Callable[[object], None]
     remote: Callable[[Context | None], Frame | None] | None
     """Reads a calling service's session. None unless propagation is on."""
+    classifier: Classifier
     global_provider: object = None
     hash_key: bytes = field(default_factory=hash_key)
     unsampled: int = 0

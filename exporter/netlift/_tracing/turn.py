@@ -85,6 +85,8 @@ class Turn(Operation):
         self, parameters: Parameters, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Said, object]:
         given = parameters.given(args, kwargs)
+        if self._message is None and self._previous is None and self._task is None:
+            return find_message(given), None
 
         def pick(source: Source) -> object:
             return source(*args, **kwargs) if callable(source) else given.get(source or "")
@@ -112,7 +114,8 @@ class Turn(Operation):
             described |= self._describe_message(name, outer.session)
             if outer.session is not None:
                 described |= self._state.join(outer.session)
-        self._open(f"{attributes.INVOKE_AGENT} {name}", described | {attributes.TURN_ID: self.id}, outer)
+        described[attributes.TURN_ID] = self.id
+        self._open(f"{attributes.INVOKE_AGENT} {name}", described, outer)
 
     def _as_subagent(self, outer: Frame) -> Attributes:
         session, state = outer.session, self._state
@@ -134,7 +137,7 @@ class Turn(Operation):
                 warn_once(f"cannot tell which text in {name}() is the user's message. Name it with message=.")
                 return described
             previous = said.previous or (session.last_answer if session else None)
-            described |= labels_of(said.message, previous, in_use()).attributes()
+            described |= labels_of(said.message, previous, in_use(self._runtime.classifier)).attributes()
             self._asked = said.message
             if session is not None:
                 described[attributes.TURN_HASH] = message_hash(

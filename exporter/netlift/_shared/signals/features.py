@@ -167,21 +167,22 @@ def _add_hints(words: set[str], cues: set[str], hints: list[list[Hint]], asking:
     """`hints` and `asking` are by clause."""
     approved = False
     for position, found in enumerate(hints):
-        asks, earlier, approves = asking[position], None, False
+        asks, earlier = asking[position], None
         for start, _, kind in found:
             cues |= _hint_cues(kind, asks, not position, not start)
             if earlier is not None:
                 words.add(f"{earlier}+{kind}")
             if approved and kind == "contrast":
                 cues.add("approves:but")
-            earlier, approves = kind, approves or kind == "approves"
-        approved = approved or approves
+            earlier = kind
+        approved = "any:approves" in cues
 
 
 def _evidence(
     distinct: set[str], clauses: Sequence[Clause], hints: list[list[Hint]]
 ) -> dict[tuple[str, ...], str]:
-    quotable: dict[tuple[str, ...], str] = {(word,): word for word in distinct - _UNQUOTED}
+    words = distinct - _UNQUOTED
+    quotable: dict[tuple[str, ...], str] = dict(zip(zip(words), words, strict=True))
     for clause, found in zip(clauses, hints, strict=True):
         for start, end, kind in found:
             quotable[clause.words[start:end]] = f"any:{kind}"

@@ -22,6 +22,8 @@ AttributeValue = str | int | float | tuple[str, ...]
 _LINES_COUNTED_IN = 100_000
 # Exact probabilities would be a fingerprint of the text.
 _PROBABILITY_STEPS = 20
+# Spans then share the text of a key, which is hashed once and takes no room in the queue.
+_key = lru_cache(maxsize=256)(str.__add__)
 
 
 class Labels(NamedTuple):
@@ -44,7 +46,7 @@ class Labels(NamedTuple):
             attributes.TASK_TYPE: self.task_type,
         }
         for name, value in self.features.items():
-            found[attributes.MESSAGE_FEATURE + name] = value
+            found[_key(attributes.MESSAGE_FEATURE, name)] = value
         if not self.language_known:
             found[attributes.LANGUAGE_KNOWN] = False
         if self.classifier is not None:
@@ -52,7 +54,7 @@ class Labels(NamedTuple):
         if self.signals is not None:
             found[attributes.SIGNALS] = tuple(sorted(self.signals))
         for name, probability in (self.probabilities or {}).items():
-            found[attributes.SIGNAL_PROBABILITY + name] = probability
+            found[_key(attributes.SIGNAL_PROBABILITY, name)] = probability
         return found
 
 

@@ -3,7 +3,7 @@
 import tomllib
 from functools import cache
 from importlib import resources
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from zlib import crc32
 
 from netlift._shared.signals.prose import words_of
@@ -23,21 +23,22 @@ def topic_of(stems: tuple[str, ...]) -> int:
     """
     listed, unlisted = _topics()
     for stem, following in zip_longest(stems, stems[1:]):
-        if topic := listed.get((stem, following)) or listed.get((stem,)):
+        if stem in listed and (topic := listed[stem].get((following,)) or listed[stem].get(())):
             return topic
-    words = [stem for stem in stems if stem[0].isalpha()]
-    if not words:
+    words = (stem for stem in stems if stem[0].isalpha())
+    if (first := next(words, None)) is None:
         return _NO_WORDS
-    telling = next((word for word in words if len(word) >= _SHORTEST_TELLING), words[0])
+    telling = next((word for word in chain([first], words) if len(word) >= _SHORTEST_TELLING), first)
     return unlisted[crc32(telling.encode(errors="replace")) % len(unlisted)]
 
 
 @cache
-def _topics() -> tuple[dict[tuple[str | None, ...], int], range]:
+def _topics() -> tuple[dict[str, dict[tuple[str | None, ...], int]], range]:
+    """The listed ones by a phrase's first stem and the rest of it, and the numbers that remain."""
     source = resources.files(__package__).joinpath("topics.toml").read_text(encoding="utf-8")
     lists = tomllib.loads(source).values()
-    return {
-        stems_of(words_of(phrase)): topic
-        for topic, phrases in enumerate(lists, _NO_WORDS + 1)
-        for phrase in phrases.split(",")
-    }, range(len(lists) + 1, TOPICS)
+    listed: dict[str, dict[tuple[str | None, ...], int]] = {}
+    for topic, phrases in enumerate(lists, _NO_WORDS + 1):
+        for stems in filter(None, (stems_of(words_of(phrase)) for phrase in phrases.split(","))):
+            listed.setdefault(stems[0], {})[stems[1:]] = topic
+    return listed, range(len(lists) + 1, TOPICS)
