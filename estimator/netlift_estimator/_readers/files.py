@@ -63,7 +63,7 @@ _LINES_SAMPLED = 200
 # Zip, xz, bzip2, 7z, RAR and tar, as text. The lines of the files in a tar would pass for one log.
 _ARCHIVE = re.compile(r"PK\x03\x04|.7zXZ\0|BZh[1-9]1AY|7z..'\x1c|Rar!\x1a|.{100,257}\0ustar[\0 ]", re.DOTALL)
 # These only follow work, and tell nothing of whether a file holds any.
-_FOLLOWING = (Reply, Result)
+_FOLLOWING = frozenset({Reply, Result})
 UNREADABLE = "Skipped {n} file(s) or folder(s) that cannot be read"
 
 
@@ -111,9 +111,9 @@ def read_files(
                 ]
             )
         for one in read:
-            if isinstance(one, Span):
+            if not isinstance(one, tuple):
                 work += 1
-            elif not isinstance(one[1], _FOLLOWING):
+            elif type(one[1]) not in _FOLLOWING:
                 unused.take(one)
                 work += is_work(one[1])
             if work > MOST_WORK:
@@ -141,7 +141,7 @@ def conversations(entries: Iterable[Entry], users: Users, content: bool) -> Iter
         if conversation not in unended:
             unended[conversation] = None
             conversation.captured = content
-        yield ended(conversation) if isinstance(event, End) else entry
+        yield ended(conversation) if type(event) is End else entry
     yield from map(ended, list(unended))
 
 

@@ -107,17 +107,19 @@ class TurnBuilder:
         self._rewound_to: int | None = None
         self._trace: str | None = None
         self._calls: dict[str, _OpenCall] = {}
+        self._results: list[tuple[_OpenCall, CallOutcome]] = []
         self._requests: dict[str, Record] = {}
         self._arms: dict[str, Assignment] = {}
 
     def take(self, event: Event) -> None:
-        if isinstance(event, ModelUse):
+        # The commonest kinds come first, and `isinstance` is slow to say no.
+        if type(event) is ModelUse:
             self._model_use(event)
-        elif isinstance(event, Call):
+        elif type(event) is Call:
             self._call(event)
-        elif isinstance(event, Result):
+        elif type(event) is Result:
             self._result(event)
-        elif isinstance(event, Reply):
+        elif type(event) is Reply:
             self._reply(event)
         elif isinstance(event, Message):
             self._message(event)
@@ -132,8 +134,15 @@ class TurnBuilder:
             if self._current:
                 self._current.logged.record.assignments.setdefault(event.component, event.assignment)
 
+    def judge_results(self) -> None:
+        """Those taken so far, whose output is then let go. One go is quicker than one at a time."""
+        for tool, outcome in self._results:
+            tool.end(outcome)
+        self._results.clear()
+
     def finished(self) -> Iterator[Logged]:
         """The turns, and then the calls of tools and of models."""
+        self.judge_results()
         if rewound := self._take_rewound():
             # Nothing took their place: the user threw the work away and left.
             self._turns.append(first := rewound[0])
@@ -243,7 +252,7 @@ class TurnBuilder:
             span_id = self._id(attributes.CHAT, f"{self._conversation.session} {use.key}", 8)
             record = self._requests[use.key] = self._record(None, use.time, self._trace_of(use), span_id)
             self._place(record)
-        if not isinstance(record.work, ModelCall) or (tokens or 0) > (record.work.tokens or 0):
+        if type(record.work) is not ModelCall or (tokens or 0) > (record.work.tokens or 0):
             # It has no length, so that it stays the same call as its log grows.
             request = ModelRequest(record.start, record.start, use.model, subagent=subagent, usage=use.usage)
             record.work = ModelCall(use.model, tokens, subagent, (request,))
@@ -301,7 +310,7 @@ class TurnBuilder:
             logged.record.end = time
         if tool.turn is not None and tool.turn is self._current and time > tool.turn.turn.end:
             tool.turn.turn.end = time
-        tool.end(outcome)
+        self._results.append((tool, outcome))
         if self._conversation.captured:
             logged.output = redact(outcome.output, VALUE_BYTES) if outcome.output else None
             tool.call.output = excerpt(logged.output)

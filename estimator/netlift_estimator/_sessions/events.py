@@ -1,6 +1,8 @@
 """The turns and calls in a stream of logs' events, a conversation at a time."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import itemgetter
 
 from netlift_estimator._labels.labeller import Labeller, LabelQueue
 from netlift_estimator._model.event import Conversation, End, Entry, Message, Result
@@ -25,13 +27,15 @@ def with_logged_work(
             yield run
             continue
         with queue.held():
-            for conversation, event in run:
-                if (builder := builders.get(conversation)) is None:
-                    builder = builders[conversation] = TurnBuilder(conversation, queue, notes)
-                if isinstance(event, End):
-                    ended.append(builders.pop(conversation))
-                else:
-                    builder.take(event)
+            for conversation, entries in groupby(run, itemgetter(0)):
+                builder = builders.get(conversation) or TurnBuilder(conversation, queue, notes)
+                builders[conversation] = builder
+                for _, event in entries:
+                    if type(event) is End:
+                        ended.append(builders.pop(conversation))
+                    else:
+                        builder.take(event)
+                builder.judge_results()
         if ended and not queue:
             for builder in ended:
                 yield from builder.finished()
@@ -46,15 +50,16 @@ def _runs(recorded: Iterable[Span | Entry]) -> Iterator[Span | list[Entry]]:
     run: list[Entry] = []
     text = 0
     for one in recorded:
-        if isinstance(one, Span):
+        if not isinstance(one, tuple):
             yield one
             continue
         run.append(one)
-        if isinstance(event := one[1], Result):
+        event = one[1]
+        if type(event) is Result:
             text += len(event.outcome.output)
-        elif isinstance(event, Message):
+        elif type(event) is Message:
             text += len(event.text)
-        if isinstance(event, End) or len(run) >= _LONGEST_RUN or text >= _MOST_TEXT:
+        if type(event) is End or len(run) >= _LONGEST_RUN or text >= _MOST_TEXT:
             yield run
             run, text = [], 0
     yield run

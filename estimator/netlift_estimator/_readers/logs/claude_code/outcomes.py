@@ -31,7 +31,8 @@ _HEAD = 300
 
 def outcome_of(block: Record, details: Record, *, shell: bool) -> CallOutcome:
     """`block` is the result that the model saw, and `details` is what the tool itself returned."""
-    output = "\n".join(texts_of(block.get("content")))
+    content = block.get("content")
+    output = content if isinstance(content, str) else "\n".join(texts_of(content))
     output = output.removeprefix("<tool_use_error>").removesuffix("</tool_use_error>")
     if block.get("is_error"):
         return _error(output, interrupted=details.get("interrupted") is True)
