@@ -62,7 +62,7 @@ def _labelled(table: SessionTable, audited: Sequence[AuditedSession]) -> Session
         CHANCE + LABELS: np.where(np.isnan(values), np.nan, np.mean(~np.isnan(values))),
     }
     measures = (LABELS, *[JUDGE] * (JUDGE in table.measures))
-    return replace(table, outcomes={**table.outcomes, **columns}, measures=measures)
+    return replace(table.with_outcomes(columns), measures=measures)
 
 
 def _corrected(table: SessionTable, component: str) -> TrueSuccess:

@@ -14,7 +14,7 @@ from netlift_estimator._analysis.watch import usual_limit
 from netlift_estimator._explorer.columns import Columns
 from netlift_estimator._explorer.filters import Filter
 from netlift_estimator._failures.sightings import TaskFacts
-from netlift_estimator._model.column import commonest_first, taken
+from netlift_estimator._model.column import commonest_first
 from netlift_estimator._model.deployment import recorded_id
 from netlift_estimator._model.results import JOINED
 from netlift_estimator._model.span import SECOND
@@ -149,7 +149,7 @@ class Catalogue:
 
     def _excessive(self, places: Ints, wanted: Filter) -> Ints:
         """Those with an amount above its watch's limit or, without a watch, far above the others."""
-        tallies = taken(self.sessions.tallies, places)
+        tallies = self.sessions.take(places).tallies
         endings = tallies.items.ending
         own = np.flatnonzero(endings.where(self._wanting(wanted)))
         owner, amount, code = tallies.owners(own), tallies.items.count[own], endings.codes[own]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
 from operator import eq
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -34,8 +34,8 @@ class Arm(NamedTuple):
 class Members(Generic[T]):
     """A column in which each session has any number of values."""
 
-    def __init__(self, lists: Lists[Any], values: Coded[T]) -> None:
-        self._lists, self.values = lists, values
+    def __init__(self, lists: Lists[Coded[T]]) -> None:
+        self._lists, self.values = lists, lists.items
 
     def any(self, holds: Callable[[T], object]) -> Mask:
         return self._lists.any(self.values.where(holds))
@@ -57,8 +57,10 @@ class Columns:
         """Unix seconds, and NaN without a date."""
         self.end = sessions.end
         self.score = sessions.outcome(NET_IMPROVEMENT.outcome)
-        self.tasks = Members(sessions.troubles.tasks, sessions.troubles.tasks.items)
-        self.endings = Members(sessions.tallies, sessions.tallies.items.ending)
+        self.tasks = Members(sessions.read(lambda some: some.troubles.tasks))
+        self.endings = Members(
+            sessions.read(lambda some: Lists(some.tallies.offsets, some.tallies.items.ending))
+        )
         self.arms = sessions.agent.paired(sessions.assignments).merged(lambda each: self._arms(*each))
 
     def has_arm(self, holds: Callable[[Arm], object]) -> Mask:

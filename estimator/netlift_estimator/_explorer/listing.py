@@ -33,7 +33,8 @@ class Entry(NamedTuple):
 
 def listed(source: Source, view: View, places: Ints) -> list[Entry]:
     catalogue, shown = view.catalogue, view.catalogue.sessions.take(places)
-    keys, tasks, sightings = shown.keys(), shown.troubles.tasks, shown.troubles.sightings
+    keys, tasks = shown.keys(), shown.read(lambda some: some.troubles.tasks)
+    sightings = shown.read(lambda some: some.troubles.sightings)
     texts = {
         (one.agent, one.id): next(filter(None, (turn.text for turn in one.turns)), None)
         for one in source.sessions(keys)

@@ -21,7 +21,7 @@ def ratable(rows: Rows) -> list[Subject]:
 def to_learn_from(rows: Rows) -> list[Subject]:
     """Those with a rating or an outcome first. A sheet may label the others."""
     sessions = rows.sessions
-    columns = (each for name, each in sessions.outcomes.items() if name.startswith(RATED))
+    columns = (sessions.outcome(name) for name in sessions.outcomes if name.startswith(RATED))
     rated = {subject for each in columns for subject in sessions.take(~np.isnan(each)).subjects()}
     order = in_random_order(ratable(rows))
     return sorted(order, key=lambda each: (each not in rated, each[:2] not in rows.team.given))[

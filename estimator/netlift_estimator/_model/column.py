@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from itertools import chain
 from typing import Any, Generic, TypeVar, cast
@@ -19,6 +19,7 @@ C = TypeVar("C")
 """A column: an array, a `Coded`, a `Lists`, a mapping to arrays of floats, or a dataclass of columns."""
 Selector = NDArray[np.intp] | NDArray[np.bool_]
 
+_COUNTED_AT_ONCE = 1 << 20
 _LATEST = 2**63 - 1
 _SHORTEST_RUNS = 64
 """On average, for slices to be quicker than an index."""
@@ -97,7 +98,12 @@ class Coded(Generic[T]):
 
     def counts(self: "Coded[H]", weights: NDArray[Any] | None = None) -> Counter[H]:
         found: Counter[H] = Counter()
-        for value, count in zip(self.values, np.bincount(self.codes, weights).tolist(), strict=True):
+        totals = np.zeros(len(self.values))
+        # In steps, as NumPy widens the codes first.
+        for at in range(0, len(self), _COUNTED_AT_ONCE):
+            some = slice(at, at + _COUNTED_AT_ONCE)
+            totals += np.bincount(self.codes[some], None if weights is None else weights[some], len(totals))
+        for value, count in zip(self.values, totals.tolist(), strict=True):
             found[value] += int(count)
         return found
 
@@ -141,6 +147,27 @@ class Lists(Generic[C]):
 
     def at(self, row: int) -> slice:
         return slice(int(self.offsets[row]), int(self.offsets[row + 1]))
+
+
+class OnDemand(Mapping[str, T]):
+    """Columns that are made anew whenever they are read, and so take no memory meanwhile."""
+
+    def __init__(self, names: Iterable[str], make: Callable[[str], T]) -> None:
+        self._names, self._make = dict.fromkeys(names), make
+
+    def __getitem__(self, name: str) -> T:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
 
 
 def coded(rows: Iterable[T]) -> Coded[T]:
@@ -192,6 +219,10 @@ class Runs:
         breaks = np.diff(places, prepend=-2) != 1
         return Runs(places[breaks], places[np.roll(breaks, -1)] + 1)
 
+    def rows(self) -> NDArray[np.intp]:
+        sizes = self.stops - self.starts
+        return np.asarray(np.repeat(self.stops - sizes.cumsum(), sizes) + np.arange(sizes.sum()))
+
     def picker(self) -> Callable[[NDArray[Any]], NDArray[Any]]:
         sizes = self.stops - self.starts
         if len(sizes) == 1:
@@ -199,7 +230,7 @@ class Runs:
         if 0 < _SHORTEST_RUNS * len(sizes) <= sizes.sum():
             ends = list(zip(self.starts.tolist(), self.stops.tolist(), strict=True))
             return lambda array: np.concatenate([array[start:stop] for start, stop in ends])
-        index = np.repeat(self.stops - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        index = self.rows()
         return lambda array: array[index]
 
 
@@ -236,7 +267,7 @@ def _joined(parts: Sequence[Any], runs: Runs | None, pick: Callable[[NDArray[Any
         return {
             name: _joined(
                 [
-                    each[name] if name in each else np.full(length, math.nan)
+                    each[name] if name in each else np.full(length, math.nan, np.float16)
                     for each, length in zip(parts, lengths, strict=True)
                 ],
                 runs,

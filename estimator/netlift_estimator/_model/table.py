@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift_estimator._model.column import Coded, Lists, Runs, Selector, floats, taken
+from netlift_estimator._model.column import Coded, Lists, OnDemand, Runs, Selector, floats, taken
 from netlift_estimator._model.row import SessionRow
 from netlift_estimator._model.session import Assignment
 
@@ -35,23 +35,6 @@ class Feature:
     def at(self, row: int) -> float | str | None:
         number = float(self.numbers[row])
         return self.labels[row] if math.isnan(number) else number
-
-
-class _Picked(Mapping[str, T]):
-    def __init__(self, columns: Mapping[str, T], pick: Callable[[T], T]) -> None:
-        self._columns, self._pick = columns, pick
-
-    def __getitem__(self, name: str) -> T:
-        return self._pick(self._columns[name])
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._columns
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._columns)
-
-    def __len__(self) -> int:
-        return len(self._columns)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -116,7 +99,18 @@ class SessionTable:
     def take(self, rows: Selector) -> "SessionTable":
         """Components that none of these rows has are left out. Neighbouring rows are not copied."""
         view = self.view(rows)
-        return replace(view, features=dict(view.features), outcomes=dict(view.outcomes))
+        return view if isinstance(self.outcomes, OnDemand) else view.loaded()
+
+    def loaded(self) -> "SessionTable":
+        """With every column in memory."""
+        return replace(self, features=dict(self.features), outcomes=dict(self.outcomes))
+
+    def with_outcomes(self, new: Mapping[str, Floats], without: tuple[str, ...] = ()) -> "SessionTable":
+        """`without` are the beginnings of the names of outcomes to leave out."""
+        old = self.outcomes
+        names = [*(name for name in old if not name.startswith(without)), *new]
+        changed = OnDemand(names, lambda name: (new if name in new else old)[name])
+        return replace(self, outcomes=changed if isinstance(old, OnDemand) else dict(changed))
 
     def view(self, rows: Selector) -> "SessionTable":
         """Like `take`, but a feature or outcome is taken anew whenever it is read, which saves memory."""
@@ -125,6 +119,10 @@ class SessionTable:
 
         def of(column: Coded[T]) -> Coded[T]:
             return Coded(pick(column.codes), column.values).in_use()
+
+        def feature(name: str) -> Feature:
+            whole = self.features[name]
+            return Feature(pick(whole.numbers), of(whole.labels))
 
         arms = {name: of(column) for name, column in self.arms.items()}
         return SessionTable(
@@ -138,8 +136,8 @@ class SessionTable:
             classifier=of(self.classifier),
             release=of(self.release),
             arms={name: column for name, column in arms.items() if any(column.values)},
-            features=_Picked(self.features, lambda each: Feature(pick(each.numbers), of(each.labels))),
-            outcomes=_Picked(self.outcomes, pick),
+            features=OnDemand(self.features, feature),
+            outcomes=OnDemand(self.outcomes, lambda name: pick(self.outcomes[name])),
             turn_seconds=taken(self.turn_seconds, runs),
             active_at_horizon=pick(self.active_at_horizon),
             young=pick(self.young),
@@ -198,7 +196,8 @@ class SessionTable:
         )
 
     def rows(self, which: Mask) -> Iterator[SessionRow]:
-        return map(self.row, np.flatnonzero(which).tolist())
+        chosen = self.view(which).loaded()
+        return map(chosen.row, range(len(chosen)))
 
 
 def tables_of(rows: Sequence[SessionRow], young: Sequence[SessionRow] = ()) -> list[SessionTable]:

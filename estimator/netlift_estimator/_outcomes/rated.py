@@ -33,10 +33,8 @@ def values_of(table: SessionTable, measure: str) -> Floats:
 def with_truth(table: SessionTable, name: str | None, values: Floats | None) -> SessionTable:
     """With a team's outcome as the best measure, in place of any other that was."""
     own = (RATED + OUTCOME, CHANCE + OUTCOME)
-    columns = {key: each for key, each in table.outcomes.items() if not key.startswith(own)}
-    if name and values is not None:
-        columns |= {own[0] + name: values, own[1] + name: np.ones(len(table))}
-    return replace(table, outcomes=columns)
+    new = {own[0] + name: values, own[1] + name: np.ones(len(table))} if name and values is not None else {}
+    return table.with_outcomes(new, without=own)
 
 
 def measures_in(table: SessionTable) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -172,13 +172,12 @@ class _Columns:
         self._late: Counter[str] = Counter()
 
     def on(self, table: SessionTable) -> SessionTable:
-        kept = {name: each for name, each in table.outcomes.items() if not name.startswith(COLUMN)}
         new = {
             COLUMN + name: self._column(table, name, values[table.agent])
             for name, values in self._values.items()
             if table.agent in values
         }
-        return replace(table, outcomes=kept | new)
+        return table.with_outcomes(new, without=(COLUMN,))
 
     def warnings(self) -> Iterator[str]:
         waits = [

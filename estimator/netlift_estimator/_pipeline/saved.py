@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift_estimator._model.column import objects, taken
+from netlift_estimator._model.column import objects
 from netlift_estimator._pipeline.scorer import Piece, Scorer
-from netlift_estimator._pipeline.scores import AT_ONCE, Scores
+from netlift_estimator._pipeline.scores import AT_ONCE, Scores, whole
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._store.ledger.schema import HOUR
 from netlift_estimator._store.ledger.store import Ledger
@@ -64,7 +64,7 @@ class SavedScores:
                     check()
                     # An hour with a session that could not be scored must say so after a restart too.
                     if table.sessions(hour, hour) == {hour: size} and (
-                        body := packed(taken(scores, np.arange(start, start + size)))
+                        body := packed(scores.read(whole, np.arange(start, start + size)))
                     ):
                         table.put(hour, body)
         self._outdated.clear()

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from netlift_estimator._model.code import code_digest
+from netlift_estimator._model.collection import seldom_collecting
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import BAD_VALUE
 from netlift_estimator._model.outcome_model import OutcomeModel
@@ -20,7 +21,6 @@ from netlift_estimator._pipeline.query import EVERYTHING, Query
 from netlift_estimator._pipeline.scored import Scored
 from netlift_estimator._pipeline.scores import Scores
 from netlift_estimator._sessions.grouping import SessionKey
-from netlift_estimator._store.ledger.batch import without_cycle_collection
 from netlift_estimator._store.ledger.bodies import decoded
 
 
@@ -64,7 +64,7 @@ class Scorer:
         return Piece(Scores.of(scored), unscored)
 
     def of_stored(self, bodies: Iterable[bytes]) -> Piece:
-        with without_cycle_collection():
+        with seldom_collecting():
             return self(list(map(decoded, bodies)))
 
     def stale(self, scores: Scores) -> Mask:

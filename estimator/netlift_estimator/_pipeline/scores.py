@@ -1,11 +1,11 @@
 """Scored sessions as columns: what a service holds of its window, and what workers send it."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from copy import copy
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from netlift_estimator._failures.observed import Observed, TroubleColumns, peopl
 from netlift_estimator._model.column import (
     Coded,
     Lists,
+    OnDemand,
     Runs,
     Selector,
     coded,
@@ -43,6 +44,8 @@ from netlift_estimator._stats.study import Ints, stable_hash
 
 AT_ONCE = 1000
 """Sessions that are in memory as objects."""
+C = TypeVar("C")
+_BULKY = frozenset({"features", "work", "troubles", "tallies"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,23 +65,12 @@ class Features:
 
 
 @dataclass(eq=False, repr=False)
-class Names:
+class Scores:
+    """A row for each session. The columns are those of `Scored` and of its `SessionRow`."""
+
     agent: Coded[str]
     id: NDArray[np.object_]
     id_hash: NDArray[np.int64]
-
-    def find(self, keys: Collection[SessionKey]) -> Iterator[tuple[SessionKey, int]]:
-        """Those that are here, with their rows."""
-        hashes = np.array([stable_hash(id) for _, id in keys], np.int64)
-        for at in np.flatnonzero(np.isin(self.id_hash, hashes)).tolist():
-            if (key := (self.agent[at], self.id[at])) in keys:
-                yield key, at
-
-
-@dataclass(eq=False, repr=False)
-class Scores(Names):
-    """A row for each session. The columns are those of `Scored` and of its `SessionRow`."""
-
     start: NDArray[np.int64]
     end: NDArray[np.int64]
     began: Floats
@@ -95,6 +87,7 @@ class Scores(Names):
     prompts: Coded[tuple[tuple[str, str], ...]]
     features: Lists[Features]
     outcomes: Mapping[str, Floats]
+    """In half floats where those hold them exactly, as they do counts. Read them with `outcome`."""
     turn_seconds: Lists[Floats]
     active_at_horizon: Mask
     facts: Facts
@@ -102,6 +95,8 @@ class Scores(Names):
     work: Lists[Counted]
     troubles: TroubleColumns
     tallies: Lists[Tallies]
+    last_minute: NDArray[np.int32]
+    """Of its tallies."""
     commands: NDArray[np.int32]
     failed_commands: NDArray[np.int32]
     """By the model's fault."""
@@ -126,28 +121,19 @@ class Scores(Names):
 
     def take(self, rows: Selector) -> "Scores":
         """Each column is taken only once it is read, so these rows keep all the others in memory."""
-        chosen = object.__new__(Scores)
-        vars(chosen)["_source"] = self, Runs.of(rows)
-        return chosen
+        return _Chosen(self, np.flatnonzero(rows) if rows.dtype == bool else cast(Ints, rows))
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name not in self.__dataclass_fields__:
-                raise AttributeError(name)
-            whole, runs = self._source
-            return vars(self).setdefault(name, taken(getattr(whole, name), runs))
+    def read(self, column: Callable[["Scores"], C], rows: Ints | None = None) -> C:
+        """Any part of some rows, without the rest. With `whole` it gives what `joined` can take."""
+        return column(self) if rows is None else taken(column(self), rows)
 
     def outcome(self, name: str) -> Floats:
-        if "outcomes" not in vars(self):
-            source: tuple[Scores, Runs] = vars(self)["_source"]
-            return taken(source[0].outcome(name), source[1])
-        return self.outcomes[name] if name in self.outcomes else np.full(len(self), math.nan)
+        if name not in self.outcomes:
+            return np.full(len(self), math.nan)
+        return self.outcomes[name].astype(np.float64, copy=False)
 
     def with_outcomes(self, more: Mapping[str, Floats]) -> "Scores":
-        changed = copy(self)
-        changed.outcomes = {**self.outcomes, **more}
-        return changed
+        return _Chosen(self, np.arange(len(self)), more)
 
     def of_agent(self, agent: str) -> Mask:
         return self.agent.where(lambda own: own == agent)
@@ -182,6 +168,13 @@ class Scores(Names):
     def subjects(self) -> list[Subject]:
         return list(map(Subject, self.agent.tolist(), self.id.tolist(), self.fingerprint.tolist()))
 
+    def find(self, keys: Collection[SessionKey]) -> Iterator[tuple[SessionKey, int]]:
+        """Those that are here, with their rows."""
+        hashes = np.array([stable_hash(id) for _, id in keys], np.int64)
+        for at in np.flatnonzero(np.isin(self.id_hash, hashes)).tolist():
+            if (key := (self.agent[at], self.id[at])) in keys:
+                yield key, at
+
     def rated(self, ratings: Ratings) -> "Scores":
         more: dict[str, Floats] = {}
         for key, at in self.find({subject[:2] for subject in ratings}) if ratings else ():
@@ -190,6 +183,77 @@ class Scores(Names):
                     more[name] = np.full(len(self), math.nan)
                 more[name][at] = value
         return self.with_outcomes(more) if more else self
+
+
+def whole(scores: Scores) -> Scores:
+    return scores
+
+
+def chained(blocks: Sequence[Scores]) -> Scores:
+    """One block's rows after another's, without a copy."""
+    return _Chained(blocks) if len(blocks) > 1 else blocks[0] if blocks else NO_SCORES
+
+
+class _Derived(Scores):
+    """Keeps the small columns that have been read. The bulky ones are made anew each time."""
+
+    def _small_column(self, name: str) -> object:
+        raise NotImplementedError
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _BULKY:
+                return self.read(attrgetter(name))
+            if name not in self.__dataclass_fields__:
+                raise AttributeError(name)
+            return vars(self).setdefault(name, self._small_column(name))
+
+
+class _Chosen(_Derived):
+    def __init__(self, of: Scores, rows: Ints, more: Mapping[str, Floats] | None = None) -> None:
+        runs, given = Runs.of(rows), more or {}
+        self._of, self._runs, self._size = of, runs, len(rows)
+        self.outcomes = OnDemand(
+            [*of.outcomes, *given],
+            lambda name: given[name] if name in given else taken(of.outcome(name), runs),
+        )
+
+    def __len__(self) -> int:
+        return self._size
+
+    def read(self, column: Callable[[Scores], C], rows: Ints | None = None) -> C:
+        own = self._runs.rows()
+        return self._of.read(column, own if rows is None else own[rows])
+
+    def _small_column(self, name: str) -> object:
+        return taken(getattr(self._of, name), self._runs)
+
+
+class _Chained(_Derived):
+    def __init__(self, blocks: Sequence[Scores]) -> None:
+        self._blocks, self._starts = blocks, np.cumsum([0, *map(len, blocks)])
+        names = sorted(set[str]().union(*(each.outcomes for each in blocks)))
+        self.outcomes = OnDemand(names, lambda name: np.concatenate([each.outcome(name) for each in blocks]))
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def read(self, column: Callable[[Scores], C], rows: Ints | None = None) -> C:
+        if rows is None:
+            return joined([column(each) for each in self._blocks])
+        ends = (rows.min(), rows.max()) if len(rows) else (0, 0)
+        first, last = np.searchsorted(self._starts, ends, "right") - 1
+        return joined([column(each) for each in self._blocks[first : last + 1]], rows - self._starts[first])
+
+    def _small_column(self, name: str) -> object:
+        return self.read(attrgetter(name))
+
+
+def _small(values: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        half = values.astype(np.float16)
+    return cast(Floats, half) if np.array_equal(half, values, equal_nan=True) else values
 
 
 def _columns(sessions: Sequence[Scored]) -> Scores:
@@ -212,7 +276,9 @@ def _columns(sessions: Sequence[Scored]) -> Scores:
         assignments=coded(tuple(row.assignments.items()) for row in rows),
         prompts=coded(tuple(one.prompts.items()) for one in sessions),
         features=Lists.of([tuple(row.features.items()) for row in rows], Features.of),
-        outcomes={name: floats([row.outcomes.get(name, math.nan) for row in rows]) for name in outcomes},
+        outcomes={
+            name: _small(floats([row.outcomes.get(name, math.nan) for row in rows])) for name in outcomes
+        },
         turn_seconds=Lists.of([row.turn_seconds for row in rows], floats),
         active_at_horizon=np.array([row.active_at_horizon for row in rows], bool),
         facts=Facts.of(one.fact for one in sessions),
@@ -220,6 +286,7 @@ def _columns(sessions: Sequence[Scored]) -> Scores:
         work=Lists.of([one.work for one in sessions], Counted.of),
         troubles=TroubleColumns.of([one.troubles for one in sessions]),
         tallies=Lists.of([one.tallies for one in sessions], Tallies.of),
+        last_minute=counts([max((key[1] for key, _ in one.tallies), default=0) for one in sessions]),
         commands=counts([one.commands for one in sessions]),
         failed_commands=counts([one.failed_commands for one in sessions]),
         sizes=Sizes(

@@ -13,7 +13,7 @@ from netlift_estimator._analysis.crowds import Crowds
 from netlift_estimator._analysis.power import outlooks
 from netlift_estimator._analysis.question import Question
 from netlift_estimator._analysis.segments import unknown_keys
-from netlift_estimator._analysis.watch import Tallied, watches
+from netlift_estimator._analysis.watch import BASELINE, Tallied, watches
 from netlift_estimator._analysis.wrong_ids import without_wrong_users
 from netlift_estimator._analysis.young import with_due_dates
 from netlift_estimator._failures.clusters import clusters_of
@@ -38,6 +38,7 @@ from netlift_estimator._outcomes.blindness import SIGHTED
 from netlift_estimator._outcomes.cost import about_unpriced
 from netlift_estimator._outcomes.gaps import agents_blind_to_failure, gaps_of, note_gaps
 from netlift_estimator._outcomes.metrics import METRICS, NET_IMPROVEMENT
+from netlift_estimator._outcomes.tallies import MINUTE
 from netlift_estimator._outcomes.team import Team, measured
 from netlift_estimator._pipeline.query import Chosen
 from netlift_estimator._pipeline.scored import Scored, nanoseconds
@@ -148,8 +149,9 @@ class Rows:
 
     def estimated(self) -> Report:
         """The costly part of a report, which follows from the tables alone."""
+        tables = [each.loaded() for each in self.tables]
         report = analyse(
-            self.tables,
+            tables,
             metrics=self.metrics,
             headline=self.headline,
             by=self.by,
@@ -162,7 +164,7 @@ class Rows:
             for each in report.estimates
             if each.metric == NET_IMPROVEMENT.name and each.headline and each.value is not None
         }
-        outlook = outlooks(self.tables, estimated, in_points=self.metrics[0].unit == "ratio")
+        outlook = outlooks(tables, estimated, in_points=self.metrics[0].unit == "ratio")
         return replace(report, warnings=[*unknown_keys(self.tables, self.by), *report.warnings, *outlook])
 
     def report(self, estimated: Report | None = None) -> Report:
@@ -242,7 +244,7 @@ def scored_rows(
         tuple(METRICS.values()),
         activity,
         clusters_of(sessions.observed, renames),
-        watches(Tallied(sessions.agent, sessions.people(), sessions.tallies), now, renames, stand_ins),
+        watches(_tallied(sessions, now), now, renames, stand_ins),
         _last_activity(sessions, now),
         dict(crowds.omitted),
         whole=renamed(whole, renames),
@@ -250,6 +252,13 @@ def scored_rows(
         horizon=horizon.total_seconds(),
         sessions=sessions,
     )
+
+
+def _tallied(sessions: Scores, now: int) -> Tallied:
+    """Those that the watches' baseline reaches."""
+    rows = sessions.last_minute >= now // MINUTE - BASELINE
+    recent = sessions.take(rows)
+    return Tallied(recent.agent, recent.people(), recent.tallies)
 
 
 def _last_activity(sessions: Scores, now: int) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from netlift_estimator._analysis.crowds import Crowds
 from netlift_estimator._analysis.long_sessions import conversations
-from netlift_estimator._model.column import Coded, Lists
+from netlift_estimator._model.column import Coded, Lists, OnDemand
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.table import Feature, Mask, SessionTable
 from netlift_estimator._pipeline.scores import Features, Scores
@@ -33,8 +33,10 @@ def _table(agent: str, sessions: Scores, young: Mask, crowds: Crowds) -> Session
     drawn: Counter[str] = Counter()
     for names, times in sessions.assignments.map(lambda own: tuple(dict(own))).counts().items():
         drawn.update(dict.fromkeys(names, times))
-    known = sessions.features.items.key.map(lambda key: key[0]).counts()
+    listed = sessions.features
+    known = listed.items.key.map(lambda key: key[0]).counts()
     components, features = crowds.narrowed(agent, drawn, known)
+    measured = (name for name in sorted(sessions.outcomes) if not np.isnan(sessions.outcome(name)).all())
     return SessionTable(
         agent,
         id=sessions.id,
@@ -46,8 +48,8 @@ def _table(agent: str, sessions: Scores, young: Mask, crowds: Crowds) -> Session
         classifier=sessions.classifier.wide(),
         release=sessions.release.wide(),
         arms={name: sessions.arms(name).wide() for name in sorted(components)},
-        features=dict(sorted(_features(sessions.features, features))),
-        outcomes={name: each for name, each in sorted(sessions.outcomes.items()) if not np.isnan(each).all()},
+        features=dict(sorted(_features(listed, features))),
+        outcomes=OnDemand(measured, sessions.outcome),
         turn_seconds=sessions.turn_seconds,
         active_at_horizon=sessions.active_at_horizon,
         young=young,

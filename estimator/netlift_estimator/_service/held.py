@@ -1,16 +1,20 @@
-"""The scores that a service has in memory: its window's, and earlier ones of the tests that run on."""
+"""The scores that a service has in memory: its window's, and earlier ones of the tests that run on.
 
-from collections.abc import Collection, Iterable
+They lie in a block for each day. A run copies only those that change, and shares the rest with the last.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
-from netlift_estimator._model.column import joined
+from netlift_estimator._model.column import joined, taken
+from netlift_estimator._model.span import DAY
 from netlift_estimator._model.table import Mask
 from netlift_estimator._pipeline.scorer import Piece
-from netlift_estimator._pipeline.scores import NO_SCORES, Names, Scores
+from netlift_estimator._pipeline.scores import NO_SCORES, Scores, chained
 from netlift_estimator._sessions.grouping import SessionKey
-from netlift_estimator._stats.study import Ints
+from netlift_estimator._stats.study import Ints, stable_hash
 
 Change = tuple[Collection[SessionKey], Piece]
 """Sessions whose earlier scores are void, and new scores."""
@@ -18,22 +22,30 @@ Change = tuple[Collection[SessionKey], Piece]
 
 class Held:
     def __init__(self) -> None:
+        self._days: Mapping[int, Scores] = {}
         self.scores = NO_SCORES
-        """By start, agent and id. It is replaced whole, so any thread may read it."""
+        """By start, agent and id."""
         self.unscored: dict[SessionKey, tuple[int, Exception]] = {}
 
     def change(self, changes: Iterable[Change]) -> None:
         """All or, if `changes` raises, none."""
-        parts, unscored = [self.scores], dict(self.unscored)
+        unscored = dict(self.unscored)
+        new: dict[int, list[tuple[int, Scores]]] = defaultdict(list)
         void: dict[SessionKey, int] = {}
-        for keys, piece in changes:
-            void.update(dict.fromkeys(keys, len(parts)))
+        for number, (keys, (scores, failed)) in enumerate(changes, 1):
+            void.update(dict.fromkeys(keys, number))
             for key in unscored.keys() & keys:
                 del unscored[key]
-            unscored.update(piece.unscored)
-            parts.append(piece.scores)
-        if void or any(parts[1:]):
-            self.scores = _merged(parts, void)
+            unscored.update(failed)
+            days = scores.start // DAY
+            for day in np.unique(days).tolist():
+                new[day].append((number, taken(scores, days == day)))
+        if void or new:
+            hashes, found = np.array([stable_hash(id) for _, id in void], np.int64), {}
+            for day in sorted({*self._days, *new}):
+                parts = [(0, self._days[day])] if day in self._days else []
+                found[day] = _merged(parts + new.pop(day, []), void, hashes)
+            self._hold(found)
         self.unscored = unscored
 
     def add(self, pieces: Iterable[Piece]) -> None:
@@ -41,23 +53,27 @@ class Held:
 
     def keep(self, rows: Mask) -> None:
         if not rows.all():
-            self.scores = joined([self.scores], rows)
+            own = np.split(rows, np.cumsum([len(each) for each in self._days.values()]))
+            blocks = zip(self._days.items(), own, strict=False)
+            self._hold({day: each if kept.all() else taken(each, kept) for (day, each), kept in blocks})
+
+    def _hold(self, days: Mapping[int, Scores]) -> None:
+        self._days = {day: each for day, each in days.items() if each}
+        self.scores = chained(list(self._days.values()))
 
 
-def _merged(parts: list[Scores], void: dict[SessionKey, int]) -> Scores:
-    """`void` gives the first part in which a session's row may stay."""
-    names = Names(*(joined([getattr(part, name) for part in parts]) for name in ("agent", "id", "id_hash")))
-    start = np.concatenate([part.start for part in parts])
-    ends, kept = np.cumsum([len(part) for part in parts]), np.ones(len(start), bool)
-    for key, at in names.find(void):
-        kept[at] = at >= ends[void[key] - 1]
-    rows = np.flatnonzero(kept)
-    return joined(parts, _in_order(rows[np.argsort(start[rows], kind="stable")], start, names))
-
-
-def _in_order(rows: Ints, start: NDArray[np.int64], names: Names) -> Ints:
-    """Given by start, settles the ties."""
+def _merged(parts: list[tuple[int, Scores]], void: Mapping[SessionKey, int], hashes: Ints) -> Scores:
+    """Each part has its change's number. `void` gives the first in which a session's row may stay."""
+    scores = chained([each for _, each in parts])
+    numbers = np.repeat([number for number, _ in parts], [len(each) for _, each in parts])
+    kept = np.ones(len(scores), bool)
+    for at in np.flatnonzero(np.isin(scores.id_hash, hashes)).tolist():
+        kept[at] = numbers[at] >= void.get((scores.agent[at], scores.id[at]), 0)
+    if kept.all() and not numbers.any():
+        return scores
+    rows, start = np.flatnonzero(kept), scores.start
+    rows = rows[np.argsort(start[rows], kind="stable")]
     tied = np.flatnonzero(np.diff(start[rows]) == 0)
     tied = np.union1d(tied, tied + 1)
-    rows[tied] = sorted(rows[tied].tolist(), key=lambda at: (start[at], names.agent[at], names.id[at]))
-    return rows
+    rows[tied] = sorted(rows[tied].tolist(), key=lambda at: (start[at], scores.agent[at], scores.id[at]))
+    return joined([each for _, each in parts], rows)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from netlift import attributes
 from netlift_estimator._labels.labeller import DEFAULT_LABELLER, Labeller, LabelQueue, set_labels
 from netlift_estimator._labels.stand_ins.restoring import Restorer
+from netlift_estimator._model.collection import seldom_collecting
 from netlift_estimator._model.event import Entry
 from netlift_estimator._model.notes import BAD_VALUE, Notes
 from netlift_estimator._model.session import Session, Turn
@@ -51,7 +52,8 @@ def read_sessions(
     """
     outcomes = gathered or Gathered()
     found = (reading.session for reading in readings(recorded, notes, labeller, gathered=outcomes))
-    sessions = sorted(filter(None, found), key=lambda session: (session.start, session.agent, session.id))
+    with seldom_collecting():
+        sessions = sorted(filter(None, found), key=lambda session: (session.start, session.agent, session.id))
     if gathered is None:
         outcomes.join(sessions, notes)
     return sessions

@@ -106,14 +106,13 @@ def _traffic(sessions: Scores, rollout: Rollout, ramp: Ramp, outcome: Floats) ->
 
 def _failures(sessions: Scores) -> dict[str, Floats]:
     """For the commonest tools. Young sessions count, as harm must not go on for the length of the horizon."""
-    tallies = sessions.tallies.items
+    listed = sessions.tallies
+    tallies = listed.items
     tools = tallies.ending.merged(
         lambda each: str(each.tool) if isinstance(each, Ending) and each.watch == "tool" else None
     )
     failed = tallies.ending.where(lambda each: isinstance(each, Ending) and each.failed)
-    calls = {
-        tool: (items, sessions.tallies.owners(items)) for tool, items in tools.groups() if tool is not None
-    }
+    calls = {tool: (items, listed.owners(items)) for tool, items in tools.groups() if tool is not None}
     found = {}
     for tool in commonest_first({tool: len(np.unique(rows)) for tool, (_, rows) in calls.items()})[
         :_MOST_TOOLS

@@ -1,6 +1,5 @@
 """One batch of spans to sessions that are ready to be stored. It needs no ledger, so any worker can do it."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from netlift._shared.privacy import UNCUT, redact
 from netlift_estimator._labels.labeller import Labeller
 from netlift_estimator._labels.reclassify import classified_again
+from netlift_estimator._model.collection import seldom_collecting
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._model.session import Feedback, Session
 from netlift_estimator._model.span import Span
@@ -79,7 +79,7 @@ class BatchReader(Generic[T]):
             return {}
 
         notes, gathered, forgotten = _NotesByTrace(), Gathered(), self.forgotten
-        with without_cycle_collection(), closed_after(iter(spans)) as given:
+        with seldom_collecting(), closed_after(iter(spans)) as given:
             wanted = watched(forgotten.without(list(given)) if forgotten else given)
             relabelled = classified_again(wanted, notes, self.labeller)
             read = list(readings(relabelled, notes, self.labeller, elsewhere, gathered))
@@ -108,18 +108,6 @@ class BatchReader(Generic[T]):
             [] if reading.session else [each.work for each in records if isinstance(each.work, Feedback)],
             self.packed(reading.session) if reading.session else None,
         )
-
-
-@contextmanager
-def without_cycle_collection() -> Iterator[None]:
-    """A batch's many short-lived objects would set off one scan after another."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 @contextmanager
