@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from netlift import attributes
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
 from netlift_estimator._backends.clickhouse.table import DATABASE, TABLE
@@ -14,6 +16,8 @@ from netlift_estimator._model.span import SECOND, Span
 from netlift_estimator._store.folder import opened_store, serve_folder
 from netlift_estimator._store.manifest import Manifest
 
+MADE = 10_000
+"""Further sessions are copies of these."""
 _TURNS, _CALLS = 5, 5
 _DAYS = 27
 _MODELS = ["large", "medium", "small", "tiny"]
@@ -34,22 +38,34 @@ def fill(folder: Path, sessions: int) -> None:
 
 
 def multiply(folder: Path, times: int) -> None:
-    """Copies every session under other ids and users, which takes far less time than making it."""
+    """Copies every session under another id, which takes far less time than making one.
+
+    Its time, user, model, signals and length are drawn anew, or the copies would look like a pattern.
+    """
+    session = f"cityHash64(SpanAttributes['{attributes.SESSION_ID}'], {{copy:String}}, 'NAME')"
+    turn = "cityHash64(TraceId, {copy:String}, 'NAME')"
+    signals = [orjson.dumps(each).decode() for each in _SIGNALS]
+    values = {
+        attributes.SESSION_ID: "concat(v, {copy:String})",
+        attributes.USER_ID: f"concat('user-', toString({session} % {{users:UInt64}}))",
+        f"{attributes.ARM}model": f"{_MODELS}[1 + {session} % {len(_MODELS)}]",
+        attributes.SIGNALS: f"{signals}[1 + {turn} % {len(signals)}]",
+        f"{attributes.MESSAGE_FEATURE}length": f"toString({turn} % 6000000 / 1e6)",
+    }
+    cases = ", ".join(f"k = '{key}', {value.replace('NAME', key)}" for key, value in values.items())
     query = f"""
         INSERT INTO {DATABASE}.{TABLE} SELECT * REPLACE (
             now64(9) AS IngestedAt,
-            Timestamp - toIntervalMillisecond({{shift:Int64}}) AS Timestamp,
+            Timestamp - toIntervalMillisecond({session} % 600000) AS Timestamp,
             lower(hex(MD5(concat(TraceId, {{copy:String}})))) AS TraceId,
-            mapApply(
-                (k, v) -> (k, if(has({{ids:Array(String)}}, k), concat(v, {{copy:String}}), v)),
-                SpanAttributes
-            ) AS SpanAttributes
+            mapApply((k, v) -> (k, multiIf({cases}, v)), SpanAttributes) AS SpanAttributes
         ) FROM (SELECT * FROM {DATABASE}.{TABLE} WHERE IngestedAt < fromUnixTimestamp64Nano({{now:Int64}}))
+        SETTINGS prefer_column_name_to_alias = 1
     """
-    names = {"now": time.time_ns(), "ids": [attributes.SESSION_ID, attributes.USER_ID]}
+    names = {"now": time.time_ns(), "users": times * MADE // 5}
     with opened_store(folder) as store:
         for copy in range(1, times):
-            store._engine.writer.command(query, names | {"copy": f"/{copy}", "shift": copy})
+            store._engine.writer.command(query, names | {"copy": f"/{copy}"})
         # Merges that the copying leaves behind would be charged to the run.
         store._engine.writer.command(f"OPTIMIZE TABLE {DATABASE}.{TABLE} FINAL")
 

@@ -16,7 +16,7 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from benchmarks._traffic import fill, multiply, session_spans
+from benchmarks._traffic import MADE, fill, multiply, session_spans
 from benchmarks.measure import Figure, cpu_seconds, in_fresh_process, peak_megabytes
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
 from netlift_estimator._model.span import SECOND
@@ -27,8 +27,6 @@ SESSIONS = 20_000
 WINDOWS = 30_000, 300_000
 NEW = 1000
 RELEASE = "f5b87a7"
-_MADE = 10_000
-"""Further sessions are copies of these."""
 _WITH_SCOPE = """
 import functools
 Span = functools.partial(Span, scope="netlift", resource={"telemetry.sdk.language": "python"})
@@ -90,8 +88,8 @@ def figures() -> Iterator[Figure]:
 @contextmanager
 def filled(sessions: int) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
-        in_fresh_process(fill, Path(folder), min(sessions, _MADE))
-        in_fresh_process(multiply, Path(folder), sessions // _MADE)
+        in_fresh_process(fill, Path(folder), min(sessions, MADE))
+        in_fresh_process(multiply, Path(folder), sessions // MADE)
         yield Path(folder)
 
 
@@ -108,7 +106,7 @@ def released_cold() -> float:
         with Path(folder, "benchmarks", "service.py").open("a") as source:
             source.write(_WITH_SCOPE)
         paths = os.pathsep.join(str(Path(folder, each)) for each in ("estimator", "exporter"))
-        code = f"from benchmarks.service import costs; print(costs({_MADE}, {SESSIONS // _MADE}).cold)"
+        code = f"from benchmarks.service import costs; print(costs({SESSIONS}).cold)"
         done = subprocess.run(
             [sys.executable, "-c", code],
             cwd=folder,
@@ -135,7 +133,7 @@ def runs(folder: Path, sessions: int) -> Costs:
         for _ in range(3):
             # Past the horizon, so that they count in every estimate.
             start, numbers = time.time_ns() - 3 * 3600 * SECOND, range(sessions, sessions + NEW)
-            spans = [span for n in numbers for span in session_spans(n, start + n % NEW * SECOND, _MADE // 5)]
+            spans = [span for n in numbers for span in session_spans(n, start + n % NEW * SECOND, MADE // 5)]
             store.insert([rows_from_spans(spans)])
             del spans
             new.append(cpu_seconds(service.refresh))

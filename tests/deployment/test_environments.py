@@ -211,7 +211,7 @@ def test_which_environment_is_the_headline(environments, headline):
 def test_leaving_out_what_no_session_has_keeps_them_all_and_warns():
     query = Query(where=Where.parse(["origin!=eval"]))
     chosen = query.choose(query.facts(read_sessions(traffic("s", 3, 1, 1), Notes())))
-    assert chosen.places == [0, 1, 2]
+    assert chosen.places.tolist() == [0, 1, 2]
     assert chosen.warnings[0].startswith("origin!=eval leaves nothing out.")
 
 
@@ -257,7 +257,7 @@ def test_failures_are_filtered_by_their_own_replica_and_release(tmp_path):
 def test_one_environment_draws_no_word():
     sessions = read_sessions(traffic("s", 3, 1, 1, environment="staging"), Notes())
     chosen = Query().choose(Query().facts(sessions))
-    assert (chosen.places, chosen.warnings) == ([0, 1, 2], [])
+    assert (chosen.places.tolist(), chosen.warnings) == ([0, 1, 2], [])
 
 
 def test_the_older_attribute_and_a_spans_own_are_read():

@@ -62,8 +62,9 @@ class Forked:
 def _main(arguments, files, environment, folder):
     from netlift_estimator.__main__ import main
 
+    set_on_import = {key: value for key, value in os.environ.items() if key.startswith("GRPC_")}
     os.environ.clear()
-    os.environ.update(environment)
+    os.environ.update(set_on_import | environment)
     os.chdir(folder)
     tempfile.tempdir = None
     for number, file in enumerate(files):

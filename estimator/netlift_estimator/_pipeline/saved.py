@@ -1,6 +1,7 @@
 """`Scores` in the ledger, an hour's sessions to a row. What is missing or unreadable is scored again."""
 
 import zlib
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from itertools import chain, islice
 from typing import Any
@@ -35,6 +36,9 @@ class SavedScores:
         for hour in table.sessions(since // HOUR, (until - 1) // HOUR):
             check()
             if (body := table.get(hour)) and (scores := unpacked(body)):
+                # Saved scores must not hide damage to their sessions, which a start is the time to mend.
+                with self._ledger.clear_errors():
+                    deque(map(zlib.decompress, table.bodies(hour)), 0)
                 yield Piece(scores)
             else:
                 missing.append(hour)

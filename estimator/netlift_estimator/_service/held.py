@@ -5,6 +5,7 @@ They lie in a block for each day. A run copies only those that change, and share
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,6 +19,18 @@ from netlift_estimator._stats.study import Ints, stable_hash
 
 Change = tuple[Collection[SessionKey], Piece]
 """Sessions whose earlier scores are void, and new scores."""
+_MOST_PARTS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    scores: Scores
+    change: Ints
+    """The number of the one that brought each row, or 0."""
+
+    @staticmethod
+    def of(scores: Scores, change: int) -> "_Part":
+        return _Part(scores, np.full(len(scores), change))
 
 
 class Held:
@@ -30,7 +43,7 @@ class Held:
     def change(self, changes: Iterable[Change]) -> None:
         """All or, if `changes` raises, none."""
         unscored = dict(self.unscored)
-        new: dict[int, list[tuple[int, Scores]]] = defaultdict(list)
+        new: dict[int, list[_Part]] = defaultdict(list)
         void: dict[SessionKey, int] = {}
         for number, (keys, (scores, failed)) in enumerate(changes, 1):
             void.update(dict.fromkeys(keys, number))
@@ -39,11 +52,14 @@ class Held:
             unscored.update(failed)
             days = scores.start // DAY
             for day in np.unique(days).tolist():
-                new[day].append((number, taken(scores, days == day)))
+                new[day].append(_Part.of(taken(scores, days == day), number))
+                # Each part has its own copy of the values that it shares with the others.
+                if len(new[day]) > _MOST_PARTS:
+                    new[day] = [joined(new[day])]
         if void or new:
             hashes, found = np.array([stable_hash(id) for _, id in void], np.int64), {}
             for day in sorted({*self._days, *new}):
-                parts = [(0, self._days[day])] if day in self._days else []
+                parts = [_Part.of(self._days[day], 0)] if day in self._days else []
                 found[day] = _merged(parts + new.pop(day, []), void, hashes)
             self._hold(found)
         self.unscored = unscored
@@ -62,10 +78,9 @@ class Held:
         self.scores = chained(list(self._days.values()))
 
 
-def _merged(parts: list[tuple[int, Scores]], void: Mapping[SessionKey, int], hashes: Ints) -> Scores:
-    """Each part has its change's number. `void` gives the first in which a session's row may stay."""
-    scores = chained([each for _, each in parts])
-    numbers = np.repeat([number for number, _ in parts], [len(each) for _, each in parts])
+def _merged(parts: list[_Part], void: Mapping[SessionKey, int], hashes: Ints) -> Scores:
+    """`void` gives the first change in which a session's row may stay."""
+    scores, numbers = chained([each.scores for each in parts]), joined([each.change for each in parts])
     kept = np.ones(len(scores), bool)
     for at in np.flatnonzero(np.isin(scores.id_hash, hashes)).tolist():
         kept[at] = numbers[at] >= void.get((scores.agent[at], scores.id[at]), 0)
@@ -76,4 +91,4 @@ def _merged(parts: list[tuple[int, Scores]], void: Mapping[SessionKey, int], has
     tied = np.flatnonzero(np.diff(start[rows]) == 0)
     tied = np.union1d(tied, tied + 1)
     rows[tied] = sorted(rows[tied].tolist(), key=lambda at: (start[at], scores.agent[at], scores.id[at]))
-    return joined([each for _, each in parts], rows)
+    return joined([each.scores for each in parts], rows)

@@ -3,6 +3,8 @@
 Distances are counted in sessions, not seconds, so that a quiet night is not taken for a pause.
 """
 
+from bisect import bisect_left, bisect_right, insort
+
 import numpy as np
 
 from netlift_estimator._stats.groups import members, run_starts
@@ -43,14 +45,15 @@ def _live_arms(arm: Ints, time: Floats, arm_count: int) -> Mask:
     opens, closes = run_starts(time[order]), len(order) - run_starts(time[order[::-1]])[::-1]
     sightings = members(arm[order], arm_count)
     counts = np.array([len(each) for each in sightings])
-    boundaries = {0, len(order)}
+    boundaries = [0, len(order)]
     # The commonest arms date a change best, so the others adopt their boundaries.
     for k in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
         seen = sightings[k]
         for start, stop, lead, trail in _stretches(opens[seen], closes[seen]):
             start = _widened(start, -lead, 0, boundaries)
             stop = _widened(stop, trail, len(order), boundaries)
-            boundaries |= {start, stop}
+            insort(boundaries, start)
+            insort(boundaries, stop)
             live[order[start:stop], k] = True
     return live
 
@@ -70,9 +73,11 @@ def _stretches(opens: Ints, closes: Ints) -> list[tuple[int, int, float, float]]
     ]
 
 
-def _widened(position: int, spacing: float, edge: int, boundaries: set[int]) -> int:
+def _widened(position: int, spacing: float, edge: int, boundaries: list[int]) -> int:
     """Moves an end outwards to a known boundary within chance's reach, which avoids slivers of periods."""
-    near = [boundary for boundary in boundaries if 0 <= (boundary - position) / spacing <= CHANCE_SPACINGS]
-    if edge in near:
-        return edge
-    return min(near, key=lambda boundary: abs(boundary - position), default=position)
+    nearest = boundaries[
+        bisect_left(boundaries, position) if spacing > 0 else bisect_right(boundaries, position) - 1
+    ]
+    return next(
+        (each for each in (edge, nearest) if (each - position) / spacing <= CHANCE_SPACINGS), position
+    )
