@@ -11,7 +11,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 
 # The install compiles nothing, so each import has to keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install pins demo test browser guides accuracy test-python installs collector grafana-checks pictures integration validate live bench bench-peers lint format classifier outcomes
+.PHONY: install pins demo test browser guides accuracy monitoring test-python installs collector grafana-checks pictures integration validate live bench bench-peers lint format classifier outcomes
 
 install: $(INSTALLED)
 
@@ -43,8 +43,8 @@ test: $(INSTALLED)
 browser: $(INSTALLED)
 	$(BIN)/pytest -m browser tests/browser
 
-guides accuracy: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m $@
+guides accuracy monitoring: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m '$@ and not (validation or integration)'
 
 installs: $(INSTALLED)
 	.ci/installs
@@ -89,7 +89,7 @@ integration: $(INSTALLED) .tools/otelcol-netlift .tools/jaeger .tools/phoenix/in
 	NETLIFT_REQUIRE_PROGRAMS=1 $(BIN)/pytest -m integration
 
 validate: $(REFERENCES)
-	$(BIN)/pytest tests/cli/test_real_outcomes.py
+	$(BIN)/pytest -m accuracy tests/cli/test_real_outcomes.py
 	$(BIN)/pytest -m validation --capture=no
 
 .tools/llama/bin/llama-server:

@@ -14,6 +14,8 @@ import pytest
 from tests.support.prometheus import answers, choices, eventually, rows, scraping
 from tests.support.service import serving
 
+pytestmark = pytest.mark.monitoring
+
 AGENT = Path(__file__).parent / "support" / "shell_agent.py"
 COMPARED = ("steady", "sloppy")
 LEADERBOARD = "Net improvement against the average"

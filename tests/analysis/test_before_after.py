@@ -28,6 +28,7 @@ def compared(rows, headline="net_improvement", young=()):
     return before_and_after(SessionTable.of("agent", rows, young), AT, [*METRICS.values(), CSAT], headline)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("name", ["good and bad days", "a trend of 10 points", "all at once", "turn times"])
 def test_time_alone_seldom_passes_for_a_change(name):
     answered, changed, _ = rates(UNCHANGED[name], 40)
@@ -35,6 +36,7 @@ def test_time_alone_seldom_passes_for_a_change(name):
     assert changed <= 0.1
 
 
+@pytest.mark.accuracy
 def test_a_real_step_is_found_and_covered():
     _, found, covered = rates(World(step=0.3, **ROUGH), 40)
     assert found >= 0.7

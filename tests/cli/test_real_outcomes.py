@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.support.real_outcomes import REPORT_OPTIONS, RealOutcomes
+
+pytestmark = pytest.mark.accuracy
 
 
 def test_skewed_routing_of_real_outcomes_is_undone(command, public_data, tmp_path, capsys):

@@ -21,6 +21,8 @@ from tests.support.tallies import as_columns
 from tests.support.troubled import MINUTE, ago
 from tests.support.watched import traffic
 
+pytestmark = pytest.mark.monitoring
+
 RULES = GRAFANA / "alerts" / "netlift.yaml"
 WATCHING = [
     rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"] if "watch_alarm" in rule["expr"]

@@ -7,6 +7,8 @@ import yaml
 
 from tests.support.prometheus import GRAFANA
 
+pytestmark = pytest.mark.monitoring
+
 RULES = GRAFANA / "alerts" / "netlift.yaml"
 ALERTS = {rule["alert"]: rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"]}
 MODEL = {"agent": "a", "model": "m"}

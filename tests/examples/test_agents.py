@@ -22,6 +22,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
+pytestmark = pytest.mark.guides
+
 def converse():
     with open({conversation!r}) as sys.stdin:
         runpy.run_path({script!r}, run_name="__main__")

@@ -14,6 +14,8 @@ from netlift_estimator._outcomes.votes import standing_votes
 from netlift_estimator._sessions.reading import read_sessions
 from tests.support.endpoint import serving
 
+pytestmark = pytest.mark.guides
+
 
 @pytest.fixture
 def converse(examples, collector, settings):

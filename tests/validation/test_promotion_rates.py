@@ -10,6 +10,8 @@ from netlift_estimator._model.session import Session, Turn
 from netlift_estimator._outcomes.scores import score_session
 from netlift_estimator._stats.promotion import Hurdle, Plan, Sample, decide, sessions_needed
 
+pytestmark = pytest.mark.accuracy
+
 F = 0.24
 USERS = 4_000
 NAMES = np.array([f"u{at}" for at in range(USERS)], dtype=object)

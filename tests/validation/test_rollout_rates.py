@@ -7,6 +7,8 @@ from netlift_estimator._stats.promotion import Plan, Sample, decide
 from netlift_estimator._stats.race import losers, share_of_all, winner
 from netlift_estimator._stats.ramp import STEPS, Traffic, judge_ramp
 
+pytestmark = pytest.mark.accuracy
+
 FAILED, USERS, BETWEEN_RUNS = 0.24, 4000, 500
 
 
