@@ -12,10 +12,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain, islice
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 from netlift_estimator._model.code import code_digest
 from netlift_estimator._model.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -26,6 +29,7 @@ FEWEST_PARTS = 5
 """For processes to save more time than they take to start."""
 CLUSTER_PATIENCE = 30
 """Seconds to wait for the scheduler, and for a worker while it has none."""
+_CONNECT_SECONDS = 5
 
 
 @runtime_checkable
@@ -80,7 +84,7 @@ class Workers:
                 check()
                 yield part, here(part)
             return
-        with _on_cluster(self.cluster) if self.cluster else _on_cores(self._cores()) as pool:
+        with _on_cluster(self.cluster, check) if self.cluster else _on_cores(self._cores()) as pool:
             pending: deque[tuple[P, Future[R] | None]] = deque()
             while True:
                 # Few are under way, as each result waits in memory for its turn.
@@ -170,20 +174,33 @@ def _check_cluster(address: str, count: int | None) -> None:
         raise InputError("--cluster needs Dask. Install it with: pip install 'netlift[cluster]'")
 
 
-@contextmanager
-def _on_cluster(address: str) -> Iterator[_Pool]:
-    from distributed import Client, KilledWorker
+def _client(address: str, check: Callable[[], None]) -> "Client":
+    from distributed import Client
 
-    try:
-        client = Client(address.rstrip("/"), timeout=CLUSTER_PATIENCE, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"The Dask scheduler at {address} cannot be reached: {error}") from None
+    deadline = time.monotonic() + CLUSTER_PATIENCE
+    while True:
+        check()
+        try:
+            return Client(address.rstrip("/"), timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            if not isinstance(error, OSError) or time.monotonic() > deadline:
+                raise InputError(f"The Dask scheduler at {address} cannot be reached: {error}") from None
+
+
+@contextmanager
+def _on_cluster(address: str, check: Callable[[], None]) -> Iterator[_Pool]:
+    from distributed import KilledWorker
+
+    client = _client(address, check)
     try:
         yield _Pool(client.get_executor(pure=False), lambda: sum(client.nthreads().values()))
     except KilledWorker:
         raise InputError("One part ended several of the cluster's workers. Give them more memory.") from None
-    except ImportError as error:
-        raise InputError(f"A worker lacks {error.name}. Install netlift[cluster] on each.") from None
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"The cluster could not load its task ({type(error).__name__}). Install the same "
+            "netlift[cluster] on the scheduler and on each worker."
+        ) from error
     except (CancelledError, OSError) as error:
         raise InputError(f"The Dask scheduler at {address} was lost ({type(error).__name__}).") from None
     finally:

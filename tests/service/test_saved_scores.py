@@ -10,6 +10,7 @@ from datetime import timedelta
 import pytest
 
 from netlift_estimator._model.column import alike
+from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._pipeline import scorer
@@ -23,6 +24,7 @@ from netlift_estimator._service.window import Window
 from netlift_estimator._sessions.reading import read_sessions
 from netlift_estimator._store.folder import opened_ledger
 from netlift_estimator._store.keeping import Keeper
+from netlift_estimator._workers import Workers
 from tests.readers.traces import captured
 from tests.service.test_ledger import DAY, Shelf
 from tests.service.traffic import encoded, post, said, settings_for, turn
@@ -154,3 +156,28 @@ def test_the_scores_of_every_instrumentation_come_back_as_they_were_saved():
 
 def test_the_scores_of_real_logs_come_back_as_they_were_saved(public_data):
     round_trip(read_sessions(read_files([public_data / "sessions"], Notes(), content=True), Notes()))
+
+
+def test_a_batch_that_looks_like_a_coding_agent_s_does_not_decide_its_scores(started):
+    def typed(kind, count):
+        spans = [turn(f"{kind}{number}") for number in range(count)]
+        return [replace(each, attributes=each.attributes | {"netlift.task.type": kind}) for each in spans]
+
+    shelf = Shelf(typed("coding", 3) + typed("unknown", 2), typed("chat", 9))
+    for window in (started(shelf), started(shelf)):
+        scores = {row.id: row.outcomes["score"] for row in results(window)[1]}
+        assert scores["unknown0"] == scores["chat0"] < scores["coding0"]
+
+
+def test_retention_goes_on_while_scores_cannot_be_made(started, monkeypatch):
+    results(started(shelf := Shelf([turn("s", 0)])))
+    window, expired = started(shelf), []
+
+    def down(*_):
+        raise InputError("The cluster has no worker.")
+
+    monkeypatch.setattr(Workers, "map", down)
+    monkeypatch.setattr(window.keeper, "expire", lambda *arguments: expired.append(arguments))
+    with pytest.raises(InputError, match="no worker"):
+        results(window)
+    assert expired

@@ -1,6 +1,7 @@
 """Worker processes give what one process does."""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -15,8 +16,10 @@ from netlift_estimator import _workers
 from netlift_estimator._backends.clickhouse import batching, reading
 from netlift_estimator._backends.clickhouse.embedded import EmbeddedStore
 from netlift_estimator._backends.clickhouse.rows import rows_from_spans
+from netlift_estimator._backends.clickhouse.server import ClickHouseServer
 from netlift_estimator._labels.choice import labeller_named
 from netlift_estimator._model.errors import InputError
+from netlift_estimator._model.notes import Notes
 from netlift_estimator._service import Settings
 from netlift_estimator._service.window import Window
 from netlift_estimator._store.folder import opened_ledger
@@ -25,6 +28,7 @@ from netlift_estimator._workers import Workers
 from tests.readers.traces import captured
 from tests.support import clickhouse
 from tests.support.many_sessions import results, varied
+from tests.support.ports import free_port
 from tests.support.prometheus import eventually
 
 
@@ -143,3 +147,23 @@ def test_options_that_cannot_work_are_refused(command, arguments, reason):
     done = command("report", Path(__file__).parent, *arguments)
     assert done.code != 0
     assert reason in done.err
+
+
+def test_a_part_is_unpickled_without_the_files_that_its_address_names(tmp_path):
+    (secret := tmp_path / "secret").write_text(clickhouse.PASSWORD)
+    with clickhouse.serving(tmp_path) as server:
+        server.add(varied(2))
+        url = f"clickhouse://reader@127.0.0.1:{server.server_port}?password_file={secret}"
+        [part] = ClickHouseServer(url).changes(0, None, Notes()).batches
+        sent, expected = pickle.dumps(part.portable()), len(list(part))
+        secret.rename(tmp_path / "away")
+        received = pickle.loads(sent)
+        (tmp_path / "away").rename(secret)
+        assert len(list(received)) == expected > 0
+
+
+def test_a_stop_does_not_wait_for_a_scheduler_that_is_down(monkeypatch):
+    monkeypatch.setattr(_workers, "_CONNECT_SECONDS", 0.1)
+    checks = iter(range(2))
+    with pytest.raises(LookupError):
+        list(Workers(None, f"tcp://127.0.0.1:{free_port()}").map(abs, [Part(1)], lambda: [0][next(checks)]))

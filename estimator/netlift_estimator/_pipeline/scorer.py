@@ -74,5 +74,4 @@ class Scorer:
             lambda own: own[1] != self.blind.get(own[0], SIGHTED)
         )
         known = scores.agent.where(self.coding.__contains__)
-        retyped &= scores.task_type.where(lambda name: name != "coding")
         return known & (reblinded | retyped)

@@ -149,9 +149,8 @@ class Rows:
 
     def estimated(self) -> Report:
         """The costly part of a report, which follows from the tables alone."""
-        tables = [each.loaded() for each in self.tables]
         report = analyse(
-            tables,
+            self.tables,
             metrics=self.metrics,
             headline=self.headline,
             by=self.by,
@@ -164,7 +163,7 @@ class Rows:
             for each in report.estimates
             if each.metric == NET_IMPROVEMENT.name and each.headline and each.value is not None
         }
-        outlook = outlooks(tables, estimated, in_points=self.metrics[0].unit == "ratio")
+        outlook = outlooks(self.tables, estimated, in_points=self.metrics[0].unit == "ratio")
         return replace(report, warnings=[*unknown_keys(self.tables, self.by), *report.warnings, *outlook])
 
     def report(self, estimated: Report | None = None) -> Report:

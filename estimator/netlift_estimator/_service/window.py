@@ -129,16 +129,16 @@ class Window:
         settings, notes = self._settings, Notes()
         since = before(now, settings.window)
         self._scorer = replace(self._scorer, since=since)
-        if self._loaded_since is None or since < self._loaded_since:
-            # At the start, and when the clock has gone back.
-            self.reload()
-            self._held.add(self._from(since, _END, check))
-        self._loaded_since = since
         try:
+            if self._loaded_since is None or since < self._loaded_since:
+                # At the start, and when the clock has gone back.
+                self.reload()
+                self._held.add(self._from(since, _END, check))
+            self._loaded_since = since
             self._held.change(self._changes(since, notes, check))
             self._loaded_since = since
         except Exception:
-            # Text is due for deletion during a backend's outage too.
+            # Text is due for deletion during an outage of the backend or the cluster too.
             with suppress(InputError):
                 self.keeper.expire(now, settings.retention, settings.session_retention)
             raise

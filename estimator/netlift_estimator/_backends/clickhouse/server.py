@@ -2,7 +2,8 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -124,9 +125,8 @@ class ClickHouseServer:
         read = reader.few_sessions if few else reader.sessions
         return Changes(read(since, changed, f"trace GLOBAL IN ({of_agents})"), cursor)
 
-    def __reduce__(self) -> tuple[type["ClickHouseServer"], tuple[str]]:
-        """A worker makes its own connections, and reads the files that the address names."""
-        return ClickHouseServer, (self._url,)
+    def __reduce__(self) -> tuple[type["_Elsewhere"], tuple[str]]:
+        return _Elsewhere, (self._url,)
 
     def close(self) -> None:
         self._pools.close()
@@ -189,6 +189,16 @@ class ClickHouseServer:
             header = b64encode(f"{self._user}:{self._password}".encode(errors="replace")).decode()
             reason = reason.replace(header, "***").replace(self._password, "***")
         return " ".join(reason.split())[:400]
+
+
+@dataclass(frozen=True, slots=True)
+class _Elsewhere:
+    """A server in another process. Dask's scheduler unpickles it too, and lacks the files that it names."""
+
+    url: str = field(repr=False)
+
+    def _connected(self) -> AbstractContextManager[Client]:
+        return ClickHouseServer(self.url)._connected()
 
 
 def _password(in_url: str | None, file: str) -> str:
