@@ -10,9 +10,12 @@ import sys
 import time
 from pathlib import Path
 
-import time_machine
-
 import netlift
+
+try:
+    import time_machine
+except ModuleNotFoundError:
+    sys.exit("This script simulates its clock. Run: pip install time-machine")
 
 DAY, DAYS, CHATS = 86_400, 14, 9_000
 TICKETS = Path("tickets.csv")
