@@ -1,4 +1,8 @@
+import os
+import pty
 import re
+import subprocess
+from contextlib import suppress
 from statistics import fmean
 
 import pytest
@@ -8,18 +12,42 @@ from netlift_estimator._demo import world
 from netlift_estimator._demo.demo import run_demo, scored_worth
 from netlift_estimator._demo.traffic import play_sessions
 from netlift_estimator._outcomes.scores import score_session
-from tests.support.command import netlift as command
+from tests.support.command import NETLIFT
 from tests.support.recorded import sessions_of
 
 
-def test_the_demo_shows_the_plain_average_misleading_and_netlift_not():
-    result = command("demo", timeout=300)
-    assert result.returncode == 0, result.stderr
-    assert "This traffic is simulated" in result.stdout
-    comparison = result.stdout.partition("true effect")[2]
+@pytest.fixture(scope="module")
+def printed():
+    """Both streams, as they stay on a terminal of 100 columns. The progress bar does not stay."""
+    screen, terminal = pty.openpty()
+    settings = os.environ | {"COLUMNS": "100", "TERM": "xterm"}
+    with subprocess.Popen([*NETLIFT, "demo"], stdout=terminal, stderr=subprocess.PIPE, env=settings) as demo:
+        os.close(terminal)
+        shown = b""
+        # Linux ends a terminal's output with an error.
+        with os.fdopen(screen, "rb", buffering=0) as file, suppress(OSError):
+            while more := file.read(4096):
+                shown += more
+        warnings = demo.stderr.read()
+    assert demo.returncode == 0, warnings
+    return re.sub(r"\x1b\[[\d;]*m", "", (warnings + shown).decode())
+
+
+@pytest.mark.xdist_group("demo")
+def test_all_that_the_demo_prints_fits_24_lines_of_100_columns(printed):
+    lines = printed.splitlines()
+    assert len(lines) <= 24
+    assert max(map(len, lines)) <= 100
+    assert lines[-1].startswith("Next: ")
+
+
+@pytest.mark.xdist_group("demo")
+def test_the_demo_shows_the_plain_average_misleading_and_netlift_not(printed):
+    assert "This traffic is simulated" in printed
+    comparison = printed.partition("true effect")[2]
     rows = {
         model: [float(number) for number in re.findall(r"[+-]\d+\.\d", figures)]
-        for model, figures in re.findall(r"(large|medium|small) (.*)", comparison)
+        for model, figures in re.findall(r"(?m)^(large|medium|small) (.*)", comparison)
     }
     truth, scored, plain, estimate, lower, upper = rows["large"]
     assert truth == max(row[0] for row in rows.values())

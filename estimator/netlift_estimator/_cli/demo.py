@@ -1,18 +1,22 @@
 """`netlift demo`."""
 
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from netlift_estimator._cli.output import print_summary
+from netlift_estimator._cli.output import print_warnings
 from netlift_estimator._cli.stopping import catch_stop_signals, wait_until_stopped
 from netlift_estimator._model.units import points
-from netlift_estimator._views.console import open_console, plain_table
+from netlift_estimator._views.console import open_console
+from netlift_estimator._views.summary import compact_table, summary
 
 if TYPE_CHECKING:
     from netlift_estimator._demo.demo import Demo
@@ -52,27 +56,30 @@ def _ranking(sessions: int, seed: int, port: int, console: Console, *, serve: bo
         ) as progress:
             bar = progress.add_task("Simulating sessions", total=sessions)
             result = stack.enter_context(run_demo(sessions, seed, port, lambda: progress.advance(bar)))
-        print_summary(
-            result.report,
+        next_step = (
             f"read the conversations at {result.url}/"
             if serve
-            else "netlift demo --serve opens the explorer on it.",
-            full=False,
+            else f"{_command()} demo --serve opens the explorer on this traffic."
         )
-        _print_comparison(result, sessions, console)
+        made = summary(result.report, console, next_step)
+        console.print(made.body)
+        print_warnings(made.warnings)
+        _print_comparison(result, console)
+        console.print(f"Next: {next_step}", soft_wrap=True)
         yield result.url
 
 
-def _print_comparison(result: "Demo", sessions: int, console: Console) -> None:
-    console.rule("The truth, which only the simulator knows", align="left")
-    console.print(
-        f"This traffic is simulated: {sessions:,} sessions, in which hard requests tend to go to `large`.\n"
-        f"Its {result.spans:,} spans went through the real decorators, OTLP, store and scheduler.\n"
-    )
-    table = plain_table(
-        "Net improvement, in points against the average",
-        "model",
-        *("true effect", "as scored", "plain average", "netlift", "95% interval"),
+def _command() -> str:
+    """As the user has to type it: `make demo` runs it from an environment that is not on the PATH."""
+    if shutil.which("netlift") is None and Path(sys.argv[0]).name == "netlift":
+        return shlex.quote(sys.argv[0])
+    return "netlift"
+
+
+def _print_comparison(result: "Demo", console: Console) -> None:
+    console.print("This traffic is simulated, so the truth is known. Hard requests tend to go to `large`.")
+    table = compact_table(
+        ("model", "true effect", "as scored", "plain average", "netlift", "95% interval"), left=("model",)
     )
     estimates = result.estimates
     for model, effect in result.truth.items():
@@ -84,5 +91,6 @@ def _print_comparison(result: "Demo", sessions: int, console: Console) -> None:
             table.add_row(model, *truth, points(estimate.naive), points(estimate.value), interval)
     console.print(table)
     console.print(
-        "Misread tasks shrink the true effect to that `as scored`, which is what netlift estimates."
+        "Misread tasks shrink the true effect to that `as scored`, which is what netlift estimates.\n"
+        f"The {result.spans:,} spans went through the real decorators, OTLP, store and scheduler."
     )

@@ -160,7 +160,7 @@ def _arms(shown: Sequence[Question], most: int, width: int) -> Iterator[Renderab
         widths = (max(len(name), *(row[name].cell_len for row in rows if name in row)) for name in headings)
         if spare in headings and sum(widths) + 2 * (len(headings) - 1) > width:
             headings.remove(spare)
-    table = _table(headings, left=("agent", "arm", "needs", *components))
+    table = compact_table(headings, left=("agent", "arm", "needs", *components))
     for row in rows:
         table.add_row(*(row.get(name) or "-" for name in headings))
     yield table
@@ -200,7 +200,7 @@ def _failures(clusters: Sequence[FailureCluster], width: int, *, with_agent: boo
         "tasks lost",
         "id",
     ]
-    table = _table(headings, left=headings[:1])
+    table = compact_table(headings, left=headings[:1])
     for each in clusters:
         value, interval = failures.excess(each)
         title = Text(printable(f"{each.agent}: " * with_agent + each.title))
@@ -209,7 +209,7 @@ def _failures(clusters: Sequence[FailureCluster], width: int, *, with_agent: boo
     return table
 
 
-def _table(headings: Sequence[str], left: Sequence[str]) -> Table:
+def compact_table(headings: Sequence[str], left: Sequence[str]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for each in headings:
         table.add_column(Text(printable(each)), justify="left" if each in left else "right", overflow="fold")
