@@ -35,7 +35,7 @@ pins: $(INSTALLED)
 	$(COMPILE) pyproject.toml --extra estimator --constraint requirements/dev.txt --output-file requirements/demo.txt
 
 demo: $(DEMO)
-	$(BIN)/netlift demo
+	@$(BIN)/netlift demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup

@@ -171,7 +171,9 @@ def _check_cluster(address: str, count: int | None) -> None:
     if not re.fullmatch(r"((tcp|tls)://)?([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}/?", address):
         raise InputError("--cluster is the address of a Dask scheduler, such as tcp://scheduler:8786.")
     if find_spec("distributed") is None:
-        raise InputError("--cluster needs Dask. Install it with: pip install 'netlift[cluster]'")
+        raise InputError(
+            "--cluster needs Dask, which comes with netlift[cluster]. See Install in the README."
+        )
 
 
 def _client(address: str, check: Callable[[], None]) -> "Client":

@@ -51,7 +51,7 @@ def turns(*arguments):
 
 def test_without_the_extra_the_error_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'netlift\[encoder\]'"):
+    with pytest.raises(InputError, match=r"needs netlift\[encoder\]"):
         labeller_named("encoder")
 
 

@@ -17,7 +17,7 @@ def test_the_signs_were_written_for_these_patterns():
     """A pattern that now takes out more needs a sign in screening.py. Add it, then change this number."""
     named = vars(privacy) | vars(redaction)
     found = [each for name, each in named.items() if isinstance(each, re.Pattern) and "HINT" not in name]
-    assert zlib.crc32("".join(sorted(each.pattern for each in found)).encode()) == 391263425
+    assert zlib.crc32("".join(sorted(each.pattern for each in found)).encode()) == 659190237
 
 
 @pytest.mark.parametrize("text", [text for text, _ in SECRETS])

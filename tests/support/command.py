@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from multiprocessing import forkserver
 from pathlib import Path
@@ -50,7 +51,9 @@ class Forked:
 
     def send_signal(self, number):
         if self.returncode is None:
-            os.kill(self.pid, number)
+            # The server may have reaped it, and not yet have said so.
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
     def terminate(self):
         self.send_signal(signal.SIGTERM)

@@ -12,7 +12,7 @@ _SCALAR = re.compile(r'"[^"]*+"|[\w.+-]++(?=.)', re.DOTALL)
 _PLAIN = r'[^"\[\]{}]*+'
 # Passes over values that nest a few levels deep in one match, which is far quicker than a bracket at a time.
 _BALANCED = reduce(
-    lambda inner, _: rf'{_PLAIN}(?:(?:"[^"]*+"|[\[{{]{inner}[\]}}]){_PLAIN})*+', range(12), _PLAIN
+    lambda inner, _: rf'{_PLAIN}(?>(?:"[^"]*+"|[\[{{]{inner}[\]}}]){_PLAIN})*+', range(12), _PLAIN
 )
 _TO_BRACKET = re.compile(rf"{_BALANCED}([\[\]{{}}])")
 

@@ -32,7 +32,7 @@ LIST = "[]"
 
 _DOCUMENT = re.compile(r"\s*(?:\[\s*[\[{]|\{[ \t]*[\r\n])")
 # The group holds a string, which stays as it is.
-_NOT_A_NUMBER = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
+_NOT_A_NUMBER = re.compile(r'("(?>[^"\\]++|\\.)*+"?)|NaN|-?Infinity')
 _LEFT_BY_A_CRASH = re.compile(rb"\A\0{4,}")
 _PLAIN_LINES = re.compile(rb'\{ ?"')
 _BUFFER_BYTES = 2**16

@@ -29,7 +29,7 @@ _SUMMARY = re.compile(
     r"|promedio|soma|somma|summa|razem|toplam|итого|всего|合计|总计|合計|總計|総計|합계",
     re.IGNORECASE,
 )
-_OPEN_QUOTE = re.compile(r'(?:^|\t) *"(?:[^"]|"")*+$')
+_OPEN_QUOTE = re.compile(r'(?:^|\t) *"(?>[^"]|"")*+$')
 _CLOSE_THE_QUOTE = "Close the quote, and double any quote inside a value."
 
 
@@ -175,8 +175,8 @@ def _check_quotes(place: str, lines: list[str], delimiter: str, width: int, note
     """Tells a value of several lines from the rows between two stray quotes."""
     if not all(line.count(delimiter) >= width - 1 for line in lines if line.strip()):
         return
-    cell = rf' *+(?:"(?:[^"]|"")*+" *+|[^"\n{delimiter}][^\n{delimiter}]*+)?'
-    if not re.fullmatch(rf"{cell}(?:[{delimiter}]{cell})*+", "\n".join(lines)):
+    cell = rf' *+(?:"(?>[^"]|"")*+" *+|[^"\n{delimiter}][^\n{delimiter}]*+)?'
+    if not re.fullmatch(rf"{cell}(?>[{delimiter}]{cell})*+", "\n".join(lines)):
         raise InputError(
             f"{place}: a quote in {lines[0][:60]!r} takes in the next {len(lines) - 1} line(s). "
             f"{_CLOSE_THE_QUOTE}"

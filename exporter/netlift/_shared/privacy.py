@@ -31,13 +31,13 @@ _SECRET_NAME = (
     r"(?:(?:api|access|private|secret|signing|account|[_-])keys?|token|secrets?|passw(?:or)?ds?|pwd"
     r"|passphrase|[_-]pass|credentials?|authorization|cookie)"
 )
-_GAP = r"(?:\s|\\[nrt]){0,9}+"
+_GAP = r"(?>\s|\\[nrt]){0,9}+"
 _LABELLED = re.compile(
     rf"""(?P<label>{_SECRET_NAME}(?:_id)?\\?["']?\s{{0,3}}(?:=>?|:){_GAP}"""
     # A flag and its value, and the same as neighbours in a list.
     rf"""|--[a-z-]{{0,20}}?{_SECRET_NAME} """
     rf"""|(?:--[a-z-]{{0,20}}?{_SECRET_NAME}|authorization|cookie|api-key)\\?["'], ?)"""
-    r"""(?:(?P<quote>\\?["'])(?:(?!(?P=quote))(?:\\.|[^\n\\]))++"""
+    r"""(?:(?P<quote>\\?["'])(?>(?!(?P=quote))(?:\\.|[^\n\\]))++"""
     r"""|(?<=cookie: )[^\n"'\\]++|\[(?!REDACTED)[^\]]*+\]?"""
     r"""|(?:(?:bearer|basic|token) )?[^\s"'\\,;&{}\[\]]++)"""
     r"|(?P<scheme>bearer )[\w.~+/=-]{8,}+",
@@ -49,7 +49,7 @@ _LOGIN_FLAG = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/@\"]{1,256}+(?=@)")
 _EMAIL = re.compile(
-    r"(?:(?<![\w.+\\-])|(?<=\\[nrt])|(?<=\\)(?![nrt]))[\w.+-]++(?:@|%40)[\w-]++(?:\.[\w-]++)++"
+    r"(?:(?<![\w.+\\-])|(?<=\\[nrt])|(?<=\\)(?![nrt]))[\w.+-]++(?:@|%40)[\w-]++(?>\.[\w-]++)++"
 )
 _RANDOM_RUN = re.compile(r"(?<![A-Za-z0-9+])[A-Za-z0-9+]{32,}+={0,2}")
 # Turns that pattern's characters into x, so that a plain search tells whether it can match.

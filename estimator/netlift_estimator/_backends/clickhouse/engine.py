@@ -65,7 +65,7 @@ class Engine:
         if importlib.util.find_spec("chdb") is None:
             raise InputError(
                 "The embedded store needs chdb, which has builds for Linux (glibc) and macOS only. "
-                "There, install it with: pip install 'netlift[estimator]'"
+                "There, it comes with netlift[estimator]: see Install in the README."
             )
         if "?" in str(self._path):
             raise InputError(f"{path.parent}: the store cannot open a path with '?' in it. Choose another.")

@@ -32,7 +32,7 @@ class Embedder:
             from sentence_transformers import SentenceTransformer
         except ImportError as error:
             raise InputError(
-                f"The encoder classifier needs an extra: pip install 'netlift[encoder]' ({error})"
+                f"The encoder classifier needs netlift[encoder]. See Install in the README. ({error})"
             ) from error
         source = os.environ.get(MODEL_VARIABLE) or MODEL
         try:

@@ -26,7 +26,7 @@ from netlift_estimator._readers.logs.threads import Line, Log, Threads
 AGENT = "opencode"
 
 # `opencode run` puts its argument in quotes, in which nothing would count as the user's own words.
-_QUOTED = re.compile(r'"((?:\\"|[^"])*+)"')
+_QUOTED = re.compile(r'"((?>\\"|[^"])*+)"')
 _REJECTION = "The user rejected permission"
 _CANCELLATIONS = ("Tool execution aborted", "The user has specified a rule", "The user dismissed")
 

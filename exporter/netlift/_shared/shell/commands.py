@@ -13,11 +13,11 @@ from netlift._shared.privacy import redact
 _LONGEST_COMMAND = 2000
 _TOKEN = re.compile(
     # Taking the space before a token saves trying every kind of token at it.
-    r"""(?:(?<!\[\[) )?+(?:(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\(\))"""
+    r"""(?>(?<!\[\[) )?+(?:(?P<comment>\#[^\n]*+)|(?P<substitution>[<>]\(\))"""
     r"""|(?P<redirect>\d?+(?:&>>?|>&\d?|<&\d?|>>?|<<<|<<-?|<))"""
     r"""|(?P<data>\(\(.*?(?:\)\)|\Z)|(?<==)\([^)]*+\)?|(?<=\[\[)\s.*?(?:\s\]\]|\Z))"""
     r"""|(?P<operator>&&|\|\||[;|&\n()])"""
-    r"""|(?P<word>(?:\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|"(?:\\.|[^"\\]++)*+"?|`[^`]*+`?|\$\(\)|\\.|[^\s;|&()<>'"`\\$]++|\$)++))""",
+    r"""|(?P<word>(?>\$'(?>\\.|[^'\\])*+'?|'[^']*+'?|"(?>\\.|[^"\\]++)*+"?|`[^`]*+`?|\$\(\)|\\.|[^\s;|&()<>'"`\\$]++|\$)++))""",
     re.DOTALL,
 )
 # Without any of these, a command is only words and needs no tokens.
@@ -25,7 +25,7 @@ _SYNTAX = re.compile(r"""[#;|&()<>'"`\\\n]""")
 _HEREDOC = re.compile(r"""(?<!<)<<(-?) *+\\?(["']?)([\w-]++)\2(?![^\s;&|)>])([^\n]*+)\n""")
 _SUBSTITUTION = re.compile(r"[$<>]\(|\$\{")
 _MARK = re.compile(
-    r"""\\.|\$'(?:\\.|[^'\\])*+'?|'[^']*+'?|`[^`]*+`?|(?<!\S)\#[^\n]*+|[$<>]\(|\$\{|[()}"]""", re.DOTALL
+    r"""\\.|\$'(?>\\.|[^'\\])*+'?|'[^']*+'?|`[^`]*+`?|(?<!\S)\#[^\n]*+|[$<>]\(|\$\{|[()}"]""", re.DOTALL
 )
 _MARK_IN_QUOTES = re.compile(r"""\\.|\$[({]|["]""", re.DOTALL)
 _CLOSERS = {"$(": ")", "<(": ")", ">(": ")", "${": "}"}

@@ -20,7 +20,7 @@ _DEEPEST = 3
 _MOST_MEMBERS = 16
 
 # A class in a message: "httpx.ReadTimeout: ...", "failed: KeyError('x')" or "occurred (Throttling)".
-_NAMED = re.compile(r"(?:^|: |\()(?:[a-z_]\w*+\.)*+([A-Z]\w*[a-z]|gaierror)(?=:|\(|\)| \[|$)", re.ASCII)
+_NAMED = re.compile(r"(?:^|: |\()(?>[a-z_]\w*+\.)*+([A-Z]\w*[a-z]|gaierror)(?=:|\(|\)| \[|$)", re.ASCII)
 _TWO_WORDS = re.compile(r"[a-z][A-Z]")
 _REASONS = "|".join(status.phrase.lower() for status in HTTPStatus if status >= HTTPStatus.BAD_REQUEST)
 _HTTP_STATUS = re.compile(
