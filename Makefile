@@ -37,8 +37,9 @@ pins: $(INSTALLED)
 demo: $(DEMO)
 	@$(BIN)/netlift demo
 
+# Many tests wait for a process or a time-out, so more workers than cores pay.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 --dist loadgroup
 
 browser: $(INSTALLED)
 	$(BIN)/pytest -m browser tests/browser

@@ -11,6 +11,8 @@ from netlift_estimator._sessions.reading import read_sessions
 from tests.support.collector import run_agent
 from tests.support.endpoint import serving
 
+pytestmark = pytest.mark.guides
+
 LAUNCHER = str(Path(sys.executable).with_name("opentelemetry-instrument"))
 
 # Importing a framework takes seconds, so one process does both runs.
@@ -21,8 +23,6 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
-
-pytestmark = pytest.mark.guides
 
 def converse():
     with open({conversation!r}) as sys.stdin:
