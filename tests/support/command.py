@@ -14,6 +14,8 @@ from unittest import mock
 NETLIFT = [sys.executable, "-m", "netlift_estimator"]
 
 _AT_START = dict(os.environ)
+FORKING = not os.environ.get("NETLIFT_TEST_FRESH")
+"""With the oldest libraries that netlift allows, a forked command hangs."""
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.support.warm", "tests.support.command"])
 
@@ -87,7 +89,7 @@ def netlift(*arguments, timeout=120, under=(), fresh=False, input="", **options)
         {(key, env[key]) for key in env if key.startswith(("PYTHON", "LANG", "LC_", "TZ"))}
         for env in (given, _AT_START)
     ]
-    if fresh or under or options.keys() - {"env", "cwd"} or settings[0] != settings[1]:
+    if fresh or not FORKING or under or options.keys() - {"env", "cwd"} or settings[0] != settings[1]:
         command = [*map(str, under), *NETLIFT, *map(str, arguments)]
         if "stdin" not in options:
             options["input"] = input

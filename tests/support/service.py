@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.command import NETLIFT, Forked
+from tests.support.command import FORKING, NETLIFT, Forked
 from tests.support.ports import free_port
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -40,7 +40,7 @@ def serving(data_folder, *flags, under=()):
         arguments = ["serve", *options, *flags]
         process = (
             subprocess.Popen(list(map(str, [*under, *NETLIFT, *arguments])), stdout=log, stderr=log)
-            if under
+            if under or not FORKING
             else Forked(arguments, log.name, log.name)
         )
         served = Served(*(f"http://127.0.0.1:{port}" for port in (page, http, grpc)), process, Path(log.name))

@@ -10,8 +10,6 @@ from typing import Any, Generic, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from netlift_estimator._model.span import SECOND
-
 T = TypeVar("T")
 U = TypeVar("U")
 H = TypeVar("H", bound=Hashable)
@@ -20,6 +18,7 @@ C = TypeVar("C")
 Selector = NDArray[np.intp] | NDArray[np.bool_]
 
 _COUNTED_AT_ONCE = 1 << 20
+_SECOND = 10**9
 _LATEST = 2**63 - 1
 _SHORTEST_RUNS = 64
 """On average, for slices to be quicker than an index."""
@@ -194,7 +193,7 @@ def moments(rows: Sequence[int]) -> NDArray[np.int64]:
 
 def are_dated(times: NDArray[np.int64]) -> NDArray[np.bool_]:
     """`is_dated` for each."""
-    return (times <= 0) | (times >= SECOND)
+    return (times <= 0) | (times >= _SECOND)
 
 
 def ranked(numbers: NDArray[np.intp], limit: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
