@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netlift_estimator._model.column import Coded, Lists, ranked
+from netlift_estimator._model.column import Coded, Lists
 from netlift_estimator._model.results import Watch, Watched
 from netlift_estimator._outcomes.activity import UNKNOWN
 from netlift_estimator._outcomes.answers import Answer, StandIns
 from netlift_estimator._outcomes.tallies import MINUTE, STEPS, Ending, Tallies
 from netlift_estimator._stats.drop_test import evidence, evidence_above, evidence_needed
+from netlift_estimator._stats.groups import renumbered
 from netlift_estimator._stats.study import Floats, Ints, Mask
 
 PERIODS = (10, 60, 360)
@@ -89,22 +90,18 @@ class _Counts:
     def above(self, limit: float | None) -> "_Counts":
         return self if limit is None else replace(self, failed=(self.amount > limit).astype(np.intp))
 
-    def users(self) -> Ints:
-        """Numbered from 0."""
-        return ranked(self.user, int(self.user.max(initial=0)) + 1)[1]
-
     def user_count(self) -> int:
-        return int(self.users().max(initial=-1)) + 1
+        return int(renumbered(self.user).max(initial=-1)) + 1
 
     def quantiles(self, wanted: list[float]) -> Floats:
         """Each user weighs the same."""
-        user = self.users()
+        user = renumbered(self.user)
         weights = 1 / np.bincount(user)[user]
         return np.asarray(np.quantile(self.amount, wanted, method="inverted_cdf", weights=weights))
 
     def shares(self, rows: Mask) -> Floats:
         """Each user's share of failures, so that one user in a loop counts once."""
-        user = ranked(self.user[rows], int(self.user.max(initial=0)) + 1)[1]
+        user = renumbered(self.user[rows])
         return np.asarray(np.bincount(user, self.failed[rows]) / np.bincount(user, self.ran[rows]))
 
 

@@ -86,22 +86,22 @@ class Index:
     def __init__(
         self, db: sqlite3.Connection, clear_errors: Callable[[], AbstractContextManager[None]]
     ) -> None:
-        self._db, self.clear_errors = db, clear_errors
+        self._db, self._clear_errors = db, clear_errors
 
     def agents(self, id: str) -> list[str]:
         """Those that have a session of this id."""
-        with self.clear_errors():
+        with self._clear_errors():
             return [agent for (agent,) in self._db.execute("SELECT agent FROM sessions WHERE id = ?", (id,))]
 
     def aged_from(self, key: SessionKey) -> int:
         """The time from which its retention counts. Call it inside a transaction, which brings format 2."""
         query = "SELECT max(start, arrived) FROM sessions WHERE agent = ? AND id = ?"
-        with self.clear_errors():
+        with self._clear_errors():
             return int(self._db.execute(query, key).fetchone()[0])
 
     def sessions_in(self, trace: str) -> set[SessionKey]:
         query = "SELECT agent, id FROM sessions JOIN marks ON session = number WHERE trace = ?"
-        with self.clear_errors():
+        with self._clear_errors():
             return set(self._db.execute(query, (trace,)))
 
 
