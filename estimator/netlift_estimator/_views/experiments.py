@@ -42,7 +42,7 @@ def result(status: ExperimentStatus) -> str:
 
 
 def experiment_table(statuses: Sequence[ExperimentStatus], title: str = "Experiments") -> RenderableType:
-    table = plain_table(title, "experiment", "dates", "sessions", "decision", "result")
+    table = plain_table(title, "experiment", "dates", "sessions", "decision", "result", prose=True)
     for column in (1, 3, 4):
         table.columns[column].justify = "left"
     for each in statuses:

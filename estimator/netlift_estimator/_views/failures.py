@@ -20,7 +20,15 @@ BLANKS = "… stands for words that are not kept, as they could be a user's."
 
 def failure_table(clusters: Sequence[FailureCluster], *, details: bool = False) -> RenderableType:
     table = plain_table(
-        "Costliest failures", "id", "failure", "excess", "tasks lost", "sessions", "times", "trend"
+        "Costliest failures",
+        "id",
+        "failure",
+        "excess",
+        "tasks lost",
+        "sessions",
+        "times",
+        "trend",
+        prose=True,
     )
     table.columns[0].no_wrap = True
     table.columns[1].justify = "left"

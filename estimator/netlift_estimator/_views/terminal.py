@@ -251,7 +251,9 @@ def _rate(estimate: Estimate | None) -> Text:
 
 
 def _model_calls(activity: list[Activity]) -> RenderableType:
-    table = plain_table("Failed model calls and fallbacks", "model", "calls", "failed", "answered instead by")
+    table = plain_table(
+        "Failed model calls and fallbacks", "model", "calls", "failed", "answered instead by", prose=True
+    )
     for entry in activity:
         counts = f"{entry.model_calls:,}", f"{entry.failed_model_calls:,}"
         table.add_row(printable(entry.model), *counts, printable(counted(entry.fallbacks)) or "-")
