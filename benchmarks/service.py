@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -27,6 +28,8 @@ SESSIONS = 20_000
 WINDOWS = 30_000, 300_000
 NEW = 1000
 RELEASE = "f5b87a7"
+_COMMIT = 5120
+"""Spans: a batch from each of ten senders."""
 _WITH_SCOPE = """
 import functools
 Span = functools.partial(Span, scope="netlift", resource={"telemetry.sdk.language": "python"})
@@ -133,9 +136,9 @@ def runs(folder: Path, sessions: int) -> Costs:
         for _ in range(3):
             # Past the horizon, so that they count in every estimate.
             start, numbers = time.time_ns() - 3 * 3600 * SECOND, range(sessions, sessions + NEW)
-            spans = [span for n in numbers for span in session_spans(n, start + n % NEW * SECOND, MADE // 5)]
-            store.insert([rows_from_spans(spans)])
-            del spans
+            spans = (span for n in numbers for span in session_spans(n, start + n % NEW * SECOND, MADE // 5))
+            while commit := list(islice(spans, _COMMIT)):
+                store.insert([rows_from_spans(commit)])
             new.append(cpu_seconds(service.refresh))
             _check(service, sessions := sessions + NEW)
     megabytes = peak_megabytes()

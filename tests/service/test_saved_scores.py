@@ -9,14 +9,14 @@ from datetime import timedelta
 
 import pytest
 
-from netlift_estimator._model.column import alike
+from netlift_estimator._model.column import alike, joined
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.families import Families
 from netlift_estimator._model.notes import Notes
 from netlift_estimator._pipeline import scorer
 from netlift_estimator._pipeline.saved import packed, unpacked
 from netlift_estimator._pipeline.scored import Scored
-from netlift_estimator._pipeline.scores import Scores
+from netlift_estimator._pipeline.scores import Scores, shrunk
 from netlift_estimator._pipeline.scoring import Rows
 from netlift_estimator._readers.files import read_files
 from netlift_estimator._service import Service, Settings
@@ -148,6 +148,7 @@ def round_trip(sessions):
     scores = Scores.of(Scored.of(each, timedelta(0)) for each in sessions)
     assert len(scores) == len(sessions) > 0
     assert alike(unpacked(packed(scores)), scores)
+    assert alike(joined([shrunk(scores)]), scores)
 
 
 def test_the_scores_of_every_instrumentation_come_back_as_they_were_saved():

@@ -114,11 +114,12 @@ def watches(
     """For each rate, model and tool in use, the shortest period with an alarm, or else the longest."""
     # Only whole minutes count, so running more often adds no looks.
     look, tallies = now // MINUTE, sessions.tallies.items
-    rows = np.flatnonzero((tallies.minute < look) & (tallies.minute >= look - BASELINE))
-    owner = sessions.tallies.owners(rows)
+    inside, sizes = (tallies.minute < look) & (tallies.minute >= look - BASELINE), sessions.tallies.sizes
+    minute, count = tallies.minute[inside], tallies.count[inside]
+    user = sessions.user.astype(np.int32).repeat(sizes)[inside]
     endings = (
-        sessions.agent.take(owner)
-        .paired(tallies.ending.take(rows))
+        Coded(sessions.agent.codes.repeat(sizes)[inside], sessions.agent.values)
+        .paired(tallies.ending.take(inside))
         .merged(
             lambda of: (of[0], _settled(of[1], (renames or {}).get(of[0], {}), (stand_ins or {}).get(of[0])))
         )
@@ -132,13 +133,13 @@ def watches(
     failed = np.array([ending.failed for _, ending in endings.values], bool)
     found: list[Watch] = []
     for (agent, watch, tool), own in sorted(rates.groups(), key=lambda each: each[0]):
-        age = look - tallies.minute[rows[own]].astype(np.intp)
+        age = look - minute[own].astype(np.intp)
         if np.count_nonzero(age <= PERIODS[-1]) < FEWEST_USERS:
             continue
-        ending, ran, step = endings.codes[own], tallies.count[rows[own]].astype(np.intp), STEPS.get(watch, 0)
+        ending, ran, step = endings.codes[own], count[own].astype(np.intp), STEPS.get(watch, 0)
         counts = _Counts(
             ending,
-            sessions.user[owner[own]],
+            user[own].astype(np.intp),
             age,
             np.ones_like(ran) if step else ran,
             ran * failed[ending],

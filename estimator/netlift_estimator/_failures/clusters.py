@@ -109,7 +109,7 @@ def _clusters(sessions: Observed, renames: Mapping[str, str]) -> list[FailureClu
                 trend=trend,
                 excess=excess,
                 sits_on=tuple(traffic.concentrations(cases)),
-                trace_ids=tuple(islice(_distinct(found.trace[examples]), EXAMPLES)),
+                trace_ids=tuple(islice(_distinct(found.trace[at].decode() for at in examples), EXAMPLES)),
                 session_ids=tuple(sessions.id[places[examples[:EXAMPLES]]]),
             )
         )

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 from netlift_estimator._failures.patterns import Pattern
 from netlift_estimator._failures.places import Place, Visits
 from netlift_estimator._failures.sightings import Sighting, TaskFacts, Troubles
-from netlift_estimator._model.column import Coded, Lists, coded, counts, moments, objects
+from netlift_estimator._model.column import Coded, Lists, coded, counts, moments
+
+_LONGEST_TRACE_ID = 64
 
 
 class Manner(NamedTuple):
@@ -32,7 +34,7 @@ class Sightings:
     occurrences: NDArray[np.int32]
     tasks: NDArray[np.int32]
     tasks_lost: NDArray[np.int32]
-    trace: NDArray[np.object_]
+    trace: NDArray[np.bytes_]
     """The best example."""
 
     @staticmethod
@@ -46,8 +48,13 @@ class Sightings:
             counts([each.occurrences for each in found]),
             counts([each.tasks for each in found]),
             counts([each.tasks_lost for each in found]),
-            objects([each.lost_in or each.first.trace_id for each in found]),
+            np.array([_id_of(each.lost_in or each.first.trace_id) for each in found], np.bytes_),
         )
+
+
+def _id_of(trace: str) -> bytes:
+    """Every row takes the room of the longest. OpenTelemetry's have 32 digits."""
+    return trace.encode() if len(trace) <= _LONGEST_TRACE_ID and trace.isascii() else b""
 
 
 @dataclass(frozen=True, slots=True)

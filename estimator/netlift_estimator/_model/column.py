@@ -249,8 +249,8 @@ def joined(parts: Sequence[C], rows: Selector | Runs | None = None) -> C:
 def _joined(parts: Sequence[Any], runs: Runs | None, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> Any:
     """Column by column, so that little more than the result is in memory."""
     first = parts[0]
-    if isinstance(first, np.ndarray):
-        return pick(np.concatenate(parts) if len(parts) > 1 else first)
+    if hasattr(first, "__array__"):
+        return pick(np.concatenate(parts) if len(parts) > 1 else np.asarray(first))
     if isinstance(first, Coded):
         whole = _one_coding(parts) if len(parts) > 1 else first
         return Coded(pick(whole.codes), whole.values).in_use() if runs else whole

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -29,6 +29,7 @@ from netlift_estimator._model.column import (
 from netlift_estimator._model.ids import is_placeholder
 from netlift_estimator._model.ratings import SCORE, Ratings, Subject
 from netlift_estimator._model.session import Assignment
+from netlift_estimator._model.squeezed import squeezed
 from netlift_estimator._model.table import Arms, Floats, Mask
 from netlift_estimator._outcomes.activity import Counted
 from netlift_estimator._outcomes.blindness import Blindness
@@ -130,7 +131,7 @@ class Scores:
     def outcome(self, name: str) -> Floats:
         if name not in self.outcomes:
             return np.full(len(self), math.nan)
-        return self.outcomes[name].astype(np.float64, copy=False)
+        return np.asarray(self.outcomes[name]).astype(np.float64, copy=False)
 
     def with_outcomes(self, more: Mapping[str, Floats]) -> "Scores":
         return _Chosen(self, np.arange(len(self)), more)
@@ -191,7 +192,13 @@ def whole(scores: Scores) -> Scores:
 
 def chained(blocks: Sequence[Scores]) -> Scores:
     """One block's rows after another's, without a copy."""
-    return _Chained(blocks) if len(blocks) > 1 else blocks[0] if blocks else NO_SCORES
+    return _Chained(blocks) if blocks else NO_SCORES
+
+
+def shrunk(scores: Scores) -> Scores:
+    """A block in a fraction of the memory, to be read only through `chained`, `joined` or `taken`."""
+    large = *_BULKY, "outcomes", "turn_seconds", "gaps"
+    return replace(scores, **{name: squeezed(getattr(scores, name)) for name in large})
 
 
 class _Derived(Scores):

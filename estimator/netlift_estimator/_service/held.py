@@ -1,6 +1,6 @@
 """The scores that a service has in memory: its window's, and earlier ones of the tests that run on.
 
-They lie in a block for each day. A run copies only those that change, and shares the rest with the last.
+They lie in a compressed block for each day. A run copies only those that change, and shares the rest.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from netlift_estimator._model.column import joined, taken
 from netlift_estimator._model.span import DAY
 from netlift_estimator._model.table import Mask
 from netlift_estimator._pipeline.scorer import Piece
-from netlift_estimator._pipeline.scores import NO_SCORES, Scores, chained
+from netlift_estimator._pipeline.scores import NO_SCORES, Scores, chained, shrunk
 from netlift_estimator._sessions.grouping import SessionKey
 from netlift_estimator._stats.study import Ints, stable_hash
 
@@ -55,7 +55,8 @@ class Held:
                 new[day].append(_Part.of(taken(scores, days == day), number))
                 # Each part has its own copy of the values that it shares with the others.
                 if len(new[day]) > _MOST_PARTS:
-                    new[day] = [joined(new[day])]
+                    one = joined(new[day])
+                    new[day] = [_Part(shrunk(one.scores), one.change)]
         if void or new:
             hashes, found = np.array([stable_hash(id) for _, id in void], np.int64), {}
             for day in sorted({*self._days, *new}):
@@ -71,7 +72,9 @@ class Held:
         if not rows.all():
             own = np.split(rows, np.cumsum([len(each) for each in self._days.values()]))
             blocks = zip(self._days.items(), own, strict=False)
-            self._hold({day: each if kept.all() else taken(each, kept) for (day, each), kept in blocks})
+            self._hold(
+                {day: each if kept.all() else shrunk(taken(each, kept)) for (day, each), kept in blocks}
+            )
 
     def _hold(self, days: Mapping[int, Scores]) -> None:
         self._days = {day: each for day, each in days.items() if each}
@@ -85,10 +88,10 @@ def _merged(parts: list[_Part], void: Mapping[SessionKey, int], hashes: Ints) ->
     for at in np.flatnonzero(np.isin(scores.id_hash, hashes)).tolist():
         kept[at] = numbers[at] >= void.get((scores.agent[at], scores.id[at]), 0)
     if kept.all() and not numbers.any():
-        return scores
+        return parts[0].scores
     rows, start = np.flatnonzero(kept), scores.start
     rows = rows[np.argsort(start[rows], kind="stable")]
     tied = np.flatnonzero(np.diff(start[rows]) == 0)
     tied = np.union1d(tied, tied + 1)
     rows[tied] = sorted(rows[tied].tolist(), key=lambda at: (start[at], scores.agent[at], scores.id[at]))
-    return joined([each.scores for each in parts], rows)
+    return shrunk(joined([each.scores for each in parts], rows))
