@@ -62,14 +62,14 @@ def patched(target, name, value):
 
 @pytest.fixture
 def embedded(tmp_path):
-    def broken(settings):
+    def broken():
         raise OperationalError("Input/output error")
 
     with closing(EmbeddedStore(tmp_path / "store", tmp_path / "damaged")) as store:
         yield Rig(
             store,
             lambda spans: store.insert([rows_from_spans(spans)]),
-            lambda: patched(store._engine, "_connect", broken),
+            lambda: patched(store._engine, "_lent", broken),
         )
 
 

@@ -8,7 +8,7 @@ it rises the table is loaded again, which puts the parts of a broken merge back 
 import importlib.util
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ SPANS = f"{DATABASE}.{TABLE}"
 _CONFIGURATION = Path(__file__).with_name("embedded.xml")
 # It has no row until a write fails.
 _FAILED_WRITES = "SELECT value FROM system.events WHERE event = 'WriteBufferFromFileDescriptorWriteFailed'"
+_MOST_SPARE = 2
 
 # The engine's overall limit counts Python's memory too, so a large run would make inserts fail under
 # a low one. Each query is bounded instead.
@@ -62,6 +63,8 @@ class Engine:
         """Held for any use of `writer`."""
         self._closing = threading.Event()
         self._unloaded = False
+        self._spare: list[Client] = []
+        self._lending = threading.Lock()
         if importlib.util.find_spec("chdb") is None:
             raise InputError(
                 "The embedded store needs chdb, which has builds for Linux (glibc) and macOS only. "
@@ -88,13 +91,16 @@ class Engine:
     def close(self) -> None:
         self._closing.set()
         self._watcher.join()
+        with self._lending:
+            while self._spare:
+                self._spare.pop().close()
         self.writer.close()
 
     @contextmanager
     def client(self, verb: str) -> Iterator[Client]:
         """Each use has a client of its own, so it never holds up an insert."""
         try:
-            with closing(self._connect(_CLIENT_SETTINGS)) as client:
+            with self._lent() as client:
                 yield client
         except ClickHouseError as error:
             with suppress(ClickHouseError, OSError):
@@ -129,6 +135,20 @@ class Engine:
                     self.writer.command(f"ALTER TABLE {SPANS} DETACH PART %(part)s", {"part": part})
                 mending.move_detached(self._path, self._damaged)
         return recovered or bool(broken)
+
+    @contextmanager
+    def _lent(self) -> Iterator[Client]:
+        """Connecting takes longer than most queries. A client whose use broke off is not used again."""
+        with self._lending:
+            client = self._spare.pop() if self._spare else None
+        client = client or self._connect(_CLIENT_SETTINGS)
+        with ExitStack() as ending:
+            ending.callback(client.close)
+            yield client
+            with self._lending:
+                if len(self._spare) < _MOST_SPARE and not self._closing.is_set():
+                    self._spare.append(client)
+                    ending.pop_all()
 
     def _open(self) -> None:
         self.writer = self._connect(_WRITER_SETTINGS)
