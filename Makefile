@@ -6,6 +6,8 @@ REFERENCES := .venv/references-installed
 PIP := $(BIN)/python -m pip install --quiet
 # The files in requirements/ are complete, so pip has nothing to resolve.
 PINNED := --no-compile --no-deps --build-constraint requirements/build.txt
+# A file's tests share its fixtures, so one worker takes them all.
+BY_FILE := --dist loadfile --no-loadscope-reorder
 COMPILE := $(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate
 
 # The install compiles nothing, so each import has to keep its bytecode.
@@ -39,13 +41,13 @@ demo: $(DEMO)
 
 # Many tests wait for a process or a time-out, so more workers than cores pay.
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 4 --dist loadgroup
+	$(BIN)/pytest --numprocesses 4 $(BY_FILE)
 
 browser: $(INSTALLED)
 	$(BIN)/pytest -m browser tests/browser
 
 guides accuracy monitoring: $(INSTALLED)
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup -m '$@ and not (validation or integration)'
+	$(BIN)/pytest --numprocesses 2 $(BY_FILE) -m '$@ and not (validation or integration)'
 
 installs: $(INSTALLED)
 	.ci/installs
@@ -54,7 +56,7 @@ test-python:
 	$(PYTHON) -m venv --clear .tools/other-python
 	.tools/other-python/bin/python -m pip install --quiet --constraint requirements/build.txt pip
 	.tools/other-python/bin/python -m pip install --quiet $(PINNED) --requirement requirements/dev.txt --editable .
-	.tools/other-python/bin/pytest --numprocesses 2 --dist loadgroup
+	.tools/other-python/bin/pytest --numprocesses 2 $(BY_FILE)
 
 collector: .tools/otelcol-netlift
 

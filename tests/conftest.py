@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -14,6 +15,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_collection_finish():
+    """Or looking for cycles would scan every module and test, again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

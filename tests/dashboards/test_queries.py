@@ -15,7 +15,7 @@ from netlift_estimator._model.metric import Difference
 from netlift_estimator._model.results import Activity, Estimate, Harm, Report, Standing, Verdict, Watch
 from tests.support.prometheus import answers, choices, filled, panels, rows, scraping
 
-pytestmark = [pytest.mark.monitoring, pytest.mark.xdist_group("queries")]
+pytestmark = pytest.mark.monitoring
 
 LEADERBOARD = "Net improvement against the average"
 AWKWARD = 'it\'s "a\\b" .*{x} $agent'

@@ -20,7 +20,7 @@ from tests.support.backfill import (
 from tests.support.grafana import answered, check
 from tests.support.prometheus import BOARDS, choices
 
-pytestmark = [pytest.mark.monitoring, pytest.mark.xdist_group("week")]
+pytestmark = pytest.mark.monitoring
 
 TABLE = "Net improvement against the average"
 QUALITY = "Quality against cost, on all tasks"

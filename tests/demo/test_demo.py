@@ -33,7 +33,7 @@ def printed():
     return re.sub(r"\x1b\[[\d;]*m", "", (warnings + shown).decode())
 
 
-@pytest.mark.xdist_group("demo")
+@pytest.mark.guides
 def test_all_that_the_demo_prints_fits_24_lines_of_100_columns(printed):
     lines = printed.splitlines()
     assert len(lines) <= 24
@@ -41,7 +41,7 @@ def test_all_that_the_demo_prints_fits_24_lines_of_100_columns(printed):
     assert lines[-1].startswith("Next: ")
 
 
-@pytest.mark.xdist_group("demo")
+@pytest.mark.guides
 def test_the_demo_shows_the_plain_average_misleading_and_netlift_not(printed):
     assert "This traffic is simulated" in printed
     comparison = printed.partition("true effect")[2]

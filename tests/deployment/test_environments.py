@@ -23,8 +23,6 @@ from tests.support.deployment import conversation, effect, estimates, send, traf
 from tests.support.service import serving
 from tests.support.troubled import ago, turn
 
-pytestmark = pytest.mark.xdist_group("environments")
-
 STAGING, PRODUCTION = ({"deployment.environment.name": name} for name in ("staging", "production"))
 
 

@@ -24,8 +24,6 @@ from netlift_estimator._views.standings import chapters
 from tests.service.traffic import encoded, get, post, settings_for
 from tests.support.troubled import MINUTE, ago, chat, gauge, printed, turn, within
 
-pytestmark = pytest.mark.xdist_group("fallbacks")
-
 BIG, MINI = ARMS = "gpt-4.1", "gpt-4.1-mini"
 
 

@@ -17,8 +17,6 @@ from netlift_estimator._views.transcript import transcript
 from tests.service.traffic import encoded, get, post, settings_for
 from tests.support.troubled import MINUTE, ago, gauge, printed, tool, turn
 
-pytestmark = pytest.mark.xdist_group("outages")
-
 SAME_MESSAGE = {"netlift.turn.hash": "key:message"}
 
 

@@ -11,8 +11,6 @@ from tests.support.pages import Page
 from tests.support.troubled import ago, gauge
 from tests.support.watched import traffic
 
-pytestmark = pytest.mark.xdist_group("rises")
-
 CHANGES = {
     "steady": {},
     "slow": {"slower": 8},

@@ -10,8 +10,6 @@ from tests.service.traffic import encoded, post, settings_for
 from tests.support.pages import Page, counts_that_differ
 from tests.support.troubled import MINUTE, ago, tool, turn
 
-pytestmark = pytest.mark.xdist_group("lists")
-
 SESSIONS = 900
 NUMBERS = range(SESSIONS)
 

@@ -154,7 +154,7 @@ def test_labels_need_the_write_token_and_our_own_form(tmp_path):
 
 def test_labels_in_a_view_correct_its_overview(tmp_path):
     chats(source := tmp_path / "chats.jsonl", 80)
-    with viewing(source) as url, httpx.Client(trust_env=False) as browser:
+    with viewing(source) as url, httpx.Client(trust_env=False, verify=False) as browser:
         while form := fields(page := Page(f"{url}/label")):
             last = browser.post(
                 f"{url}/label", data=form | {"outcome": "clean" if "porch" in page.text else "failed"}

@@ -14,7 +14,7 @@ from training.rows import labelled_sessions
 from training.sessions import held_out_sessions, labels_only
 
 # One worker runs them all, so that the corpus is read once.
-pytestmark = [pytest.mark.accuracy, pytest.mark.xdist_group("outcomes")]
+pytestmark = pytest.mark.accuracy
 
 
 @pytest.fixture(scope="module")

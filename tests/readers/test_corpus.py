@@ -35,6 +35,7 @@ def test_logs_give_a_session_or_a_reason(corpus):
     assert not any("Skipped" in warning for warning in warnings)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize(("format", "step"), [("claude", 8), ("codex", 3), ("specstory", 1)])
 def test_nine_sessions_in_ten_have_the_labelled_turns(corpus, format, step):
     with (corpus / "sessions.model-labelled.jsonl").open() as file:

@@ -126,7 +126,7 @@ def test_one_session_goes_and_its_namesakes_and_neighbours_stay(tmp_path):
 
 def erased(service, **subject):
     url = f"{service.url}/api/v1/forget"
-    return httpx.post(url, json={**subject, "erase": True}, timeout=120, trust_env=False)
+    return httpx.post(url, json={**subject, "erase": True}, timeout=120, trust_env=False, verify=False)
 
 
 @pytest.mark.parametrize("id", ["chat-1", "default"])
@@ -246,7 +246,7 @@ def test_it_needs_an_id(tmp_path, arguments):
 def test_erasing_and_backing_up_need_the_tune_token_once_any_token_is_set(tmp_path, route):
     def status(service, **headers):
         url = f"{service.url}/api/v1/{route}"
-        return httpx.post(url, json={"user": "u"}, headers=headers, trust_env=False).status_code
+        return httpx.post(url, json={"user": "u"}, headers=headers, trust_env=False, verify=False).status_code
 
     with Service(settings_for(tmp_path)) as service:
         assert [status(service), status(service, origin="https://example.com")] == [200, 401]

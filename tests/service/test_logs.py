@@ -36,7 +36,9 @@ def message(request):
 def post(service, path, body, media_type):
     headers = {"content-type": f"application/{media_type}", "content-encoding": "gzip"}
     url = service.otlp_http_url + path
-    return httpx.post(url, content=gzip.compress(body), headers=headers, timeout=60, trust_env=False)
+    return httpx.post(
+        url, content=gzip.compress(body), headers=headers, timeout=60, trust_env=False, verify=False
+    )
 
 
 def as_json(service, request):

@@ -233,14 +233,12 @@ class TestGrpc:
             assert {call.code() for call in calls} == {grpc.StatusCode.CANCELLED}
 
 
-def test_more_idle_peers_than_open_files_stop_neither_ingest_nor_runs(tmp_path, monkeypatch):
+def test_more_idle_peers_than_open_files_stop_neither_ingest_nor_runs(tmp_path):
     files = 256
     if resource.getrlimit(resource.RLIMIT_NOFILE)[0] < 3 * files + 100:
         pytest.skip("the test itself needs more open files")
-    monkeypatch.setattr(
-        served, "NETLIFT", ["sh", "-c", f'ulimit -n {files}; exec "$@"', "sh", *served.NETLIFT]
-    )
-    with served.serving(tmp_path / "data") as service, ExitStack() as stack:
+    limited = "sh", "-c", f'ulimit -n {files}; exec "$@"', "sh"
+    with served.serving(tmp_path / "data", under=limited) as service, ExitStack() as stack:
         for url in (service.otlp_grpc_url, service.otlp_http_url, service.url):
             for _ in range(files):
                 stack.enter_context(connect(urlsplit(url).port))

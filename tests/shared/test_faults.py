@@ -180,6 +180,7 @@ def parts(public_data):
     return faults.parts(public_data)
 
 
+@pytest.mark.accuracy
 @pytest.mark.parametrize("name", ["corpus, development", "turns, development"])
 def test_rules_beat_keywords_on_the_labelled_development_rows(parts, name):
     rows = parts[name]
@@ -188,6 +189,7 @@ def test_rules_beat_keywords_on_the_labelled_development_rows(parts, name):
     assert right > sum(faults.by_keywords(row) == row.fault for row in rows)
 
 
+@pytest.mark.accuracy
 def test_held_out_rows_share_no_owner_and_no_failure_with_development(parts):
     development, held_out = (
         parts[f"corpus, {side}"] + parts[f"turns, {side}"] for side in ("development", "held-out")

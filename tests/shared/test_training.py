@@ -6,7 +6,6 @@ from training import fit, metrics
 from training.rows import REPORT_OWNERS, Row, checkmate_rows, owner_folds, training_rows, truth
 
 # One worker runs them all, so that the models are fitted once.
-pytestmark = pytest.mark.xdist_group("classifier")
 
 
 def row(labels="", owner="a", sampling="random"):

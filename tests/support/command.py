@@ -82,6 +82,16 @@ def _main(arguments, files, environment, folder):
         atexit._run_exitfuncs()
 
 
+def started(arguments, log, under=(), **options):
+    """A command that goes on, with both of its streams in the file `log`."""
+    if FORKING and not under:
+        return Forked(arguments, log, log, **options)
+    with Path(log).open("ab") as file:
+        return subprocess.Popen(
+            list(map(str, [*under, *NETLIFT, *arguments])), stdout=file, stderr=file, **options
+        )
+
+
 def netlift(*arguments, timeout=120, under=(), fresh=False, input="", **options):
     """Runs the command as a user would. With `fresh`, `under` or a PYTHON variable, in a new interpreter."""
     given = options.get("env") or os.environ

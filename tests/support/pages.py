@@ -1,20 +1,24 @@
 """The explorer's pages, read without a browser."""
 
 import re
-import subprocess
+import tempfile
+import time
 from contextlib import contextmanager
 from html.parser import HTMLParser
+from pathlib import Path
 from urllib.parse import unquote, urljoin, urlsplit
 
 import httpx
 
-from tests.support.command import NETLIFT
+from tests.support.command import started
 
 
 class Page(HTMLParser):
     def __init__(self, url, **options):
         super().__init__()
-        self.response = httpx.get(url, timeout=120, trust_env=False, follow_redirects=True, **options)
+        self.response = httpx.get(
+            url, timeout=120, trust_env=False, verify=False, follow_redirects=True, **options
+        )
         self.status, self.tags, self.links, self._words, self._open = (
             self.response.status_code,
             [],
@@ -65,9 +69,13 @@ def counts_that_differ(page):
 @contextmanager
 def viewing(*arguments, **options):
     """Runs `netlift view` as a user would, and gives its address."""
-    command = [*NETLIFT, "view", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+    with tempfile.NamedTemporaryFile("r") as log:
+        process = started(["view", *arguments], log.name, **options)
         try:
-            yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
+            while not (url := re.search(r"http://127\.0\.0\.1:\d+(?=/)", said := Path(log.name).read_text())):
+                assert process.poll() is None, said
+                time.sleep(0.03)
+            yield url[0]
         finally:
             process.terminate()
+            process.wait(60)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.command import FORKING, NETLIFT, Forked
+from tests.support.command import Forked, started
 from tests.support.ports import free_port
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -37,12 +37,7 @@ def serving(data_folder, *flags, under=()):
     page, http, grpc = ports
     options = ["--data", data_folder, "--port", page, "--otlp-http-port", http, "--otlp-grpc-port", grpc]
     with tempfile.NamedTemporaryFile(suffix=".log") as log:
-        arguments = ["serve", *options, *flags]
-        process = (
-            subprocess.Popen(list(map(str, [*under, *NETLIFT, *arguments])), stdout=log, stderr=log)
-            if under or not FORKING
-            else Forked(arguments, log.name, log.name)
-        )
+        process = started(["serve", *options, *flags], log.name, under)
         served = Served(*(f"http://127.0.0.1:{port}" for port in (page, http, grpc)), process, Path(log.name))
         try:
             _wait_until_ready(served)

@@ -81,7 +81,9 @@ def send(service, body, **headers):
 
 
 def send_logs(service, request):
-    httpx.post(f"{service.otlp_http_url}/v1/logs", json=request, trust_env=False).raise_for_status()
+    httpx.post(
+        f"{service.otlp_http_url}/v1/logs", json=request, trust_env=False, verify=False
+    ).raise_for_status()
 
 
 def served(service):

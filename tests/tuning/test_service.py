@@ -4,6 +4,7 @@ import json
 import os
 
 import httpx
+import pytest
 
 import netlift as sdk
 from netlift._arms import catalogue
@@ -15,6 +16,7 @@ from tests.support.service import serving
 TOKENS = {name: name * 6 for name in ("read", "write", "tune")}
 
 
+@pytest.mark.guides
 def test_the_demo_runs_the_whole_loop():
     text = " ".join(netlift("demo", "--tune", timeout=600).stdout.split())
     assert "This agent is scripted" in text
