@@ -14,6 +14,8 @@ def varied(count, prefix="s", seed=0):
     rng, spans = random.Random(seed), []
     for number in range(count):
         name, hours, model = f"{prefix}{number}", rng.uniform(3, 30), rng.choice(["large", "small"])
+        # Or the watches would change with the minute, as their longest period is six hours.
+        hours += 2 * (5.5 < hours < 6.5)
         own = {
             "user.id": f"u{rng.randrange(count)}",
             "netlift.arm.model": model,

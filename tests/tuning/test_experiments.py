@@ -65,6 +65,7 @@ def test_a_harmful_challenger_is_rolled_back_and_not_proposed_or_started_again(t
     assert shop.start(line, again=True).prompt.experiments[0].status.challenger == "v2"
 
 
+@pytest.mark.accuracy
 def test_begging_for_thanks_ends_as_futile(tmp_path):
     shop = Shop(tmp_path, behaviour(python=0.2, praised=0.5))
     shop.start()
