@@ -124,7 +124,9 @@ def test_two_generations_are_chained_through_the_arm_that_both_met():
     assert answer(apart, None, pair=("new", "old")).differences[0].refusal == "no_shared_period"
 
 
-@pytest.mark.parametrize("runs", [pytest.param(2, marks=pytest.mark.accuracy), pytest.param(100, marks=pytest.mark.validation)])
+@pytest.mark.parametrize(
+    "runs", [pytest.param(2, marks=pytest.mark.accuracy), pytest.param(100, marks=pytest.mark.validation)]
+)
 def test_daily_looks_seldom_pass_an_arm_at_the_margin_and_wait_about_as_long_as_they_say(runs):
     def looks(seed, small):
         [table] = tables_of(sessions(8400, succeeding(large=0.8, small=small), seed=seed, per_day=300))

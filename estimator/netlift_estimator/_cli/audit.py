@@ -12,6 +12,7 @@ from netlift_estimator._audit.sheet import read_sheet
 from netlift_estimator._cli.learn import learn
 from netlift_estimator._cli.options import (
     ClassifierOption,
+    ModelsOption,
     SinceOption,
     SourceNames,
     UntilOption,
@@ -19,7 +20,7 @@ from netlift_estimator._cli.options import (
     WhereOption,
 )
 from netlift_estimator._cli.output import print_json, print_warnings
-from netlift_estimator._cli.rows import ModelsOption, Selection
+from netlift_estimator._cli.rows import Selection
 from netlift_estimator._cli.sessions import Format, session_documents
 from netlift_estimator._model.errors import InputError
 from netlift_estimator._model.notes import Notes

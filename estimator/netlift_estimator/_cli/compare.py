@@ -8,16 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from netlift_estimator._cli import rows
+from netlift_estimator._cli import options, rows
 from netlift_estimator._cli.before_after import compare_at
-from netlift_estimator._cli.options import (
-    ByOption,
-    ClassifierOption,
-    SinceOption,
-    UntilOption,
-    UserFolderOption,
-    WhereOption,
-)
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
 from netlift_estimator._model.errors import InputError
@@ -49,7 +41,7 @@ def compare(
         str | None,
         typer.Option(metavar="TIME", help="Compare the sessions after this date with those before."),
     ] = None,
-    by: ByOption = None,
+    by: options.ByOption = None,
     component: Annotated[
         str | None, typer.Option(metavar="NAME", help="release, or any other if several have both arms.")
     ] = None,
@@ -57,26 +49,26 @@ def compare(
         str | None, typer.Option(metavar="NAME", help="Needed if several agents have both arms.")
     ] = None,
     format: Annotated[Format, typer.Option(help="json prints one object.")] = Format.TABLE,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    where: WhereOption = None,
-    horizon: rows.HorizonOption = None,
-    classifier: ClassifierOption = None,
-    user_folder: UserFolderOption = None,
-    models: rows.ModelsOption = None,
-    metric: rows.MetricOption = None,
-    measure: rows.MeasureOption = None,
-    better: rows.BetterOption = None,
-    outcomes_file: rows.OutcomesFileOption = None,
-    config: rows.ConfigOption = None,
-    arm: rows.ArmOption = None,
-    outcome: rows.OutcomeOption = None,
-    trials: rows.TrialsOption = None,
-    covariates: rows.CovariatesOption = None,
-    user: rows.UserOption = None,
-    id: rows.IdOption = None,
-    time: rows.TimeOption = None,
-    probability: rows.ProbabilityOption = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
+    where: options.WhereOption = None,
+    horizon: options.HorizonOption = None,
+    classifier: options.ClassifierOption = None,
+    user_folder: options.UserFolderOption = None,
+    models: options.ModelsOption = None,
+    metric: options.MetricOption = None,
+    measure: options.MeasureOption = None,
+    better: options.BetterOption = None,
+    outcomes_file: options.OutcomesFileOption = None,
+    config: options.ConfigOption = None,
+    arm: options.ArmOption = None,
+    outcome: options.OutcomeOption = None,
+    trials: options.TrialsOption = None,
+    covariates: options.CovariatesOption = None,
+    user: options.UserOption = None,
+    id: options.IdOption = None,
+    time: options.TimeOption = None,
+    probability: options.ProbabilityOption = None,
 ) -> None:
     """Compare A with B on the sessions that could have got either, or after a date with before it."""
     # Imported here so that --help stays quick.

@@ -4,8 +4,13 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli.options import ClassifierOption, SinceOption, UntilOption, UserFolderOption
-from netlift_estimator._cli.rows import OutcomesFileOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    OutcomesFileOption,
+    SinceOption,
+    UntilOption,
+    UserFolderOption,
+)
 
 
 def import_(

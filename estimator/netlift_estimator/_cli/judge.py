@@ -8,14 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import (
-    SinceOption,
-    SourceNames,
-    UntilOption,
-    UserFolderOption,
-    WhereOption,
-)
+from netlift_estimator._cli import options, rows
 from netlift_estimator._cli.output import print_warnings
 from netlift_estimator._cli.progress import counting
 from netlift_estimator._model.errors import InputError
@@ -33,7 +26,7 @@ class Api(StrEnum):
 
 
 def judge(
-    sources: SourceNames,
+    sources: options.SourceNames,
     endpoint: Annotated[str, typer.Option(metavar="URL", help="Your OpenAI-compatible or Anthropic API.")],
     model: Annotated[
         str, typer.Option(metavar="NAME", help="The model there. Its key is NETLIFT_JUDGE_KEY.")
@@ -53,11 +46,11 @@ def judge(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print what would be sent, and its cost.")
     ] = False,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    where: WhereOption = None,
-    user_folder: UserFolderOption = None,
-    models: rows.ModelsOption = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
+    where: options.WhereOption = None,
+    user_folder: options.UserFolderOption = None,
+    models: options.ModelsOption = None,
 ) -> None:
     """Have your own language model rate a random sample of sessions. Reports then use its ratings."""
     selection = rows.Selection.of(locals() | {"content": True})

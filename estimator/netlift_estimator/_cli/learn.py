@@ -9,15 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from netlift._shared.signals.classifier import Classifier
-from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import (
-    ClassifierOption,
-    SinceOption,
-    SourceNames,
-    UntilOption,
-    UserFolderOption,
-    WhereOption,
-)
+from netlift_estimator._cli import options, rows
 from netlift_estimator._cli.output import print_json, print_warnings
 from netlift_estimator._cli.sessions import Format
 from netlift_estimator._model.errors import InputError
@@ -31,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def learn(
-    sources: SourceNames,
+    sources: options.SourceNames,
     output: Annotated[Path, typer.Option(metavar="FILE", help="A new classifier file.")] = Path(
         "classifier.toml"
     ),
@@ -42,14 +34,14 @@ def learn(
         str | None, typer.Option(metavar="NAME", help="An outcome of your own that tells true success.")
     ] = None,
     format: Annotated[Format, typer.Option(help="json prints one object.")] = Format.TABLE,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    where: WhereOption = None,
-    classifier: ClassifierOption = None,
-    user_folder: UserFolderOption = None,
-    outcomes_file: rows.OutcomesFileOption = None,
-    config: rows.ConfigOption = None,
-    id: rows.IdOption = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
+    where: options.WhereOption = None,
+    classifier: options.ClassifierOption = None,
+    user_folder: options.UserFolderOption = None,
+    outcomes_file: options.OutcomesFileOption = None,
+    config: options.ConfigOption = None,
+    id: options.IdOption = None,
 ) -> None:
     """Fit the score to your labels, judged sessions or true outcomes, and write it out if it is better."""
     selection = rows.Selection.of(locals() | {"content": True})

@@ -1,9 +1,68 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+
+class Direction(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+
+
+def _option(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=description)
+
+
+SourcesArgument = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[SOURCE...]",
+        help="Files or folders of traces or logs, a data folder, a service or backend URL, or a table. "
+        "By default, the logs of your coding agents.",
+    ),
+]
+HorizonOption = Annotated[
+    str | None, _option("DURATION", "Score only this much of each session. For files the default is 0: all.")
+]
+ModelsOption = Annotated[
+    Path | None, _option("FILE", "A TOML file of model aliases, open weights and prices.")
+]
+MetricOption = Annotated[
+    str | None, _option("NAME", "What the verdict is about: an outcome of your own, or a built-in metric.")
+]
+MeasureOption = Annotated[
+    str | None,
+    _option(
+        "NAME",
+        "What corrects the score: an outcome of your own, labels, judge, or score for nothing. "
+        "By default, the better of labels and judge.",
+    ),
+]
+BetterOption = Annotated[
+    Direction | None,
+    typer.Option(
+        case_sensitive=False, help="Which way is better, for a table's outcome or your own --metric."
+    ),
+]
+OutcomesFileOption = Annotated[
+    list[Path] | None, _option("FILE", "A table of your own outcomes, joined by session id.")
+]
+ConfigOption = Annotated[Path | None, _option("FILE", "A TOML file that describes your own outcomes.")]
+ArmOption = Annotated[str | None, _option("COL", "Table: the model or prompt that a session got.")]
+OutcomeOption = Annotated[str | None, _option("COL", "Table: its result, as a number or true/false.")]
+TrialsOption = Annotated[
+    str | None, _option("COL", "Table: the row's number of trials, whose successes --outcome counts.")
+]
+CovariatesOption = Annotated[str | None, _option("A,B", "Table: what was known before the arm was chosen.")]
+UserOption = Annotated[str | None, _option("COL", "Table: who the session's user was.")]
+IdOption = Annotated[str | None, _option("COL", "Table or --outcomes-file: the session's id.")]
+TimeOption = Annotated[str | None, _option("COL", "Table: when the session started.")]
+ProbabilityOption = Annotated[
+    str | None, _option("COL", "Table: the chance of the arm that it got, if randomised.")
+]
 ClassifierOption = Annotated[
     str | None,
     typer.Option(

@@ -7,17 +7,7 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import (
-    ByOption,
-    ClassifierOption,
-    ClusterOption,
-    SinceOption,
-    UntilOption,
-    UserFolderOption,
-    WhereOption,
-    WorkersOption,
-)
+from netlift_estimator._cli import options, rows
 from netlift_estimator._cli.output import print_json, print_summary, print_warnings
 from netlift_estimator._views.console import open_console
 from netlift_estimator._views.documents import report_document
@@ -40,36 +30,36 @@ class AgentRole(StrEnum):
 
 
 def report(
-    sources: rows.SourcesArgument = None,
+    sources: options.SourcesArgument = None,
     format: Annotated[Format, typer.Option(help="markdown is a summary to paste.")] = Format.TABLE,
     full: Annotated[bool, typer.Option("--full", help="Every table and warning, not a summary.")] = False,
-    by: ByOption = None,
+    by: options.ByOption = None,
     agent_as: Annotated[
         AgentRole | None,
         typer.Option(help="One leaderboard for all agents: of their models, or of the agents."),
     ] = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    where: WhereOption = None,
-    horizon: rows.HorizonOption = None,
-    workers: WorkersOption = None,
-    cluster: ClusterOption = None,
-    classifier: ClassifierOption = None,
-    user_folder: UserFolderOption = None,
-    models: rows.ModelsOption = None,
-    metric: rows.MetricOption = None,
-    measure: rows.MeasureOption = None,
-    better: rows.BetterOption = None,
-    outcomes_file: rows.OutcomesFileOption = None,
-    config: rows.ConfigOption = None,
-    arm: rows.ArmOption = None,
-    outcome: rows.OutcomeOption = None,
-    trials: rows.TrialsOption = None,
-    covariates: rows.CovariatesOption = None,
-    user: rows.UserOption = None,
-    id: rows.IdOption = None,
-    time: rows.TimeOption = None,
-    probability: rows.ProbabilityOption = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
+    where: options.WhereOption = None,
+    horizon: options.HorizonOption = None,
+    workers: options.WorkersOption = None,
+    cluster: options.ClusterOption = None,
+    classifier: options.ClassifierOption = None,
+    user_folder: options.UserFolderOption = None,
+    models: options.ModelsOption = None,
+    metric: options.MetricOption = None,
+    measure: options.MeasureOption = None,
+    better: options.BetterOption = None,
+    outcomes_file: options.OutcomesFileOption = None,
+    config: options.ConfigOption = None,
+    arm: options.ArmOption = None,
+    outcome: options.OutcomeOption = None,
+    trials: options.TrialsOption = None,
+    covariates: options.CovariatesOption = None,
+    user: options.UserOption = None,
+    id: options.IdOption = None,
+    time: options.TimeOption = None,
+    probability: options.ProbabilityOption = None,
 ) -> None:
     """Estimate each model's effect on users, once, from traces, logs or a table of sessions."""
     selection = rows.Selection.of(locals())

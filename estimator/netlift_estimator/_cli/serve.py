@@ -8,8 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
-from netlift_estimator._cli.options import ClassifierOption, ClusterOption, TraceUrlOption, WorkersOption
-from netlift_estimator._cli.rows import MeasureOption, ModelsOption
+from netlift_estimator._cli.options import (
+    ClassifierOption,
+    ClusterOption,
+    MeasureOption,
+    ModelsOption,
+    TraceUrlOption,
+    WorkersOption,
+)
 from netlift_estimator._cli.stopping import catch_stop_signals, wait_until_stopped
 
 

@@ -5,16 +5,7 @@ from typing import Annotated
 
 import typer
 
-from netlift_estimator._cli import rows
-from netlift_estimator._cli.options import (
-    ByOption,
-    ClassifierOption,
-    SinceOption,
-    TraceUrlOption,
-    UntilOption,
-    UserFolderOption,
-    WhereOption,
-)
+from netlift_estimator._cli import options, rows
 
 
 def view(
@@ -27,21 +18,21 @@ def view(
         ),
     ] = None,
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 0,
-    by: ByOption = None,
-    since: SinceOption = None,
-    until: UntilOption = None,
-    where: WhereOption = None,
-    horizon: rows.HorizonOption = None,
-    classifier: ClassifierOption = None,
-    user_folder: UserFolderOption = None,
-    models: rows.ModelsOption = None,
-    metric: rows.MetricOption = None,
-    measure: rows.MeasureOption = None,
-    better: rows.BetterOption = None,
-    outcomes_file: rows.OutcomesFileOption = None,
-    config: rows.ConfigOption = None,
-    id: rows.IdOption = None,
-    trace_url: TraceUrlOption = None,
+    by: options.ByOption = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
+    where: options.WhereOption = None,
+    horizon: options.HorizonOption = None,
+    classifier: options.ClassifierOption = None,
+    user_folder: options.UserFolderOption = None,
+    models: options.ModelsOption = None,
+    metric: options.MetricOption = None,
+    measure: options.MeasureOption = None,
+    better: options.BetterOption = None,
+    outcomes_file: options.OutcomesFileOption = None,
+    config: options.ConfigOption = None,
+    id: options.IdOption = None,
+    trace_url: options.TraceUrlOption = None,
 ) -> None:
     """Explore traces or logs in a browser on this machine, from the verdict down to each conversation."""
     selection = rows.Selection.of(locals() | {"content": True})
