@@ -17,9 +17,9 @@ ROW = (
 )
 
 
-def printed(width):
-    table, file = plain_table("Costs", *HEADINGS), io.StringIO()
-    table.add_row(*ROW)
+def printed(width, headings=HEADINGS, row=ROW):
+    table, file = plain_table("Costs", *headings), io.StringIO()
+    table.add_row(*row)
     Console(file=file, width=width).print(table)
     return file.getvalue()
 
@@ -30,6 +30,14 @@ def test_no_figure_or_word_breaks_on_any_terminal_that_has_room_for_one():
         assert max(map(len, text.splitlines())) <= width
         assert [text.count(each) for each in ("Costs", *ROW[1:])] == [1] * len(ROW), width
         assert text.count("successful") == text.count("Metric"), width
+
+
+def test_a_long_name_folds_and_the_figures_stay_whole():
+    name = "accounts/fireworks/models/llama-v3p1-405b-instruct"
+    for width in range(60, 150, 5):
+        text = printed(width, (*HEADINGS[:-1], name), (name, *ROW[1:]))
+        assert max(map(len, text.splitlines())) <= width
+        assert all(each in text for each in ROW[1:]), width
 
 
 @pytest.mark.parametrize(("width", "tables"), [(140, 1), (120, 2), (80, 2), (60, 4)])

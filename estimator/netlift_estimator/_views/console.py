@@ -8,9 +8,9 @@ from itertools import pairwise, takewhile
 from typing import IO
 
 from rich import box
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.measure import Measurement, measure_renderables
-from rich.table import Column, Table
+from rich.table import Table
 
 _PIPE_WIDTH = 120
 _GAP = 3
@@ -45,17 +45,21 @@ class _Figures(Table):
     """Figures stay whole. Those that do not fit go on in a further table, which repeats the names."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        def sizes(column: Column) -> tuple[int, int]:
-            """With wrapping between words, and with only the heading wrapped."""
-            cells = measure_renderables(console, unbounded, list(column.cells))
-            heading = Measurement.get(console, unbounded, column.header).minimum
-            return max(heading, cells.minimum), max(heading, cells.maximum)
+        def least(*cells: RenderableType) -> int:
+            """For text that may wrap between words. A long name folds."""
+            return min(measure_renderables(console, unbounded, cells).minimum, options.max_width // 3)
 
         unbounded = options.update_width(sys.maxsize)
         names = list(takewhile(lambda column: column.justify == "left", self.columns))
-        figures = [replace(column, width=sizes(column)[1]) for column in self.columns[len(names) :]]
+        figures = [
+            replace(
+                each,
+                width=max(least(each.header), measure_renderables(console, unbounded, [*each.cells]).maximum),
+            )
+            for each in self.columns[len(names) :]
+        ]
         widths = [(column.width or 0) + _GAP for column in figures]
-        room = options.max_width + 1 - sum(sizes(column)[0] + _GAP for column in names)
+        room = options.max_width + 1 - sum(least(each.header, *each.cells) + _GAP for each in names)
         fits = Measurement.get(console, unbounded, self).maximum <= options.max_width
         if fits or not widths or max(widths) > room:
             yield from super().__rich_console__(console, options)
