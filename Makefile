@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := .venv/demo-installed
 INSTALLED := .venv/installed
+COMPILED := .venv/compiled
 REFERENCES := .venv/references-installed
 PIP := $(BIN)/python -m pip install --quiet
 # The files in requirements/ are complete, so pip has nothing to resolve.
@@ -27,6 +28,11 @@ $(INSTALLED): $(DEMO) requirements/dev.txt
 	$(PIP) $(PINNED) --requirement requirements/dev.txt
 	touch $@
 
+# Or each worker would compile the same imports. An error here shows again in the tests.
+$(COMPILED): $(INSTALLED)
+	-$(BIN)/python -c 'import tests.support.warm' & $(BIN)/pytest --collect-only >/dev/null; wait
+	touch $@
+
 $(REFERENCES): $(INSTALLED)
 	$(PIP) --constraint requirements/dev.txt --group validation
 	touch $@
@@ -40,7 +46,7 @@ demo: $(DEMO)
 	@$(BIN)/netlift demo
 
 # Many tests wait for a process or a time-out, so more workers than cores pay.
-test: $(INSTALLED)
+test: $(COMPILED)
 	$(BIN)/pytest --numprocesses 4 $(BY_FILE)
 
 browser: $(INSTALLED)

@@ -201,8 +201,12 @@ def series_after_models(service, agent, names):
     return sum(sample.labels.get("agent") == agent for family in families for sample in family.samples)
 
 
-@pytest.mark.parametrize("names", [120, pytest.param(10_000, marks=pytest.mark.integration)])
-def test_model_names_beyond_the_limit_add_no_series(service, names):
+def test_model_names_beyond_the_limit_add_no_series(service):
     at_the_limit = series_after_models(service, "few", MAX_ARMS + 1)
     # The arm that pools the rest comes to have enough turns for two quantiles, of six series each.
-    assert 0 < series_after_models(service, f"{names} models", names) <= at_the_limit + 2 * 6
+    assert 0 < series_after_models(service, "more", 120) <= at_the_limit + 2 * 6
+
+
+@pytest.mark.integration
+def test_ten_thousand_model_names_give_as_many_series_as_one_thousand(service):
+    assert series_after_models(service, "many", 10_000) == series_after_models(service, "fewer", 1000) > 0
