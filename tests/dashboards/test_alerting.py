@@ -35,9 +35,12 @@ def test_a_tool_that_goes_from_2_to_40_percent_fires_within_ten_minutes_and_link
 ):
     """The service has seven minutes of it. A run's interval, a scrape and the rule's wait take the rest."""
     began = ago(0) // MINUTE * MINUTE - 7 * MINUTE
-    spans = [*traffic(began - 3 * DAY * MINUTE, 3 * DAY - 20, 0.3), *traffic(began - 20 * MINUTE, 20, 20)]
+    spans = [
+        *traffic(began - 3 * DAY * MINUTE, 3 * DAY - 20, 0.3, seed=1),
+        *traffic(began - 20 * MINUTE, 20, 20, seed=2),
+    ]
     with Service(settings_for(tmp_path / "data")) as service:
-        assert post(service, encoded(*spans, *traffic(began, 6.9, 20, failing=0.4))).is_success
+        assert post(service, encoded(*spans, *traffic(began, 6.9, 20, failing=0.4, seed=3))).is_success
         service.refresh()
         job = {"job_name": "netlift", "static_configs": [{"targets": [service.url.removeprefix("http://")]}]}
         config = {

@@ -24,8 +24,8 @@ def service(tmp_path_factory):
     with Service(settings_for(tmp_path_factory.mktemp("data"))) as service:
         for agent, change in CHANGES.items():
             spans = [
-                *traffic(ago(3000), 2980, 0.2, agent=agent),
-                *traffic(ago(12), 11, 8, agent=agent, **change),
+                *traffic(ago(3000), 2980, 0.2, agent=agent, seed=1),
+                *traffic(ago(12), 11, 8, agent=agent, **change, seed=2),
             ]
             assert post(service, encoded(*spans)).is_success
         service.refresh()
@@ -59,7 +59,7 @@ def test_the_alarm_leads_to_the_sessions_above_its_limit_and_to_the_slow_call(se
 
 
 def test_a_calls_time_survives_an_import_of_another_instrumentations_spans():
-    [one] = read_sessions(list(traffic(ago(9), 1, 1)), Notes())
+    [one] = read_sessions(list(traffic(ago(9), 1, 1, seed=3)), Notes())
     [again] = read_sessions(list(session_spans(one, OwnWork(), content=False)), Notes())
     times = [{call.name: call.seconds for call in each.turns[0].tools} for each in (one, again)]
     assert times[0] == times[1]

@@ -6,9 +6,12 @@ from netlift_estimator._model.span import SECOND
 from tests.support.troubled import MINUTE, chat, tool, turn
 
 
-def traffic(start, minutes, per_minute, *, failing=0.02, slower=1, dearer=1, agent="shop", seed=0):
-    """The changes are to `lookup` under `large`, and to the cost of `large`. Some users are far busier."""
-    rng = random.Random(f"{seed} {start} {agent}")
+def traffic(start, minutes, per_minute, *, failing=0.02, slower=1, dearer=1, agent="shop", seed=None):
+    """The changes are to `lookup` under `large`, and to the cost of `large`. Some users are far busier.
+
+    Give a `seed` where `start` follows the clock.
+    """
+    rng = random.Random(f"0 {start if seed is None else seed} {agent}")
     for n in range(round(minutes * per_minute)):
         at, model = start + round((n + rng.random()) / per_minute * MINUTE), rng.choice(["large", "small"])
         user, changed = int(2000 * rng.random() ** 2), model == "large"
