@@ -73,27 +73,22 @@ ClassifierOption = Annotated[
 ]
 SinceOption = Annotated[
     str | None,
-    typer.Option(
-        metavar="TIME",
-        help="Sessions that started from this date, or 7d ago. For a backend the default is 28d.",
-    ),
+    _option("TIME", "Sessions that started from this date, or 7d ago. For a backend the default is 28d."),
 ]
-UntilOption = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Sessions that started before this date.")
-]
+UntilOption = Annotated[str | None, _option("TIME", "Sessions that started before this date.")]
 WhereOption = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="KEY=VALUE",
-        help="Only sessions with this feature, environment, release, experiment, project, session, trace or "
+    _option(
+        "KEY=VALUE",
+        "Only sessions with this feature, environment, release, experiment, project, session, trace or "
         "user. Also KEY!=VALUE. It may be repeated.",
     ),
 ]
 ByOption = Annotated[
     list[str] | None,
-    typer.Option(
-        metavar="FEATURE",
-        help="Estimate each segment of a feature, a table's column, project, release, week, task_type or "
+    _option(
+        "FEATURE",
+        "Estimate each segment of a feature, a table's column, project, release, week, task_type or "
         "language. It may be repeated.",
     ),
 ]
@@ -114,9 +109,7 @@ SourceNames = Annotated[
 ]
 TraceUrlOption = Annotated[
     str | None,
-    typer.Option(
-        metavar="URL", help="A trace's address in your own viewer, with {trace} in place of its id."
-    ),
+    _option("URL", "A trace's address in your own viewer, with {trace} in place of its id."),
 ]
 WorkersOption = Annotated[
     int | None,
@@ -128,6 +121,4 @@ WorkersOption = Annotated[
         show_default="the cores, up to 8",
     ),
 ]
-ClusterOption = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do that instead.")
-]
+ClusterOption = Annotated[str | None, _option("ADDRESS", "A Dask scheduler, whose workers do that instead.")]
