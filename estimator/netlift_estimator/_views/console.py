@@ -50,6 +50,9 @@ class _Figures(Table):
             return min(measure_renderables(console, unbounded, cells).minimum, options.max_width // 3)
 
         unbounded = options.update_width(sys.maxsize)
+        if Measurement.get(console, unbounded, self).maximum <= options.max_width:
+            yield from super().__rich_console__(console, options)
+            return
         names = list(takewhile(lambda column: column.justify == "left", self.columns))
         figures = [
             replace(
@@ -60,8 +63,7 @@ class _Figures(Table):
         ]
         widths = [(column.width or 0) + _GAP for column in figures]
         room = options.max_width + 1 - sum(least(each.header, *each.cells) + _GAP for each in names)
-        fits = Measurement.get(console, unbounded, self).maximum <= options.max_width
-        if fits or not widths or max(widths) > room:
+        if not widths or max(widths) > room:
             yield from super().__rich_console__(console, options)
             return
         for start, stop in pairwise(_even_breaks(widths, room)):
